@@ -1,0 +1,25 @@
+/* Files of the source tree that are built into the program: presets and shipped models. */
+#ifndef PS_CORE_ASSETS_H
+#define PS_CORE_ASSETS_H
+
+#include <stddef.h>
+#include <string.h>
+
+typedef struct {
+    const char *name; /* the file's name, without folder or ending */
+    const void *data;
+    size_t size;
+} ps_asset;
+
+/* Both end with a NULL name. The build generates them with embed.sh. */
+extern const ps_asset ps_presets[], ps_shipped_models[];
+
+static inline const ps_asset *ps_asset_find(const ps_asset *assets, const char *name)
+{
+    for (; assets->name; assets++)
+        if (!strcmp(assets->name, name))
+            return assets;
+    return NULL;
+}
+
+#endif

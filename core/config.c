@@ -1,0 +1,264 @@
+#include "core/config.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <errno.h>
+#include <ini.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/assets.h"
+#include "core/basics.h"
+#include "core/config_keys.h"
+#include "core/file.h"
+
+enum { NAME_SIZE = 96 };
+
+bool ps_parse_integer(const char *text, long long low, long long high, long long *value)
+{
+    char *end;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    return !errno && end != text && !*end && *value >= low && *value <= high;
+}
+
+bool ps_parse_real(const char *text, double low, double high, double *value)
+{
+    char *end;
+    *value = strtod(text, &end);
+    return end != text && !*end && *value >= low && *value <= high;
+}
+
+/* Levenshtein's distance, over the first NAME_SIZE letters of `b`. */
+static int edit_distance(const char *a, const char *b)
+{
+    const int length = (int)strnlen(b, NAME_SIZE);
+    int row[NAME_SIZE + 1] = {0};
+    for (int j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        int diagonal = row[0]++;
+        for (int j = 1; j <= length; j++) {
+            const int replaced = diagonal + (*a != tolower((unsigned char)b[j - 1]));
+            diagonal = row[j];
+            row[j] = PS_MIN(replaced, PS_MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static int find_key(const char *name, const ps_config_key **found, ps_error *error)
+{
+    const ps_config_key *nearest = ps_config_keys;
+    for (const ps_config_key *key = ps_config_keys; key->name; key++)
+        if (!strcasecmp(key->name, name)) {
+            *found = key;
+            return PS_OK;
+        }
+    for (const ps_config_key *key = ps_config_keys; key->name; key++)
+        if (edit_distance(key->name, name) < edit_distance(nearest->name, name))
+            nearest = key;
+    return PS_REFUSE(error, "unknown config key '%s' (the nearest is '%s')", name, nearest->name);
+}
+
+/* The start of choice `index`, or NULL past the last. */
+static const char *choice_at(const char *choices, int index, int *length)
+{
+    for (; index > 0; index--) {
+        if (!(choices = strchr(choices, '|')))
+            return NULL;
+        choices++;
+    }
+    *length = (int)strcspn(choices, "|");
+    return choices;
+}
+
+static int set_choice(void *member, const ps_config_key *key, const char *value, ps_error *error)
+{
+    const char *choice;
+    for (int index = 0, length; (choice = choice_at(key->choices, index, &length)); index++) {
+        if (strncasecmp(choice, value, (size_t)length) != 0 || value[length])
+            continue;
+        if (key->type == PS_KEY_SWITCH)
+            *(bool *)member = index % 2;
+        else
+            *(int *)member = index;
+        return PS_OK;
+    }
+    return PS_REFUSE(error, "%s must be one of %s, not '%s'", key->name, key->choices, value);
+}
+
+static int set_value(ps_config *config, const ps_config_key *key, const char *value, bool append,
+                     ps_error *error)
+{
+    void *member = (char *)config + key->offset;
+    long long integer;
+    double real;
+    switch (key->type) {
+    case PS_KEY_INTEGER:
+        if (!ps_parse_integer(value, (long long)key->low, (long long)key->high, &integer))
+            return PS_REFUSE(error, "%s must be a whole number from %.0f to %.0f, not '%s'",
+                             key->name, key->low, key->high, value);
+        *(int *)member = (int)integer;
+        return PS_OK;
+    case PS_KEY_REAL:
+        if (!ps_parse_real(value, key->low, key->high, &real))
+            return PS_REFUSE(error, "%s must be a number from %g to %g, not '%s'", key->name,
+                             key->low, key->high, value);
+        *(float *)member = (float)real;
+        return PS_OK;
+    case PS_KEY_SWITCH:
+    case PS_KEY_CHOICE:
+        return set_choice(member, key, value, error);
+    default: {
+        const size_t used = append ? strlen(member) : 0;
+        if (used + strlen(value) + sizeof ", " > PS_TEXT_SIZE)
+            return PS_REFUSE(error, "%s is longer than %d bytes", key->name, PS_TEXT_SIZE - 3);
+        (void)snprintf((char *)member + used, PS_TEXT_SIZE - used, "%s%s", used ? ", " : "", value);
+        return PS_OK;
+    }
+    }
+}
+
+void ps_config_defaults(ps_config *config)
+{
+    memset(config, 0, sizeof *config);
+    for (const ps_config_key *key = ps_config_keys; key->name; key++) {
+        ps_error error;
+        const int status = set_value(config, key, key->initial, false, &error);
+        assert(status == PS_OK);
+        (void)status;
+    }
+}
+
+int ps_config_set(ps_config *config, const char *name, const char *value, ps_error *error)
+{
+    const ps_config_key *key;
+    PS_TRY(find_key(name, &key, error));
+    return set_value(config, key, value, false, error);
+}
+
+typedef struct {
+    ps_config *config;
+    const char *next, *end;
+    int line, status;
+    const ps_config_key *list_begun;
+    ps_error *error;
+} ini_reading;
+
+/* Hands inih each line without its indentation, which it would take for a continued value, and
+ * without its comment, which would count toward its limit on length. */
+static char *next_line(char *line, int size, void *context)
+{
+    ini_reading *reading = context;
+    if (reading->status || reading->next == reading->end)
+        return NULL;
+    reading->line++;
+    const char *c = reading->next;
+    int length = 0;
+    for (bool comment = false; c < reading->end && *c != '\n' && *c != '\r'; c++) {
+        const bool after_blank = !length || isblank((unsigned char)line[length - 1]);
+        comment |= (*c == '#' || *c == ';') && after_blank;
+        if (comment || (after_blank && isblank((unsigned char)*c)))
+            continue;
+        if (length == size - 2) {
+            reading->status = PS_REFUSE(reading->error, "longer than %d characters", length);
+            return NULL;
+        }
+        line[length++] = *c;
+    }
+    line[length] = 0;
+    c += c < reading->end && *c == '\r';
+    reading->next = c + (c < reading->end && *c == '\n');
+    return line;
+}
+
+static int take_entry(void *context, const char *section, const char *name, const char *value)
+{
+    ini_reading *reading = context;
+    char full_name[NAME_SIZE], unquoted[PS_TEXT_SIZE];
+    section += strspn(section, " \t");
+    (void)snprintf(full_name, sizeof full_name, "%.*s%s%s", (int)strcspn(section, " \t"), section,
+                   *section ? "." : "", name);
+    const int length = (int)strlen(value);
+    const int quoted =
+        length >= 2 && (*value == '"' || *value == '\'') && value[length - 1] == *value;
+    (void)snprintf(unquoted, sizeof unquoted, "%.*s", length - 2 * quoted, value + quoted);
+
+    const ps_config_key *key;
+    if (!(reading->status = find_key(full_name, &key, reading->error))) {
+        reading->status =
+            set_value(reading->config, key, unquoted, key == reading->list_begun, reading->error);
+        if (key->type == PS_KEY_LIST)
+            reading->list_begun = key;
+    }
+    return !reading->status;
+}
+
+int ps_config_parse(ps_config *config, const char *text, size_t size, const char *origin,
+                    ps_error *error)
+{
+    if (memchr(text, 0, size))
+        return PS_REFUSE(error, "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8", origin);
+    const size_t mark = size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
+    ini_reading reading = {config, text + mark, text + size, .error = error};
+    const int bad_line = ini_parse_stream(next_line, &reading, take_entry, &reading);
+    if (bad_line < 0)
+        return PS_NO_MEMORY(error);
+    if (bad_line && (!reading.status || bad_line < reading.line))
+        return PS_REFUSE(error, "%s:%d: expected [section] or key = value", origin, bad_line);
+    if (reading.status)
+        ps_error_prefix(error, "%s:%d", origin, reading.line);
+    return reading.status;
+}
+
+int ps_config_load(ps_config *config, const char *name, ps_error *error)
+{
+    const ps_asset *preset = ps_asset_find(ps_presets, name);
+    if (preset && (!ps_file_exists(name) || ps_is_folder(name)))
+        return ps_config_parse(config, preset->data, preset->size, name, error);
+    if (!ps_file_exists(name))
+        return PS_REFUSE(error, "there is no config file or preset '%s'", name);
+    ps_bytes text = {0};
+    int status = ps_file_read(name, PS_MAX_CONFIG_BYTES, &text, error);
+    if (!status)
+        status = ps_config_parse(config, (const char *)text.data, text.size, name, error);
+    ps_bytes_free(&text);
+    return status;
+}
+
+static void write_entry(const void *member, const ps_config_key *key, const char *name,
+                        ps_bytes *text)
+{
+    ps_bytes_printf(text, "# %s\n", key->help);
+    if (key->type == PS_KEY_INTEGER) {
+        ps_bytes_printf(text, "%s = %d\n", name, *(const int *)member);
+    } else if (key->type == PS_KEY_REAL) {
+        ps_bytes_printf(text, "%s = %g\n", name, *(const float *)member);
+    } else if (key->type == PS_KEY_SWITCH) {
+        ps_bytes_printf(text, "%s = %s\n", name, *(const bool *)member ? "yes" : "no");
+    } else if (key->type == PS_KEY_CHOICE) {
+        int length = 0;
+        const char *choice = choice_at(key->choices, *(const int *)member, &length);
+        ps_bytes_printf(text, "%s = %.*s  # %s\n", name, length, choice, key->choices);
+    } else {
+        const char *item = member;
+        do {
+            const size_t length = strcspn(item, key->type == PS_KEY_LIST ? "," : "");
+            ps_bytes_printf(text, "%s = %.*s\n", name, (int)length, item);
+            item += length + strspn(item + length, ", ");
+        } while (*item);
+    }
+}
+
+void ps_config_write(const ps_config *config, ps_bytes *text)
+{
+    for (const ps_config_key *key = ps_config_keys; key->name; key++) {
+        const size_t length = strcspn(key->name, ".");
+        const bool first = key == ps_config_keys;
+        if (first || strncmp(key->name, key[-1].name, length + 1) != 0)
+            ps_bytes_printf(text, "%s[%.*s]\n", first ? "" : "\n", (int)length, key->name);
+        write_entry((const char *)config + key->offset, key, key->name + length + 1, text);
+    }
+}

@@ -1,0 +1,123 @@
+/* Every setting, as plain data. config_keys.c has each one's name, default, range and meaning.
+ * Choices are ints that hold the enums below. */
+#ifndef PS_CORE_CONFIG_H
+#define PS_CORE_CONFIG_H
+
+#include "core/memory.h"
+
+enum { PS_TEXT_SIZE = 2048, PS_MAX_CONFIG_BYTES = 1 << 20, PS_MAX_WORKERS = 32 };
+
+enum { PS_BACKEND_SIMD, PS_BACKEND_VLFEAT };
+enum { PS_PRECISION_INT8, PS_PRECISION_FLOAT };
+enum { PS_GEOMETRY_NONE, PS_GEOMETRY_HOMOGRAPHY, PS_GEOMETRY_FUNDAMENTAL, PS_GEOMETRY_AUTO };
+enum { PS_NEGATIVES_HARDEST, PS_NEGATIVES_RANDOM };
+enum { PS_SCHEDULE_LINEAR, PS_SCHEDULE_CONSTANT };
+
+enum {
+    PS_LOSS_TRIPLET,
+    PS_LOSS_DRLIM,
+    PS_LOSS_DRLIM_1, /* DrLim+ */
+    PS_LOSS_DRLIM_2, /* DrLim++ */
+    PS_LOSS_DRLIM_3, /* DrLim+++ */
+    PS_LOSS_EXPONENTIAL,
+    PS_LOSS_LOG,
+    PS_LOSS_RANK,
+    PS_LOSS_RANK_PULL, /* rank+ */
+    PS_LOSS_COUNT,
+};
+
+enum {
+    PS_OPTIMIZER_SGD,
+    PS_OPTIMIZER_MOMENTUM,
+    PS_OPTIMIZER_NESTEROV,
+    PS_OPTIMIZER_RMSPROP,
+    PS_OPTIMIZER_ADADELTA,
+    PS_OPTIMIZER_ADADELTA_LAGGED,
+    PS_OPTIMIZER_ADAM,
+    PS_OPTIMIZER_COUNT,
+};
+
+typedef struct {
+    int backend, keypoints, orientations, double_below, reduce_above;
+    float peak_threshold, edge_threshold, spread, scale_preference;
+} ps_detector_config;
+
+typedef struct {
+    int geometry, min_inliers, track_gap;
+    float ratio, tolerance;
+} ps_matcher_config;
+
+typedef struct {
+    int min_gap, max_gap, coast;
+    float min_change;
+} ps_mining_config;
+
+typedef struct {
+    int input;
+    char layers[PS_TEXT_SIZE];
+} ps_network_config;
+
+typedef struct {
+    int kind, negatives;
+    float margin, pull, push;
+} ps_loss_config;
+
+typedef struct {
+    int kind, schedule;
+    float rate, momentum, decay, weight_decay, clip;
+} ps_optimizer_config;
+
+typedef struct {
+    bool flips;
+    float rotation, zoom, stretch, shift, lighting, blur, noise;
+} ps_augment_config;
+
+typedef struct {
+    struct {
+        int isa, threads;
+    } cpu;
+    struct {
+        int seed, workers, window;
+        bool split_extract;
+        char address[PS_TEXT_SIZE];
+    } pipeline;
+    ps_detector_config detector;
+    struct {
+        char model[PS_TEXT_SIZE];
+        int precision;
+    } describer;
+    ps_matcher_config matcher;
+    ps_mining_config mining;
+    struct {
+        int replay, steps, publish_every;
+        float updates_per_frame, adapt_rate, checkpoint_seconds;
+    } learn;
+    ps_network_config network;
+    struct {
+        int batch;
+    } train;
+    ps_loss_config loss;
+    ps_optimizer_config optimizer;
+    ps_augment_config augment;
+} ps_config;
+
+void ps_config_defaults(ps_config *config);
+
+/* Sets "section.key". Names and choices may be in any letter case. */
+int ps_config_set(ps_config *config, const char *name, const char *value, ps_error *error);
+
+/* Applies INI text. `origin` names it in errors, with the line. */
+int ps_config_parse(ps_config *config, const char *text, size_t size, const char *origin,
+                    ps_error *error);
+
+/* Applies a file, or else the preset of that name. */
+int ps_config_load(ps_config *config, const char *file_or_preset, ps_error *error);
+
+/* Appends INI text that sets every key, each under its description. */
+void ps_config_write(const ps_config *config, ps_bytes *text);
+
+/* Whole-string conversions that refuse what is outside [low, high]. */
+bool ps_parse_integer(const char *text, long long low, long long high, long long *value);
+bool ps_parse_real(const char *text, double low, double high, double *value);
+
+#endif

@@ -1,0 +1,134 @@
+#include "core/config_keys.h"
+
+#include <limits.h>
+
+#include "core/config.h"
+#include "core/image.h"
+
+/* A key is named after its member of ps_config. */
+#define KEY(member) #member, offsetof(ps_config, member)
+#define INTEGER(low, high) PS_KEY_INTEGER, low, high, NULL
+#define REAL(low, high) PS_KEY_REAL, low, high, NULL
+#define CHOICE(choices) PS_KEY_CHOICE, 0, 0, choices
+#define SWITCH PS_KEY_SWITCH, 0, 0, "no|yes|false|true|off|on|0|1"
+#define TEXT PS_KEY_TEXT, 0, 0, NULL
+#define LIST PS_KEY_LIST, 0, 0, NULL
+
+const ps_config_key ps_config_keys[] = {
+    {KEY(cpu.isa), CHOICE("c|avx2|avx512|auto"), "auto", "The highest instruction set to use."},
+    {KEY(cpu.threads), INTEGER(0, 32), "0",
+     "Threads of a trainer; 0 follows the cores. The result does not depend on it."},
+
+    {KEY(pipeline.seed), INTEGER(0, INT_MAX), "1", "Seeds every random choice, as --seed does."},
+    {KEY(pipeline.workers), INTEGER(0, PS_MAX_WORKERS), "0",
+     "Processes for each of detect, extract and describe; 0 follows the cores."},
+    {KEY(pipeline.window), INTEGER(0, 256), "0",
+     "Credits: frames sent and not yet acknowledged; 0 follows the workers."},
+    {KEY(pipeline.split_extract), SWITCH, "no",
+     "Run extract apart from detect, at the cost of sending it the scale space."},
+    {KEY(pipeline.address), TEXT, "",
+     "Where stages meet: ipc://FOLDER or tcp://127.0.0.1:PORT; empty for a private folder."},
+
+    {KEY(detector.backend), CHOICE("simd|vlfeat"), "simd",
+     "Whose difference of Gaussians to run; VLFeat's is the slow reference."},
+    {KEY(detector.keypoints), INTEGER(1, PS_MAX_KEYPOINTS), "1000",
+     "The most keypoints in a frame, extra orientations included, as --keypoints."},
+    {KEY(detector.orientations), INTEGER(1, 4), "2", "The most orientations for one point."},
+    {KEY(detector.peak_threshold), REAL(0, 1), "0.002",
+     "The least response, for pixels in [0, 1]. Lower finds more in dim pictures, and noise."},
+    {KEY(detector.edge_threshold), REAL(1, 1000), "10",
+     "The largest ratio of curvatures. Higher admits points that slide along edges."},
+    {KEY(detector.spread), REAL(0, 4), "0.25",
+     "How much a crowded neighbourhood counts against a point; 0 takes the strongest."},
+    {KEY(detector.scale_preference), REAL(-2, 2), "0",
+     "Points are ranked by response times sigma to this power."},
+    {KEY(detector.double_below), INTEGER(0, 1 << 22), "150000",
+     "A picture of fewer pixels is doubled for detection."},
+    {KEY(detector.reduce_above), INTEGER(4096, PS_MAX_PIXELS), "2400000",
+     "A picture of more pixels is halved for detection, as often as it takes."},
+
+    {KEY(describer.model), TEXT, "default",
+     "A model's name or file, as --model and --from; `random` makes a new one from [network]."},
+    {KEY(describer.precision), CHOICE("int8|float"), "int8",
+     "Arithmetic of a convnet. Those that cannot run in 8 bits run in floats regardless."},
+
+    {KEY(matcher.ratio), REAL(0.01, 1), "0.9",
+     "A match's distance is at most this share of the second nearest's."},
+    {KEY(matcher.geometry), CHOICE("none|homography|fundamental|auto"), "auto",
+     "The model that matches must fit, as --geometry."},
+    {KEY(matcher.tolerance), REAL(0.01, 100), "1.5",
+     "Pixels from the epipolar line, at the size of detection; twice that for a homography."},
+    {KEY(matcher.min_inliers), INTEGER(8, 10000), "15",
+     "With fewer fitting matches a frame has no geometry, and no matches."},
+    {KEY(matcher.track_gap), INTEGER(0, 16), "3",
+     "Frames in a row that a track may be missed and still keep its id."},
+
+    {KEY(mining.min_gap), INTEGER(1, 1000), "2",
+     "The fewest frames between the two patches of a positive pair."},
+    {KEY(mining.max_gap), INTEGER(1, 1000), "60",
+     "A track of this many frames gives its pair and starts another."},
+    {KEY(mining.coast), INTEGER(0, 100), "4",
+     "Frames that flow alone may carry a track whose keypoint is not detected."},
+    {KEY(mining.min_change), REAL(0, 1), "0.02",
+     "Pairs whose patches differ less (1 - correlation) teach nothing, and are dropped."},
+
+    {KEY(learn.replay), INTEGER(16, 4000000), "32768",
+     "Pairs in the replay buffer; 6.3 kB each for a network that takes 32x32."},
+    {KEY(learn.updates_per_frame), REAL(0, 100), "0.15",
+     "Updates that the learner makes for each frame; the source waits for them."},
+    {KEY(learn.publish_every), INTEGER(1, 1000000), "10",
+     "Updates between versions of the weights."},
+    {KEY(learn.adapt_rate), REAL(0, 1), "0.02",
+     "The share of optimizer.rate at which a model that is already trained goes on learning."},
+    {KEY(learn.steps), INTEGER(1, INT_MAX), "2000",
+     "The budget of updates when neither --minutes nor --steps gives one."},
+    {KEY(learn.checkpoint_seconds), REAL(0, 1e6), "120",
+     "How often the learner saves its folder, besides at the end."},
+
+    {KEY(network.input), INTEGER(8, 64), "32",
+     "The side of the patch that a new network takes: 8, 16, 32 or 64."},
+    {KEY(network.layers), LIST,
+     "conv 16 size=4 stride=2 pad=1, batchnorm, relu, conv 32 size=3 stride=2 pad=1, batchnorm, "
+     "relu, conv 64 size=3 stride=2 pad=1, batchnorm, relu, dense 128, batchnorm, unit",
+     "The layers of a new network. A stored model keeps its own."},
+
+    {KEY(train.batch), INTEGER(2, 4096), "256", "Positive pairs in an update."},
+
+    {KEY(loss.kind), CHOICE("triplet|drlim|drlim+|drlim++|drlim+++|exponential|log|rank|rank+"),
+     "triplet", "What training lowers."},
+    {KEY(loss.negatives), CHOICE("hardest|random"), "hardest",
+     "Each pair's negative: the nearest in its random batch, or one at random."},
+    {KEY(loss.margin), REAL(0, 1000), "1",
+     "How much nearer a positive should be than a negative (triplet, rank, rank+)."},
+    {KEY(loss.pull), REAL(0, 1000), "1.5",
+     "Positives nearer than this are left alone (drlim+ and later, rank+)."},
+    {KEY(loss.push), REAL(0, 1000), "5",
+     "Negatives farther than this are left alone (the drlim family)."},
+
+    {KEY(optimizer.kind), CHOICE("sgd|momentum|nesterov|rmsprop|adadelta|adadelta-lagged|adam"),
+     "momentum", "The update rule; adadelta-lagged divides by the previous step's gradient size."},
+    {KEY(optimizer.rate), REAL(0, 100), "0.5", "The learning rate at the start."},
+    {KEY(optimizer.schedule), CHOICE("linear|constant"), "linear",
+     "Whether the rate falls to zero over the budget of time or steps."},
+    {KEY(optimizer.momentum), REAL(0, 0.9999), "0.9",
+     "Decay of the mean gradient (momentum, nesterov, adam)."},
+    {KEY(optimizer.decay), REAL(0, 0.99999), "0.99",
+     "Decay of the mean squares (rmsprop, both adadeltas, adam)."},
+    {KEY(optimizer.weight_decay), REAL(0, 1), "0.0001", "Strength of the L2 penalty."},
+    {KEY(optimizer.clip), REAL(0, 1e9), "0",
+     "A longer gradient is shortened to this length; 0 for no limit."},
+
+    {KEY(augment.flips), SWITCH, "yes",
+     "Mirror and turn both patches of a pair alike, by right angles."},
+    {KEY(augment.rotation), REAL(0, 3.2), "0.3", "The most that a patch is turned, in radians."},
+    {KEY(augment.zoom), REAL(0, 1), "0.25", "The most that a patch is scaled, in octaves."},
+    {KEY(augment.stretch), REAL(0, 1), "0.3",
+     "The most that one direction is lengthened and the other shortened, in octaves."},
+    {KEY(augment.shift), REAL(0, 0.5), "0.04",
+     "The most that a patch is moved, as a share of its width."},
+    {KEY(augment.lighting), REAL(0, 2), "0.7",
+     "Strength of simulated changes of daylight: tone curves, shading and shadows."},
+    {KEY(augment.blur), REAL(0, 1), "0.25", "The share of patches that are blurred."},
+    {KEY(augment.noise), REAL(0, 2), "0.15", "The most noise, relative to the patch's deviation."},
+    {0},
+};

@@ -1,0 +1,21 @@
+/* What the processor offers. */
+#ifndef PS_CORE_CPU_H
+#define PS_CORE_CPU_H
+
+/* In rising order: each level includes those before it. */
+typedef enum {
+    PS_ISA_C,
+    PS_ISA_AVX2,   /* with FMA and POPCNT */
+    PS_ISA_AVX512, /* F and BW */
+    PS_ISA_AUTO,
+} ps_isa;
+
+/* The best level that this processor runs, no higher than `limit`. */
+ps_isa ps_cpu_isa(ps_isa limit);
+
+const char *ps_isa_name(ps_isa isa);
+
+/* The cores that this process may run on. */
+int ps_cpu_cores(void);
+
+#endif

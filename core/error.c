@@ -1,0 +1,26 @@
+#include "core/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void ps_error_set(ps_error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    for (char *c = error->message; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == 0x7f)
+            *c = '?';
+}
+
+void ps_error_prefix(ps_error *error, const char *format, ...)
+{
+    const ps_error cause = *error;
+    char context[sizeof error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(context, sizeof context, format, arguments);
+    va_end(arguments);
+    ps_error_set(error, "%s: %s", context, cause.message);
+}

@@ -1,0 +1,36 @@
+/* How every fallible function reports: a status, and one line for the user. */
+#ifndef PS_CORE_ERROR_H
+#define PS_CORE_ERROR_H
+
+enum {
+    PS_OK = 0,
+    PS_FAILED = -1, /* the work could not be done */
+    PS_USAGE = -2,  /* the request itself is wrong: an option, a key, a value */
+};
+
+typedef struct {
+    char message[768];
+} ps_error;
+
+#define PS_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
+
+/* Control characters become '?', so that a message is one line whatever it quotes. */
+void ps_error_set(ps_error *error, const char *format, ...) PS_PRINTF(2, 3);
+
+/* Turns the message into "<context>: <message>". */
+void ps_error_prefix(ps_error *error, const char *format, ...) PS_PRINTF(2, 3);
+
+/* Macros, so that the compiler and the analyser see which status comes back. */
+#define PS_FAIL(error, ...) (ps_error_set(error, __VA_ARGS__), PS_FAILED)
+#define PS_REFUSE(error, ...) (ps_error_set(error, __VA_ARGS__), PS_USAGE)
+#define PS_NO_MEMORY(error) PS_FAIL(error, "out of memory")
+
+/* Returns a failure to the caller. Only for functions with nothing to release. */
+#define PS_TRY(call)                                                                               \
+    do {                                                                                           \
+        const int try_status = (call);                                                             \
+        if (try_status < 0)                                                                        \
+            return try_status;                                                                     \
+    } while (0)
+
+#endif

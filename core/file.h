@@ -1,0 +1,48 @@
+/* Whole files in and out. Errors name the path. */
+#ifndef PS_CORE_FILE_H
+#define PS_CORE_FILE_H
+
+#include "core/memory.h"
+
+enum { PS_PATH_SIZE = 4096 };
+
+/* Appends the file to `bytes`. One longer than `limit` bytes is refused. */
+int ps_file_read(const char *path, size_t limit, ps_bytes *bytes, ps_error *error);
+
+typedef struct {
+    const void *data;
+    size_t size;
+} ps_span;
+
+/* Replaces the file with the spans, atomically: after a crash or a full disk the path holds
+ * either the old contents or the new. */
+int ps_file_replace(const char *path, const ps_span *spans, int count, ps_error *error);
+
+/* Checks, touching nothing, that the path could be created or overwritten. */
+int ps_file_check_writable(const char *path, ps_error *error);
+
+/* Whether two paths name one file, be it through a link or a file not yet made. */
+bool ps_file_same(const char *a, const char *b);
+
+bool ps_file_exists(const char *path);
+bool ps_is_folder(const char *path);
+
+/* Creates the folder and its missing parents. */
+int ps_folder_make(const char *path, ps_error *error);
+
+int ps_path_join(char path[PS_PATH_SIZE], const char *folder, const char *name, ps_error *error);
+
+/* Owned strings; zero-initialise. */
+typedef struct {
+    char **paths;
+    int count;
+    size_t capacity;
+} ps_path_list;
+
+int ps_path_list_add(ps_path_list *list, const char *path, ps_error *error);
+
+/* Appends the folder's entries but the hidden ones, in natural order (2 before 10). */
+int ps_path_list_add_folder(ps_path_list *list, const char *folder, ps_error *error);
+void ps_path_list_free(ps_path_list *list);
+
+#endif

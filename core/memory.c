@@ -1,0 +1,86 @@
+#include "core/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { CACHE_LINE = 64, LARGE = 16 << 20 };
+
+void *ps_alloc(size_t count, size_t size)
+{
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total))
+        return NULL;
+    /* calloc leaves a large array's pages untouched until they are used. */
+    if (total >= LARGE)
+        return calloc(count, size);
+    void *memory;
+    if (posix_memalign(&memory, CACHE_LINE, total ? total : 1))
+        return NULL;
+    return memset(memory, 0, total);
+}
+
+bool ps_grow(void *array_pointer, size_t *capacity, size_t count, size_t size)
+{
+    void *array;
+    memcpy(&array, array_pointer, sizeof array);
+    if (array && count <= *capacity)
+        return true;
+    const size_t wanted = count + count / 4 + 16;
+    size_t total;
+    if (wanted < count || __builtin_mul_overflow(wanted, size, &total))
+        return false;
+    array = realloc(array, total ? total : 1);
+    if (!array)
+        return false;
+    memcpy(array_pointer, &array, sizeof array);
+    *capacity = wanted;
+    return true;
+}
+
+void *ps_bytes_extend(ps_bytes *bytes, size_t size)
+{
+    if (bytes->failed || size >= SIZE_MAX - bytes->size ||
+        !ps_grow(&bytes->data, &bytes->capacity, bytes->size + size + 1, 1)) {
+        bytes->failed = true;
+        return NULL;
+    }
+    uint8_t *added = bytes->data + bytes->size;
+    bytes->size += size;
+    bytes->data[bytes->size] = 0;
+    return added;
+}
+
+void ps_bytes_append(ps_bytes *bytes, const void *data, size_t size)
+{
+    void *added = ps_bytes_extend(bytes, size);
+    if (added && size)
+        memcpy(added, data, size);
+}
+
+void ps_bytes_puts(ps_bytes *bytes, const char *text)
+{
+    ps_bytes_append(bytes, text, strlen(text));
+}
+
+void ps_bytes_printf(ps_bytes *bytes, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *added = length < 0 ? NULL : ps_bytes_extend(bytes, (size_t)length);
+    if (!added) {
+        bytes->failed = true;
+        return;
+    }
+    va_start(arguments, format);
+    (void)vsnprintf(added, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+}
+
+void ps_bytes_free(ps_bytes *bytes)
+{
+    free(bytes->data);
+    *bytes = (ps_bytes){0};
+}

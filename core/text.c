@@ -1,0 +1,24 @@
+#include "core/text.h"
+
+#include <jansson.h>
+
+static int append_dumped(const char *text, size_t size, void *out)
+{
+    ps_bytes_append(out, text, size);
+    return 0;
+}
+
+void ps_put_json_string(ps_bytes *out, const char *text, size_t size)
+{
+    json_t *string = json_stringn(text, size);
+    if (!string) {
+        ps_bytes ascii = {0};
+        for (size_t i = 0; i < size; i++)
+            ps_bytes_append(&ascii, text[i] & 0x80 ? "?" : text + i, 1);
+        string = ascii.failed ? NULL : json_stringn((const char *)ascii.data, ascii.size);
+        ps_bytes_free(&ascii);
+    }
+    if (!string || json_dump_callback(string, append_dumped, out, JSON_ENCODE_ANY))
+        out->failed = true;
+    json_decref(string);
+}

@@ -1,0 +1,160 @@
+#include "descriptors/convnet/convnet.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "core/random.h"
+
+/* Uniform weights of variance 1 / fan-in, which carries a signal's size through tanh or batch
+ * norm. */
+static void initialise(ps_convnet *net, uint64_t seed)
+{
+    for (int i = 0; i < net->architecture.layer_count; i++) {
+        const ps_layer *layer = &net->architecture.layers[i];
+        ps_random random = ps_random_stream(seed, (uint64_t)i);
+        for (int k = 0; k < layer->weight_count; k++)
+            net->parameters[layer->weights + k] =
+                ps_layer_is_linear(layer)
+                    ? ps_random_within(&random, sqrtf(3 / (float)ps_layer_fan_in(layer)))
+                    : 1;
+        for (int c = 0; layer->kind == PS_LAYER_BATCHNORM && c < layer->in.channels; c++)
+            net->statistics[layer->statistics + layer->in.channels + c] = 1;
+    }
+}
+
+int ps_convnet_create(ps_convnet **out, const ps_network_config *config, uint64_t seed,
+                      ps_error *error)
+{
+    ps_architecture architecture;
+    PS_TRY(ps_architecture_parse(&architecture, config, error));
+    ps_convnet *net = ps_alloc(1, sizeof *net);
+    const size_t count = (size_t)architecture.parameter_count + architecture.statistic_count;
+    if (!net || !(net->parameters = ps_alloc(count, sizeof(float)))) {
+        free(net);
+        return PS_NO_MEMORY(error);
+    }
+    net->architecture = architecture;
+    net->statistics = net->parameters + architecture.parameter_count;
+    initialise(net, seed);
+    *out = net;
+    return PS_OK;
+}
+
+void ps_convnet_destroy(ps_convnet *net)
+{
+    if (net)
+        free(net->parameters);
+    free(net);
+}
+
+typedef struct {
+    ps_tensor_spec spec;
+    float *values;
+    /* The file has [outputs][channels][pixels], and memory [outputs][pixels][channels]. */
+    int outputs, channels, pixels;
+} stored_array;
+
+static stored_array stored_vector(const char *name, int index, float *values, int count)
+{
+    return (stored_array){{name, index, PS_F32, 1, {count}}, values, count, 1, 1};
+}
+
+static int arrays_of(const ps_convnet *net, int index, stored_array arrays[4])
+{
+    const ps_layer *layer = &net->architecture.layers[index];
+    const int in = layer->in.channels, out = layer->out.channels;
+    int count = 0;
+    if (layer->weight_count)
+        arrays[count++] =
+            stored_vector("layers.%d.weight", index, net->parameters + layer->weights, out);
+    if (count && ps_layer_is_linear(layer)) {
+        const bool dense = layer->kind == PS_LAYER_DENSE;
+        arrays->spec.rank = dense ? 2 : 4;
+        arrays->spec.shape[1] = dense ? ps_layer_fan_in(layer) : in;
+        arrays->spec.shape[2] = arrays->spec.shape[3] = layer->size;
+        arrays->channels = in;
+        arrays->pixels = layer->size * layer->size;
+    }
+    if (layer->bias_count)
+        arrays[count++] =
+            stored_vector("layers.%d.bias", index, net->parameters + layer->biases, out);
+    if (layer->kind == PS_LAYER_BATCHNORM) {
+        float *means = net->statistics + layer->statistics;
+        arrays[count++] = stored_vector("layers.%d.running_mean", index, means, out);
+        arrays[count++] = stored_vector("layers.%d.running_var", index, means + out, out);
+    }
+    return count;
+}
+
+/* Transposes each of `count` matrices of floats, which need not be aligned. */
+static void transpose(void *to, const void *from, int count, int rows, int columns)
+{
+    for (size_t start = 0; count--; start += (size_t)rows * columns)
+        for (size_t r = 0; r < (size_t)rows; r++)
+            for (size_t c = 0; c < (size_t)columns; c++)
+                memcpy((char *)to + (start + c * rows + r) * sizeof(float),
+                       (const char *)from + (start + r * columns + c) * sizeof(float),
+                       sizeof(float));
+}
+
+void ps_convnet_store(const ps_convnet *net, ps_tensors *tensors)
+{
+    ps_tensors_put_integer(tensors, "input", net->architecture.config.input);
+    ps_tensors_put_text(tensors, "layers", net->architecture.config.layers);
+    for (int i = 0; i < net->architecture.layer_count; i++) {
+        stored_array arrays[4];
+        const int count = arrays_of(net, i, arrays);
+        for (const stored_array *array = arrays; array < arrays + count; array++) {
+            void *stored = ps_tensors_put_new(tensors, array->spec);
+            if (stored)
+                transpose(stored, array->values, array->outputs, array->pixels, array->channels);
+        }
+    }
+}
+
+static int restore_layer(ps_convnet *net, int index, const ps_tensors *tensors, ps_error *error)
+{
+    stored_array arrays[4];
+    const int count = arrays_of(net, index, arrays);
+    for (const stored_array *array = arrays; array < arrays + count; array++) {
+        const uint8_t *stored;
+        PS_TRY(ps_tensors_view(tensors, array->spec, &stored, error));
+        transpose(array->values, stored, array->outputs, array->channels, array->pixels);
+    }
+    const ps_layer *layer = &net->architecture.layers[index];
+    for (int c = 0; layer->kind == PS_LAYER_BATCHNORM && c < layer->in.channels; c++)
+        if (net->statistics[layer->statistics + layer->in.channels + c] < 0)
+            return PS_FAIL(error, "layer %d has a negative variance", index);
+    return PS_OK;
+}
+
+int ps_convnet_restore(ps_convnet **out, const ps_tensors *tensors, ps_error *error)
+{
+    int64_t input;
+    PS_TRY(ps_tensors_integer(tensors, "input", 8, 64, &input, error));
+    ps_network_config config = {.input = (int)input};
+    const char *layers = ps_tensors_text(tensors, "layers");
+    if (!layers || snprintf(config.layers, PS_TEXT_SIZE, "%s", layers) >= PS_TEXT_SIZE)
+        return PS_FAIL(error, "field 'layers' is missing or too long");
+    ps_convnet *net;
+    if (ps_convnet_create(&net, &config, 0, error))
+        return PS_FAILED;
+    for (int i = 0; i < net->architecture.layer_count; i++)
+        if (restore_layer(net, i, tensors, error)) {
+            ps_convnet_destroy(net);
+            return PS_FAILED;
+        }
+    *out = net;
+    return PS_OK;
+}
+
+void ps_batchnorm_fold(const ps_convnet *net, const ps_layer *layer, int channel, float *gain,
+                       float *offset)
+{
+    const float *statistics = net->statistics + layer->statistics + channel;
+    *gain = 1 / sqrtf(statistics[layer->in.channels] + PS_BATCHNORM_EPSILON);
+    if (layer->weight_count)
+        *gain *= net->parameters[layer->weights + channel];
+    *offset =
+        (layer->bias_count ? net->parameters[layer->biases + channel] : 0) - *gain * *statistics;
+}

@@ -1,0 +1,29 @@
+/* A network's weights, as the trainer and the model file see them. */
+#ifndef PS_DESCRIPTORS_CONVNET_CONVNET_H
+#define PS_DESCRIPTORS_CONVNET_CONVNET_H
+
+#include "descriptors/convnet/architecture.h"
+#include "descriptors/tensors.h"
+
+#define PS_BATCHNORM_EPSILON 1e-5f
+
+typedef struct {
+    ps_architecture architecture;
+    float *parameters;
+    float *statistics; /* follow the parameters, in one allocation */
+} ps_convnet;
+
+/* A network with random weights. */
+int ps_convnet_create(ps_convnet **net, const ps_network_config *config, uint64_t seed,
+                      ps_error *error);
+void ps_convnet_destroy(ps_convnet *net);
+
+/* To and from a file's tensors, which have PyTorch's names and shapes. */
+void ps_convnet_store(const ps_convnet *net, ps_tensors *tensors);
+int ps_convnet_restore(ps_convnet **net, const ps_tensors *tensors, ps_error *error);
+
+/* At inference, batch norm is gain x + offset in each channel. */
+void ps_batchnorm_fold(const ps_convnet *net, const ps_layer *layer, int channel, float *gain,
+                       float *offset);
+
+#endif

@@ -1,0 +1,134 @@
+/* Patches go through the network a small batch at a time: enough windows to fill the kernels'
+ * tiles in the dense layers, and few enough that the feature maps stay in cache. */
+#include "descriptors/convnet/inference.h"
+
+#include <string.h>
+
+#include "descriptors/convnet/layers.h"
+#include "descriptors/convnet/packing.h"
+#include "descriptors/normalise.h"
+
+struct ps_inference {
+    const ps_convnet *net;
+    ps_conv_kernels kernels;
+    bool bytes;
+    ps_packed_conv packed[PS_MAX_LAYERS]; /* by layer */
+    float *maps[2];
+};
+
+int ps_inference_create(ps_inference **out, const ps_convnet *net, ps_isa isa, bool bytes,
+                        ps_error *error)
+{
+    ps_inference *inference = ps_alloc(1, sizeof *inference);
+    if (!inference)
+        return PS_NO_MEMORY(error);
+    inference->net = net;
+    inference->bytes = bytes && ps_convnet_fits_bytes(net);
+    ps_conv_kernels_init(&inference->kernels, isa);
+    int status = PS_OK;
+    for (int i = 0; i < 2 && !status; i++)
+        if (!(inference->maps[i] =
+                  ps_alloc((size_t)PS_PACKED_BATCH * net->architecture.largest_map, sizeof(float))))
+            status = PS_NO_MEMORY(error);
+    for (int i = 0; i < net->architecture.layer_count && !status; i++)
+        if (ps_layer_is_linear(&net->architecture.layers[i]))
+            status = ps_conv_pack(&inference->packed[i], net, i, inference->bytes, error);
+    if (status)
+        ps_inference_destroy(inference);
+    else
+        *out = inference;
+    return status;
+}
+
+void ps_inference_destroy(ps_inference *inference)
+{
+    if (!inference)
+        return;
+    for (int i = 0; i < PS_MAX_LAYERS; i++)
+        ps_packed_conv_free(&inference->packed[i]);
+    free(inference->maps[0]);
+    free(inference->maps[1]);
+    free(inference);
+}
+
+static void normalise_to_bytes(const uint8_t *restrict patch, int count, uint8_t *restrict out)
+{
+    float mean, gain;
+    ps_patch_moments(patch, count, &mean, &gain);
+    gain *= PS_INPUT_GAIN;
+    const float offset = PS_INPUT_ZERO + 0.5f - mean * gain;
+    for (int i = 0; i < count; i++) {
+        /* No pixel is more than 64 deviations from the mean, so 16 bits hold it. */
+        const int16_t value = (int16_t)((float)patch[i] * gain + offset);
+        const int16_t raised = (int16_t)PS_MAX(value, 0);
+        out[i] = (uint8_t)PS_MIN(raised, 255);
+    }
+}
+
+static void convolve(const ps_inference *inference, int index, const void *in, int count, void *out)
+{
+    const ps_layer *layer = &inference->net->architecture.layers[index];
+    const ps_packed_conv *packed = &inference->packed[index];
+    const size_t size = inference->bytes ? 1 : sizeof(float);
+    for (int i = 0; packed->padded && i < count; i++)
+        ps_layer_pad(
+            layer, (const char *)in + size * i * ps_shape_size(layer->in),
+            (char *)packed->padded + size * i * ps_shape_size(ps_layer_padded_input(layer)), size);
+    ps_conv_job job = packed->job;
+    job.input = packed->padded ? packed->padded : in;
+    job.output = out;
+    job.count = count * layer->out.side * layer->out.side;
+    (inference->bytes ? inference->kernels.conv_u8 : inference->kernels.conv_f32)(&job);
+}
+
+/* For a batch norm that no convolution could take in. */
+static void normalise_maps(const ps_convnet *net, const ps_layer *layer, const float *in, int count,
+                           float *out)
+{
+    for (int c = 0; c < layer->in.channels; c++) {
+        float gain, offset;
+        ps_batchnorm_fold(net, layer, c, &gain, &offset);
+        for (int i = c; i < count * ps_shape_size(layer->in); i += layer->in.channels)
+            out[i] = gain * in[i] + offset;
+    }
+}
+
+static const float *run_batch(ps_inference *inference, const uint8_t *patches, int count)
+{
+    const ps_architecture *architecture = &inference->net->architecture;
+    const int pixels = ps_shape_size(architecture->layers[0].in);
+    float *in = inference->maps[0], *out = inference->maps[1];
+    for (int i = 0; i < count; i++)
+        if (inference->bytes)
+            normalise_to_bytes(patches + i * pixels, pixels, (uint8_t *)in + i * pixels);
+        else
+            ps_patch_normalise(patches + i * pixels, pixels, in + i * pixels);
+    for (int index = 0; index < architecture->layer_count;) {
+        const ps_layer *layer = &architecture->layers[index];
+        if (ps_layer_is_linear(layer))
+            convolve(inference, index, in, count, out);
+        else if (layer->kind == PS_LAYER_BATCHNORM)
+            normalise_maps(inference->net, layer, in, count, out);
+        else
+            for (int i = 0; i < count; i++)
+                ps_layer_forward(layer, in + i * ps_shape_size(layer->in),
+                                 out + i * ps_shape_size(layer->out), NULL);
+        index += PS_MAX(inference->packed[index].layers, 1);
+        float *result = out;
+        out = in;
+        in = result;
+    }
+    return in;
+}
+
+void ps_inference_run(ps_inference *inference, const uint8_t *patches, int count, float *outputs)
+{
+    const ps_architecture *architecture = &inference->net->architecture;
+    const size_t pixels = (size_t)ps_shape_size(architecture->layers[0].in);
+    const size_t dimension = (size_t)architecture->dimension;
+    for (int first = 0; first < count; first += PS_PACKED_BATCH) {
+        const int batch = PS_MIN(PS_PACKED_BATCH, count - first);
+        memcpy(outputs + first * dimension, run_batch(inference, patches + first * pixels, batch),
+               batch * dimension * sizeof(float));
+    }
+}

@@ -1,0 +1,19 @@
+/* Runs a network on byte patches. */
+#ifndef PS_DESCRIPTORS_CONVNET_INFERENCE_H
+#define PS_DESCRIPTORS_CONVNET_INFERENCE_H
+
+#include "core/cpu.h"
+#include "descriptors/convnet/convnet.h"
+
+typedef struct ps_inference ps_inference;
+
+/* Packs the weights as they are now; the network is borrowed. With `bytes` it runs in 8 bits if
+ * its layers allow that. */
+int ps_inference_create(ps_inference **inference, const ps_convnet *net, ps_isa isa, bool bytes,
+                        ps_error *error);
+void ps_inference_destroy(ps_inference *inference);
+
+/* A patch's output does not depend on the others that it is run with. */
+void ps_inference_run(ps_inference *inference, const uint8_t *patches, int count, float *outputs);
+
+#endif

@@ -1,0 +1,128 @@
+/* Layers without parameters.
+ *
+ *     maxout g      the largest of each g adjacent channels (Goodfellow et al., 2013)
+ *     lwta g        that largest in its place, and zero for the others (Srivastava et al., 2013)
+ *     stochpool     one value of the window, x_k with probability exp(x_k) / sum exp(x); at
+ *                   inference, the mean under those probabilities
+ *     dropout p     each feature map zeroed with probability p, the rest scaled by 1 / (1 - p)
+ *     unit          x / sqrt(|x|^2 + 1e-10) */
+#include "descriptors/convnet/layers.h"
+
+#include <string.h>
+
+static float sigmoid(float x)
+{
+    return 1 / (1 + expf(-x));
+}
+
+static void pool_stochastic(const ps_layer *layer, const float *window, float *out,
+                            ps_random *random)
+{
+    const int area = layer->size * layer->size;
+    for (int c = 0; c < layer->in.channels; c++) {
+        const float largest = out[c];
+        float total = 0, weighted = 0;
+        for (int k = 0; k < area; k++) {
+            const float value = window[ps_window_offset(layer, k) + c];
+            const float weight = expf(value - largest);
+            total += weight;
+            weighted += weight * value;
+            /* Reservoir sampling: each value ends up chosen in proportion to its weight. */
+            if (random && ps_random_unit(random) * total < weight)
+                out[c] = value;
+        }
+        if (!random)
+            out[c] = weighted / total;
+    }
+}
+
+static void pool(const ps_layer *layer, const float *restrict in, float *restrict out,
+                 ps_random *random)
+{
+    const int channels = layer->in.channels, area = layer->size * layer->size;
+    for (int pixel = 0; pixel < layer->out.side * layer->out.side; pixel++, out += channels) {
+        const float *window = in + ps_window_start(layer, pixel);
+        memcpy(out, window, (size_t)channels * sizeof *out);
+        for (int k = 1; k < area; k++) {
+            const float *values = window + ps_window_offset(layer, k);
+            if (layer->kind == PS_LAYER_AVGPOOL)
+                for (int c = 0; c < channels; c++)
+                    out[c] += values[c];
+            else
+                for (int c = 0; c < channels; c++)
+                    out[c] = PS_MAX(out[c], values[c]);
+        }
+        if (layer->kind == PS_LAYER_AVGPOOL)
+            for (int c = 0; c < channels; c++)
+                out[c] /= (float)area;
+        else if (layer->kind == PS_LAYER_STOCHPOOL)
+            pool_stochastic(layer, window, out, random);
+    }
+}
+
+static void drop_maps(const ps_layer *layer, const float *in, float *out, ps_random *random)
+{
+    const int count = ps_shape_size(layer->in), channels = layer->in.channels;
+    for (int c = 0; c < channels; c++) {
+        float gain = 1;
+        if (random)
+            gain = ps_random_unit(random) < layer->drop ? 0 : 1 / (1 - layer->drop);
+        for (int i = c; i < count; i += channels)
+            out[i] = gain * in[i];
+    }
+}
+
+void ps_layer_forward(const ps_layer *layer, const float *restrict in, float *restrict out,
+                      ps_random *random)
+{
+    const int count = ps_shape_size(layer->out), group = layer->group;
+    switch (layer->kind) {
+    case PS_LAYER_RELU:
+        for (int i = 0; i < count; i++)
+            out[i] = in[i] > 0 ? in[i] : 0;
+        break;
+    case PS_LAYER_TANH: /* several times as fast as tanhf */
+        for (int i = 0; i < count; i++)
+            out[i] = 2 * sigmoid(2 * in[i]) - 1;
+        break;
+    case PS_LAYER_SIGMOID:
+        for (int i = 0; i < count; i++)
+            out[i] = sigmoid(in[i]);
+        break;
+    case PS_LAYER_ABS:
+        for (int i = 0; i < count; i++)
+            out[i] = fabsf(in[i]);
+        break;
+    case PS_LAYER_MAXOUT:
+        for (int i = 0; i < count; i++)
+            out[i] = in[i * group + ps_winner(in + i * group, group)];
+        break;
+    case PS_LAYER_LWTA:
+        memset(out, 0, (size_t)count * sizeof *out);
+        for (int i = 0; i < count; i += group) {
+            const int winner = i + ps_winner(in + i, group);
+            out[winner] = in[winner];
+        }
+        break;
+    case PS_LAYER_DROPOUT:
+        drop_maps(layer, in, out, random);
+        break;
+    case PS_LAYER_UNIT: {
+        const float gain = 1 / sqrtf(ps_dot(in, in, (size_t)count) + PS_UNIT_EPSILON);
+        for (int i = 0; i < count; i++)
+            out[i] = gain * in[i];
+        break;
+    }
+    default:
+        pool(layer, in, out, random);
+    }
+}
+
+void ps_layer_pad(const ps_layer *layer, const void *in, void *padded, size_t size)
+{
+    const size_t pixel = size * layer->in.channels, row = pixel * layer->in.side;
+    const size_t stride = pixel * ps_layer_padded_input(layer).side;
+    char *corner = (char *)padded + layer->pad * (stride + pixel);
+    for (int y = 0; y < layer->in.side; y++)
+        memcpy(corner + y * stride, (const char *)in + y * row, row);
+}

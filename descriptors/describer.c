@@ -1,0 +1,57 @@
+#include "descriptors/describer.h"
+
+#include "descriptors/convnet/inference.h"
+#include "descriptors/normalise.h"
+#include "descriptors/sift.h"
+
+struct ps_describer {
+    const ps_model *model;
+    ps_inference *inference;
+    ps_sift *sift;
+};
+
+int ps_describer_create(ps_describer **out, const ps_model *model, const ps_config *config,
+                        ps_error *error)
+{
+    ps_describer *describer = ps_alloc(1, sizeof *describer);
+    if (!describer)
+        return PS_NO_MEMORY(error);
+    describer->model = model;
+    int status = PS_OK;
+    if (model->convnet)
+        status = ps_inference_create(&describer->inference, model->convnet, (ps_isa)config->cpu.isa,
+                                     config->describer.precision == PS_PRECISION_INT8, error);
+    else if (model->kind != PS_MODEL_RAW)
+        status = ps_sift_create(&describer->sift, error);
+    if (status)
+        ps_describer_destroy(describer);
+    else
+        *out = describer;
+    return status;
+}
+
+void ps_describer_destroy(ps_describer *describer)
+{
+    if (!describer)
+        return;
+    ps_inference_destroy(describer->inference);
+    ps_sift_destroy(describer->sift);
+    free(describer);
+}
+
+void ps_describe(ps_describer *describer, const uint8_t *patches, int count, void *descriptors)
+{
+    if (describer->inference) {
+        ps_inference_run(describer->inference, patches, count, descriptors);
+        return;
+    }
+    const ps_model *model = describer->model;
+    const int side = ps_model_patch_side(model), length = ps_model_descriptor_type(model).length;
+    float *descriptor = descriptors;
+    for (int i = 0; i < count; i++, patches += side * side, descriptor += length)
+        if (describer->sift)
+            ps_sift_describe(describer->sift, patches, model->kind == PS_MODEL_ROOTSIFT,
+                             descriptor);
+        else
+            ps_patch_normalise(patches, length, descriptor);
+}

@@ -1,0 +1,17 @@
+/* Patches in, descriptors out, whatever the model. One thread uses a describer at a time. */
+#ifndef PS_DESCRIPTORS_DESCRIBER_H
+#define PS_DESCRIPTORS_DESCRIBER_H
+
+#include "descriptors/model.h"
+
+typedef struct ps_describer ps_describer;
+
+/* The model is borrowed, and must not change while the describer is in use. */
+int ps_describer_create(ps_describer **describer, const ps_model *model, const ps_config *config,
+                        ps_error *error);
+void ps_describer_destroy(ps_describer *describer);
+
+/* Patches are of ps_model_patch_side, and descriptors of ps_model_descriptor_type. */
+void ps_describe(ps_describer *describer, const uint8_t *patches, int count, void *descriptors);
+
+#endif

@@ -1,0 +1,65 @@
+/* The plain C kernels, which define what the vectorised ones must compute. */
+#include "descriptors/kernels/conv.h"
+
+#include <math.h>
+
+#include "core/basics.h"
+
+static void conv_f32_c(const ps_conv_job *job)
+{
+    for (int first = 0; first < job->channels; first += PS_PANEL)
+        for (int window = 0; window < job->count; window++) {
+            const float *weights =
+                (const float *)job->weights + (size_t)first * job->rows * job->run;
+            const float *input = (const float *)job->input + job->starts[window];
+            float sums[PS_PANEL];
+            for (int c = 0; c < PS_PANEL; c++)
+                sums[c] = job->biases[first + c];
+            for (int row = 0; row < job->rows; row++, input += job->row_stride)
+                for (int k = 0; k < job->run; k++, weights += PS_PANEL)
+#pragma GCC unroll 1 /* leaves this loop, rather than the one around it, to be vectorised */
+                    for (int c = 0; c < PS_PANEL; c++)
+                        sums[c] += input[k] * weights[c];
+            float *output = (float *)job->output + (size_t)window * job->channels + first;
+            for (int c = 0; c < PS_MIN(PS_PANEL, job->channels - first); c++)
+                output[c] = job->rectify && sums[c] < 0 ? 0 : sums[c];
+        }
+}
+
+static void conv_u8_c(const ps_conv_job *job)
+{
+    for (int first = 0; first < job->channels; first += PS_PANEL)
+        for (int window = 0; window < job->count; window++) {
+            const int8_t *weights =
+                (const int8_t *)job->weights + (size_t)first * job->rows * job->run;
+            const uint8_t *input = (const uint8_t *)job->input + job->starts[window];
+            int32_t sums[PS_PANEL] = {0};
+            for (int row = 0; row < job->rows; row++, input += job->row_stride)
+                for (int k = 0; k < job->run; k += 4, weights += 4 * PS_PANEL)
+                    for (int c = 0; c < PS_PANEL; c++)
+                        for (int j = 0; j < 4; j++)
+                            sums[c] += (int16_t)(input[k + j] * weights[4 * c + j]);
+            const size_t at = (size_t)window * job->channels + first;
+            for (int c = 0; c < PS_PANEL; c++) {
+                const float value =
+                    (float)sums[c] * job->scales[first + c] + job->biases[first + c];
+                if (job->rectify)
+                    ((uint8_t *)job->output)[at + c] = (uint8_t)lrintf(ps_clampf(value, 0, 255));
+                else
+                    ((float *)job->output)[at + c] = value;
+            }
+        }
+}
+
+void ps_conv_kernels_init(ps_conv_kernels *kernels, ps_isa limit)
+{
+    *kernels = (ps_conv_kernels){conv_f32_c, conv_u8_c};
+#ifdef __x86_64__
+    if (ps_cpu_isa(limit) >= PS_ISA_AVX2)
+        ps_conv_kernels_avx2(kernels);
+    if (ps_cpu_isa(limit) >= PS_ISA_AVX512)
+        ps_conv_kernels_avx512(kernels);
+#else
+    (void)limit;
+#endif
+}

@@ -1,0 +1,63 @@
+/* Direct convolution, for each instruction set. It is a matrix product too, of one-row windows.
+ *
+ * Weights are packed in panels of 16 output channels, zero beyond the last channel:
+ *
+ *     floats   [panel][row][k][16]
+ *     bytes    [panel][row][k / 4][16][4]
+ *
+ * With bytes, inputs are unsigned and weights signed. The x86 instruction adds two neighbouring
+ * products in 16 bits, so for even k the caller keeps 255 w[k], 255 w[k + 1] and their sum within
+ * that range; every kernel then gives the same integers. */
+#ifndef PS_DESCRIPTORS_KERNELS_CONV_H
+#define PS_DESCRIPTORS_KERNELS_CONV_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "core/cpu.h"
+
+enum {
+    PS_PANEL = 16,
+    /* Kernels take several windows at a time. `starts` and `output` must have room for the count
+     * rounded up to a multiple of this. */
+    PS_WINDOW_TILE = 24,
+};
+
+typedef struct {
+    const void *input;
+    const int32_t *starts; /* of each window, in values */
+    int count;
+    int rows, run; /* a window is `rows` runs of `run` values; with bytes, a multiple of 4 */
+    ptrdiff_t row_stride;
+    const void *weights;
+    const float *scales, *biases; /* whole panels; scales only with bytes */
+    int channels;                 /* with bytes, a multiple of PS_PANEL */
+    /* The output is [window][channel] floats. If `rectify`, negatives become zero, and the byte
+     * kernel rounds its results to bytes. */
+    bool rectify;
+    void *output;
+} ps_conv_job;
+
+typedef struct {
+    void (*conv_f32)(const ps_conv_job *job);
+    void (*conv_u8)(const ps_conv_job *job);
+} ps_conv_kernels;
+
+/* The best kernels that the processor runs, no higher than `limit`. */
+void ps_conv_kernels_init(ps_conv_kernels *kernels, ps_isa limit);
+void ps_conv_kernels_avx2(ps_conv_kernels *kernels);
+void ps_conv_kernels_avx512(ps_conv_kernels *kernels);
+
+/* Where weight k of an output channel goes among packed floats, each channel having `depth`. */
+static inline size_t ps_packed_f32(int channel, int k, int depth)
+{
+    return ((size_t)(channel / PS_PANEL) * depth + k) * PS_PANEL + channel % PS_PANEL;
+}
+
+static inline size_t ps_packed_u8(int channel, int k, int depth)
+{
+    return ps_packed_f32(channel, k / 4, depth / 4) * 4 + k % 4;
+}
+
+#endif

@@ -1,0 +1,134 @@
+#include "descriptors/kernels/conv.h"
+
+#include <immintrin.h>
+#include <math.h>
+#include <string.h>
+
+#define UNROLLED _Pragma("GCC unroll 8")
+
+static inline void tile_f32_6x16(const ps_conv_job *job, int window, int first)
+{
+    enum { TILE = 6 };
+    const float *weights = (const float *)job->weights + (size_t)first * job->rows * job->run;
+    const float *inputs[TILE];
+    __m256 low[TILE], high[TILE];
+    UNROLLED
+    for (int t = 0; t < TILE; t++) {
+        inputs[t] = (const float *)job->input + job->starts[window + t];
+        low[t] = _mm256_loadu_ps(job->biases + first);
+        high[t] = _mm256_loadu_ps(job->biases + first + 8);
+    }
+    for (ptrdiff_t row = 0; row < job->rows; row++)
+        for (ptrdiff_t k = row * job->row_stride, end = k + job->run; k < end; k++) {
+            const __m256 w0 = _mm256_loadu_ps(weights), w1 = _mm256_loadu_ps(weights + 8);
+            weights += PS_PANEL;
+            UNROLLED
+            for (int t = 0; t < TILE; t++) {
+                const __m256 value = _mm256_set1_ps(inputs[t][k]);
+                low[t] = _mm256_fmadd_ps(value, w0, low[t]);
+                high[t] = _mm256_fmadd_ps(value, w1, high[t]);
+            }
+        }
+    const __m256 least = _mm256_set1_ps(job->rectify ? 0 : -INFINITY);
+    const int channels = job->channels, left = channels - first;
+    float *output = (float *)job->output + (size_t)window * channels + first;
+    float partial[TILE][PS_PANEL];
+    UNROLLED
+    for (int t = 0; t < TILE; t++) {
+        float *to = left < PS_PANEL ? partial[t] : output + t * channels;
+        _mm256_storeu_ps(to, _mm256_max_ps(least, low[t]));
+        _mm256_storeu_ps(to + 8, _mm256_max_ps(least, high[t]));
+    }
+    for (int t = 0; left < PS_PANEL && t < TILE; t++)
+        memcpy(output + t * channels, partial[t], (size_t)left * sizeof(float));
+}
+
+static void conv_f32_avx2(const ps_conv_job *shared)
+{
+    const ps_conv_job job = *shared; /* a copy, which the stores cannot alias */
+    for (int first = 0; first < job.channels; first += PS_PANEL)
+        for (int window = 0; window < job.count; window += 6)
+            tile_f32_6x16(&job, window, first);
+}
+
+static inline __m256i add_products(__m256i sum, __m256i inputs, __m256i weights)
+{
+    const __m256i pairs = _mm256_maddubs_epi16(inputs, weights);
+    return _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+}
+
+/* No FMA here, so that the result is the C kernel's to the bit. */
+static inline __m256 rescaled(const ps_conv_job *job, __m256i sum, int channel)
+{
+    return _mm256_add_ps(
+        _mm256_mul_ps(_mm256_cvtepi32_ps(sum), _mm256_loadu_ps(job->scales + channel)),
+        _mm256_loadu_ps(job->biases + channel));
+}
+
+static inline __m256i rounded_words(const ps_conv_job *job, __m256i low, __m256i high, int first)
+{
+    return _mm256_packs_epi32(_mm256_cvtps_epi32(rescaled(job, low, first)),
+                              _mm256_cvtps_epi32(rescaled(job, high, first + 8)));
+}
+
+static inline void tile_u8_4x16(const ps_conv_job *job, int window, int first)
+{
+    enum { TILE = 4 };
+    const __m256i *weights =
+        (const void *)((const int8_t *)job->weights + (size_t)first * job->rows * job->run);
+    const uint8_t *inputs[TILE];
+    __m256i low[TILE], high[TILE];
+    UNROLLED
+    for (int t = 0; t < TILE; t++) {
+        inputs[t] = (const uint8_t *)job->input + job->starts[window + t];
+        low[t] = high[t] = _mm256_setzero_si256();
+    }
+    /* One loop over all rows, since a row may be a single step. */
+    const __m256i *last = weights + job->rows * job->run / 2;
+    for (ptrdiff_t k = 0, end = job->run; weights < last; weights += 2) {
+        const __m256i w0 = _mm256_loadu_si256(weights), w1 = _mm256_loadu_si256(weights + 1);
+        UNROLLED
+        for (int t = 0; t < TILE; t++) {
+            const __m256i values = _mm256_broadcastd_epi32(_mm_loadu_si32(inputs[t] + k));
+            low[t] = add_products(low[t], values, w0);
+            high[t] = add_products(high[t], values, w1);
+        }
+        if ((k += 4) == end) {
+            end += job->row_stride;
+            k = end - job->run;
+        }
+    }
+    const size_t channels = (size_t)job->channels, at = window * channels + first;
+    if (!job->rectify) {
+        UNROLLED
+        for (int t = 0; t < TILE; t++) {
+            float *output = (float *)job->output + at + t * channels;
+            _mm256_storeu_ps(output, rescaled(job, low[t], first));
+            _mm256_storeu_ps(output + 8, rescaled(job, high[t], first + 8));
+        }
+        return;
+    }
+    UNROLLED
+    for (int t = 0; t < TILE; t += 2) {
+        const __m256i packed =
+            _mm256_packus_epi16(rounded_words(job, low[t], high[t], first),
+                                rounded_words(job, low[t + 1], high[t + 1], first));
+        const __m256i bytes =
+            _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        uint8_t *output = (uint8_t *)job->output + at + t * channels;
+        _mm256_storeu2_m128i((void *)(output + channels), (void *)output, bytes);
+    }
+}
+
+static void conv_u8_avx2(const ps_conv_job *shared)
+{
+    const ps_conv_job job = *shared;
+    for (int first = 0; first < job.channels; first += PS_PANEL)
+        for (int window = 0; window < job.count; window += 4)
+            tile_u8_4x16(&job, window, first);
+}
+
+void ps_conv_kernels_avx2(ps_conv_kernels *kernels)
+{
+    *kernels = (ps_conv_kernels){conv_f32_avx2, conv_u8_avx2};
+}

@@ -1,0 +1,122 @@
+#include "descriptors/model.h"
+
+#include "core/assets.h"
+#include "core/file.h"
+#include "descriptors/sift.h"
+
+static const char format_name[] = "patchstream-model";
+static const char *const kind_names[] = {"sift", "rootsift", "raw", "convnet"};
+
+const char *ps_model_kind_name(ps_model_kind kind)
+{
+    return kind_names[kind];
+}
+
+static int create_empty(ps_model **model, ps_model_kind kind, ps_error *error)
+{
+    if (!(*model = ps_alloc(1, sizeof **model)))
+        return PS_NO_MEMORY(error);
+    (*model)->kind = kind;
+    return PS_OK;
+}
+
+/* Gives the model to the caller, or destroys it after a failure. */
+static int hand_over(ps_model **out, ps_model *model, int status)
+{
+    if (status)
+        ps_model_destroy(model);
+    else
+        *out = model;
+    return status;
+}
+
+int ps_model_create(ps_model **out, const ps_network_config *config, uint64_t seed, ps_error *error)
+{
+    ps_model *model;
+    PS_TRY(create_empty(&model, PS_MODEL_CONVNET, error));
+    return hand_over(out, model, ps_convnet_create(&model->convnet, config, seed, error));
+}
+
+void ps_model_destroy(ps_model *model)
+{
+    if (model)
+        ps_convnet_destroy(model->convnet);
+    free(model);
+}
+
+static int restore(ps_model *model, const ps_tensors *tensors, ps_error *error)
+{
+    const char *kind = ps_tensors_text(tensors, "kind");
+    if (!kind || strcmp(kind, kind_names[PS_MODEL_CONVNET]) != 0)
+        return PS_FAIL(error, "a model of kind '%s' needs a newer patchstream", kind ? kind : "");
+    PS_TRY(ps_tensors_integer(tensors, "version", 0, INT64_MAX / 2, &model->version, error));
+    PS_TRY(ps_tensors_integer(tensors, "updates", 0, INT64_MAX / 2, &model->updates, error));
+    return ps_convnet_restore(&model->convnet, tensors, error);
+}
+
+int ps_model_decode(ps_model **out, const void *data, size_t size, ps_error *error)
+{
+    ps_tensors *tensors;
+    PS_TRY(ps_tensors_decode(&tensors, data, size, format_name, PS_MODEL_FORMAT_VERSION, error));
+    ps_model *model;
+    int status = create_empty(&model, PS_MODEL_CONVNET, error);
+    if (!status)
+        status = hand_over(out, model, restore(model, tensors, error));
+    ps_tensors_destroy(tensors);
+    return status;
+}
+
+int ps_model_open(ps_model **model, const char *name, ps_error *error)
+{
+    for (int kind = 0; kind < PS_MODEL_CONVNET; kind++)
+        if (!strcmp(name, kind_names[kind]))
+            return create_empty(model, (ps_model_kind)kind, error);
+    const ps_asset *shipped = ps_asset_find(ps_shipped_models, name);
+    if (shipped)
+        return ps_model_decode(model, shipped->data, shipped->size, error);
+    if (!ps_file_exists(name))
+        return PS_FAIL(error, "there is no model file or built-in model '%s'", name);
+    ps_bytes bytes = {0};
+    int status = ps_file_read(name, PS_MAX_MODEL_BYTES, &bytes, error);
+    if (!status && (status = ps_model_decode(model, bytes.data, bytes.size, error)))
+        ps_error_prefix(error, "model %s", name);
+    ps_bytes_free(&bytes);
+    return status;
+}
+
+int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error)
+{
+    ps_tensors *tensors;
+    PS_TRY(ps_tensors_create(&tensors, format_name, PS_MODEL_FORMAT_VERSION, error));
+    ps_tensors_put_text(tensors, "kind", kind_names[model->kind]);
+    ps_tensors_put_integer(tensors, "version", model->version);
+    ps_tensors_put_integer(tensors, "updates", model->updates);
+    ps_convnet_store(model->convnet, tensors);
+    const int status = ps_tensors_encode(tensors, bytes, error);
+    ps_tensors_destroy(tensors);
+    return status;
+}
+
+int ps_model_save(const ps_model *model, const char *path, ps_error *error)
+{
+    ps_bytes bytes = {0};
+    int status = ps_model_encode(model, &bytes, error);
+    if (!status)
+        status = ps_file_replace(path, &(ps_span){bytes.data, bytes.size}, 1, error);
+    ps_bytes_free(&bytes);
+    return status;
+}
+
+int ps_model_patch_side(const ps_model *model)
+{
+    return model->convnet ? model->convnet->architecture.config.input : PS_SIFT_SIDE;
+}
+
+ps_descriptor_type ps_model_descriptor_type(const ps_model *model)
+{
+    if (model->convnet)
+        return (ps_descriptor_type){PS_METRIC_L2, model->convnet->architecture.dimension};
+    const int side = ps_model_patch_side(model);
+    return (ps_descriptor_type){PS_METRIC_L2,
+                                model->kind == PS_MODEL_RAW ? side * side : PS_SIFT_LENGTH};
+}

@@ -1,0 +1,152 @@
+/* Chooses the best N of a back end's extrema, spread over the picture.
+ *
+ * The picture is divided into about 64 square cells. An extremum's strength is its response
+ * times sigma^scale_preference, and if k stronger ones share its cell, its merit is
+ *
+ *     strength / (1 + k / quota)^spread,        quota = N / cells.
+ *
+ * So a crowded cell gives way gradually, and an empty sky is not filled with noise as it would
+ * be under a fixed count for each cell. Extrema are taken in order of merit, each with its
+ * orientations, until there are N keypoints. */
+#include "detectors/detector.h"
+
+#include <string.h>
+
+#include "detectors/backend.h"
+
+enum { CELLS = 64, MAX_CELLS_ACROSS = 32 };
+
+typedef struct {
+    float merit;
+    uint32_t index;
+} ranked;
+
+struct ps_detector {
+    ps_detector_config config;
+    ps_extrema extrema;
+    ranked *ranking; /* twice the extrema: the second half is the sort's scratch */
+    size_t ranking_capacity;
+    ps_keypoint *keypoints;
+};
+
+int ps_detector_create(ps_detector **out, const ps_detector_config *config, ps_error *error)
+{
+    ps_detector *detector = ps_alloc(1, sizeof *detector);
+    if (!detector ||
+        !(detector->keypoints = ps_alloc((size_t)config->keypoints, sizeof(ps_keypoint)))) {
+        free(detector);
+        return PS_NO_MEMORY(error);
+    }
+    detector->config = *config;
+    *out = detector;
+    return PS_OK;
+}
+
+void ps_detector_destroy(ps_detector *detector)
+{
+    if (!detector)
+        return;
+    free(detector->extrema.items);
+    free(detector->ranking);
+    free(detector->keypoints);
+    free(detector);
+}
+
+/* Positive floats are in the order of their bits. */
+static unsigned falling_digit(float merit, int shift)
+{
+    uint32_t bits;
+    memcpy(&bits, &merit, sizeof bits);
+    return ~bits >> shift & 255;
+}
+
+/* A stable radix sort, highest merit first; several times as fast as qsort here. */
+static void sort_by_merit(ranked *items, size_t count)
+{
+    ranked *from = items, *to = items + count;
+    for (int shift = 0; shift < 32; shift += 8) {
+        size_t starts[257] = {0};
+        for (size_t i = 0; i < count; i++)
+            starts[falling_digit(from[i].merit, shift) + 1]++;
+        for (int digit = 1; digit < 256; digit++)
+            starts[digit] += starts[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            to[starts[falling_digit(from[i].merit, shift)]++] = from[i];
+        ranked *sorted = to;
+        to = from;
+        from = sorted;
+    }
+}
+
+static void rank_extrema(ps_detector *detector, const ps_plane *base)
+{
+    const ps_detector_config *config = &detector->config;
+    const ps_extrema *extrema = &detector->extrema;
+    ranked *ranking = detector->ranking;
+    for (size_t i = 0; i < extrema->count; i++) {
+        const ps_extremum *e = &extrema->items[i];
+        const float preference = powf(e->sigma * (float)(1 << e->octave), config->scale_preference);
+        ranking[i] = (ranked){e->response * preference, (uint32_t)i};
+    }
+    sort_by_merit(ranking, extrema->count);
+
+    const float width = (float)base->width, height = (float)base->height;
+    const int columns = ps_clamp((int)lrintf(sqrtf(CELLS * width / height)), 1, MAX_CELLS_ACROSS);
+    const int rows = ps_clamp((int)lrintf(sqrtf(CELLS * height / width)), 1, MAX_CELLS_ACROSS);
+    const float quota = (float)config->keypoints / (float)(columns * rows);
+    float stronger[MAX_CELLS_ACROSS][MAX_CELLS_ACROSS] = {0};
+    for (size_t i = 0; i < extrema->count; i++) {
+        const ps_extremum *e = &extrema->items[ranking[i].index];
+        const int column = (int)(e->x * (float)(columns << e->octave) / width);
+        const int row = (int)(e->y * (float)(rows << e->octave) / height);
+        ranking[i].merit *= powf(1 + stronger[row][column]++ / quota, -config->spread);
+    }
+    sort_by_merit(ranking, extrema->count);
+}
+
+/* Two candidates can be refined to one extremum, and twins would fail every ratio test. They
+ * are equally strong, so they are not far apart in the ranking. */
+static bool is_repeat(const ps_keypoint *keypoints, int count, const ps_keypoint *key)
+{
+    for (int i = count - 1; i >= 0 && i >= count - 128; i--)
+        if (keypoints[i].x == key->x && keypoints[i].y == key->y)
+            return true;
+    return false;
+}
+
+int ps_detect(ps_detector *detector, const ps_scale_space *space, const ps_keypoint **keypoints,
+              ps_error *error)
+{
+    const ps_detector_config *config = &detector->config;
+    const ps_scale_layout layout = ps_scale_space_layout(space);
+    *keypoints = detector->keypoints;
+    if (!layout.octaves)
+        return 0;
+    ps_extrema *extrema = &detector->extrema;
+    extrema->count = 0;
+    ps_backend *backend = config->backend == PS_BACKEND_VLFEAT ? ps_dog_vlfeat : ps_dog_simd;
+    PS_TRY(backend(space, config, extrema, error));
+    if (!ps_grow(&detector->ranking, &detector->ranking_capacity, 2 * extrema->count,
+                 sizeof(ranked)))
+        return PS_NO_MEMORY(error);
+    const ps_plane base = ps_scale_space_level(space, 0, 0);
+    rank_extrema(detector, &base);
+
+    int count = 0;
+    for (size_t i = 0; i < extrema->count && count < config->keypoints; i++) {
+        ps_extremum *e = &extrema->items[detector->ranking[i].index];
+        const float step = layout.step * (float)(1 << e->octave);
+        ps_keypoint key = {layout.origin + step * e->x, layout.origin + step * e->y,
+                           step * e->sigma, 0, e->response};
+        if (is_repeat(detector->keypoints, count, &key))
+            continue;
+        if (e->angle_count < 0)
+            ps_orient(space, e);
+        const int angles = PS_MIN(e->angle_count, config->orientations);
+        for (int k = 0; k < angles && count < config->keypoints; k++) {
+            key.angle = e->angles[k];
+            detector->keypoints[count++] = key;
+        }
+    }
+    return count;
+}

@@ -1,0 +1,17 @@
+/* Oriented difference-of-Gaussian keypoints. */
+#ifndef PS_DETECTORS_DETECTOR_H
+#define PS_DETECTORS_DETECTOR_H
+
+#include "detectors/scale_space.h"
+
+typedef struct ps_detector ps_detector;
+
+int ps_detector_create(ps_detector **detector, const ps_detector_config *config, ps_error *error);
+void ps_detector_destroy(ps_detector *detector);
+
+/* Returns the number of keypoints, at most config.keypoints, or a failure. They come best first,
+ * and are valid until the next call. */
+int ps_detect(ps_detector *detector, const ps_scale_space *space, const ps_keypoint **keypoints,
+              ps_error *error);
+
+#endif
