@@ -1,0 +1,27 @@
+/* A network's forward and backward pass over a batch, in training mode. */
+#ifndef PS_LEARNERS_CONVNET_BACKPROP_H
+#define PS_LEARNERS_CONVNET_BACKPROP_H
+
+#include "core/team.h"
+#include "descriptors/convnet/convnet.h"
+
+typedef struct ps_backprop ps_backprop;
+
+/* The network and the team are borrowed. Results do not depend on the team's size. */
+int ps_backprop_create(ps_backprop **backprop, const ps_convnet *net, int samples, ps_team *team,
+                       ps_error *error);
+void ps_backprop_destroy(ps_backprop *backprop);
+
+/* Where the caller puts the normalised patches. */
+float *ps_backprop_input(ps_backprop *backprop);
+
+/* Returns the outputs. The seed drives dropout and stochastic pooling. */
+const float *ps_backprop_forward(ps_backprop *backprop, uint64_t seed);
+
+/* From the gradient in the last outputs to that in the parameters, which is lent. */
+float *ps_backprop_backward(ps_backprop *backprop, const float *d_outputs);
+
+/* The last batch's means and variances, laid out like the network's statistics. */
+const float *ps_backprop_statistics(const ps_backprop *backprop);
+
+#endif

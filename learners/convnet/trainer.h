@@ -1,0 +1,26 @@
+/* One update of a convnet from a batch of pairs, wherever the pairs come from. */
+#ifndef PS_LEARNERS_CONVNET_TRAINER_H
+#define PS_LEARNERS_CONVNET_TRAINER_H
+
+#include "core/team.h"
+#include "descriptors/model.h"
+#include "learners/pairs/pair.h"
+
+typedef struct ps_convnet_trainer ps_convnet_trainer;
+
+/* The model and the team are borrowed. Holds OpenBLAS to one thread for each caller. */
+int ps_convnet_trainer_create(ps_convnet_trainer **trainer, ps_model *model,
+                              const ps_config *config, ps_team *team, ps_error *error);
+void ps_convnet_trainer_destroy(ps_convnet_trainer *trainer);
+
+/* The batch has train.batch pairs. The result depends only on the weights, the optimiser's state
+ * and the arguments. Fails, leaving the weights as they were, if training has diverged. */
+int ps_convnet_trainer_step(ps_convnet_trainer *trainer, const ps_batch *batch, float rate_share,
+                            uint64_t seed, double *loss, ps_error *error);
+
+/* The optimiser's state; the model is stored apart. */
+void ps_convnet_trainer_store(const ps_convnet_trainer *trainer, ps_tensors *tensors);
+int ps_convnet_trainer_restore(ps_convnet_trainer *trainer, const ps_tensors *tensors,
+                               ps_error *error);
+
+#endif

@@ -1,0 +1,27 @@
+/* First-order update rules, for any model whose parameters are one array. */
+#ifndef PS_LEARNERS_OPTIMIZER_H
+#define PS_LEARNERS_OPTIMIZER_H
+
+#include "core/config.h"
+#include "descriptors/tensors.h"
+
+typedef struct ps_optimizer ps_optimizer;
+
+int ps_optimizer_create(ps_optimizer **optimizer, const ps_optimizer_config *config, int count,
+                        ps_error *error);
+void ps_optimizer_destroy(ps_optimizer *optimizer);
+
+/* Descends at `rate_share` of the configured rate, and spoils `gradient`. If that is not finite,
+ * it changes nothing and returns false. */
+bool ps_optimizer_step(ps_optimizer *optimizer, float *parameters, float *gradient,
+                       float rate_share);
+
+/* The share of the rate when `progress`, from 0 to 1, of the budget is used. */
+float ps_schedule(const ps_optimizer_config *config, double progress);
+
+/* `slot` tells several optimisers in one file apart. The state of another rule is passed over. */
+void ps_optimizer_store(const ps_optimizer *optimizer, int slot, ps_tensors *tensors);
+int ps_optimizer_restore(ps_optimizer *optimizer, int slot, const ps_tensors *tensors,
+                         ps_error *error);
+
+#endif

@@ -1,0 +1,24 @@
+/* Random changes of view and light, which footage alone shows too little of. */
+#ifndef PS_LEARNERS_PAIRS_AUGMENT_H
+#define PS_LEARNERS_PAIRS_AUGMENT_H
+
+#include "core/config.h"
+#include "core/team.h"
+#include "detectors/kernels.h"
+#include "learners/pairs/pair.h"
+
+/* Holds no state, so threads may share it. */
+typedef struct {
+    ps_augment_config config;
+    ps_detector_kernels kernels;
+    int side; /* of the patches that it makes: 8 to 64 */
+} ps_augmenter;
+
+void ps_augmenter_init(ps_augmenter *augmenter, const ps_augment_config *config, int side,
+                       ps_isa isa);
+
+/* Writes each pair's two patches, changed and normalised, one after the other. */
+void ps_augment_batch(const ps_augmenter *augmenter, const ps_batch *batch, uint64_t seed,
+                      ps_team *team, float *out);
+
+#endif

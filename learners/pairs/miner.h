@@ -1,0 +1,23 @@
+/* Mines positive pairs from one video, with no labels and no descriptor. */
+#ifndef PS_LEARNERS_PAIRS_MINER_H
+#define PS_LEARNERS_PAIRS_MINER_H
+
+#include "detectors/scale_space.h"
+#include "learners/pairs/pair.h"
+
+typedef struct ps_miner ps_miner;
+
+/* Patches are ps_mined_side(network_side) wide. `source` is copied to each pair's origin. */
+int ps_miner_create(ps_miner **miner, const ps_mining_config *config, int network_side,
+                    int64_t source, ps_error *error);
+void ps_miner_destroy(ps_miner *miner);
+
+/* Takes the next frame, and gives the pairs of the tracks that it ended, valid until the next call.
+ */
+int ps_miner_push(ps_miner *miner, const ps_scale_space *space, const ps_keypoint *keypoints,
+                  int count, ps_mined_pairs *pairs, ps_error *error);
+
+/* Ends every track, as the end of the video does. */
+int ps_miner_flush(ps_miner *miner, ps_mined_pairs *pairs, ps_error *error);
+
+#endif

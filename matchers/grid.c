@@ -1,0 +1,132 @@
+#include "matchers/grid.h"
+
+#include <string.h>
+
+enum { MAX_NEAREST = 16, MOTION_VOTERS = 3 };
+
+static ps_point point_of(const void *items, size_t stride, int index)
+{
+    ps_point point;
+    memcpy(&point, (const char *)items + index * stride, sizeof point);
+    return point;
+}
+
+static int cell_along(const ps_point_grid *grid, float offset)
+{
+    return (int)ps_clampf(offset / grid->cell, 0, (float)(grid->side - 1));
+}
+
+static int cell_of(const ps_point_grid *grid, ps_point point)
+{
+    return cell_along(grid, point.y - grid->corner.y) * grid->side +
+           cell_along(grid, point.x - grid->corner.x);
+}
+
+int ps_point_grid_build(ps_point_grid *grid, const void *items, size_t stride, int count,
+                        ps_error *error)
+{
+    grid->count = 0;
+    grid->side = 1 + (int)sqrtf((float)count / 2);
+    const size_t cells = (size_t)grid->side * grid->side;
+    if (!ps_grow(&grid->entries, &grid->entry_capacity, (size_t)count, sizeof *grid->entries) ||
+        !ps_grow(&grid->found, &grid->found_capacity, (size_t)count, sizeof *grid->found) ||
+        !ps_grow(&grid->starts, &grid->start_capacity, cells + 2, sizeof *grid->starts))
+        return PS_NO_MEMORY(error);
+    ps_point low = count ? point_of(items, stride, 0) : (ps_point){0}, high = low;
+    for (int i = 1; i < count; i++) {
+        const ps_point point = point_of(items, stride, i);
+        low = (ps_point){PS_MIN(low.x, point.x), PS_MIN(low.y, point.y)};
+        high = (ps_point){PS_MAX(high.x, point.x), PS_MAX(high.y, point.y)};
+    }
+    grid->corner = low;
+    grid->cell = (1 + fmaxf(high.x - low.x, high.y - low.y)) / (float)grid->side;
+    grid->count = count;
+
+    /* A counting sort, whose filling moves each start down into its own place. */
+    memset(grid->starts, 0, (cells + 2) * sizeof *grid->starts);
+    for (int i = 0; i < count; i++)
+        grid->starts[cell_of(grid, point_of(items, stride, i)) + 2]++;
+    for (size_t c = 2; c < cells + 2; c++)
+        grid->starts[c] += grid->starts[c - 1];
+    for (int i = 0; i < count; i++) {
+        const ps_point point = point_of(items, stride, i);
+        grid->entries[grid->starts[cell_of(grid, point) + 1]++] = (struct ps_grid_entry){point, i};
+    }
+    return PS_OK;
+}
+
+void ps_point_grid_free(ps_point_grid *grid)
+{
+    free(grid->entries);
+    free(grid->starts);
+    free(grid->found);
+}
+
+static float squared_distance(ps_point a, ps_point b)
+{
+    return (a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y);
+}
+
+/* Lists places in `entries`. */
+static int entries_within(ps_point_grid *grid, ps_point centre, float radius)
+{
+    if (!grid->count)
+        return 0;
+    const float x = centre.x - grid->corner.x, y = centre.y - grid->corner.y;
+    const int left = cell_along(grid, x - radius), right = cell_along(grid, x + radius);
+    const int bottom = cell_along(grid, y + radius);
+    int count = 0;
+    for (int row = cell_along(grid, y - radius); row <= bottom; row++) {
+        const int end = grid->starts[row * grid->side + right + 1];
+        for (int k = grid->starts[row * grid->side + left]; k < end; k++) {
+            grid->found[count] = k;
+            count += squared_distance(grid->entries[k].at, centre) <= radius * radius;
+        }
+    }
+    return count;
+}
+
+int ps_point_grid_within(ps_point_grid *grid, ps_point centre, float radius)
+{
+    const int count = entries_within(grid, centre, radius);
+    for (int k = 0; k < count; k++)
+        grid->found[k] = grid->entries[grid->found[k]].index;
+    return count;
+}
+
+int ps_point_grid_nearest(ps_point_grid *grid, ps_point centre, int wanted)
+{
+    wanted = PS_MIN(PS_MIN(wanted, MAX_NEAREST), grid->count);
+    int count = 0;
+    for (int doubling = 0; count < wanted && doubling < 32; doubling++)
+        count = entries_within(grid, centre, grid->cell * (float)(1u << doubling));
+    wanted = PS_MIN(wanted, count);
+    for (int k = 0; k < wanted; k++) {
+        int nearest = k;
+        float least = INFINITY;
+        for (int other = k; other < count; other++) {
+            const float distance = squared_distance(grid->entries[grid->found[other]].at, centre);
+            nearest = distance < least ? other : nearest;
+            least = PS_MIN(distance, least);
+        }
+        const int index = grid->entries[grid->found[nearest]].index;
+        grid->found[nearest] = grid->found[k];
+        grid->found[k] = index;
+    }
+    return wanted;
+}
+
+static float median_of_three(float a, float b, float c)
+{
+    return ps_clampf(c, PS_MIN(a, b), PS_MAX(a, b));
+}
+
+ps_point ps_motion_near(ps_point_grid *grid, const ps_motion *motions, ps_point point)
+{
+    const int count = ps_point_grid_nearest(grid, point, MOTION_VOTERS);
+    if (count < MOTION_VOTERS)
+        return count ? motions[grid->found[0]].by : (ps_point){0};
+    const ps_point a = motions[grid->found[0]].by, b = motions[grid->found[1]].by,
+                   c = motions[grid->found[2]].by;
+    return (ps_point){median_of_three(a.x, b.x, c.x), median_of_three(a.y, b.y, c.y)};
+}

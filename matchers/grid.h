@@ -1,0 +1,41 @@
+/* Finds the points near a place without looking at them all. */
+#ifndef PS_MATCHERS_GRID_H
+#define PS_MATCHERS_GRID_H
+
+#include "core/image.h"
+#include "core/memory.h"
+
+/* Zero-initialise it. */
+typedef struct {
+    struct ps_grid_entry {
+        ps_point at;
+        int index;
+    } * entries; /* cell by cell */
+    int *starts, *found;
+    size_t entry_capacity, start_capacity, found_capacity;
+    ps_point corner;
+    float cell;
+    int side, count;
+} ps_point_grid;
+
+/* Each of the `count` items is `stride` bytes, and starts with its x and y as floats. */
+int ps_point_grid_build(ps_point_grid *grid, const void *items, size_t stride, int count,
+                        ps_error *error);
+void ps_point_grid_free(ps_point_grid *grid);
+
+/* Lists in grid->found the items within `radius`, and returns their number. */
+int ps_point_grid_within(ps_point_grid *grid, ps_point centre, float radius);
+
+/* Lists the `wanted` nearest, or all if there are fewer, nearest first. At most 16. */
+int ps_point_grid_nearest(ps_point_grid *grid, ps_point centre, int wanted);
+
+/* How one point moved between two frames. */
+typedef struct {
+    ps_point from, by;
+} ps_motion;
+
+/* The median of the few motions that start nearest to a point, in a grid built over them; zero
+ * if there are none. */
+ps_point ps_motion_near(ps_point_grid *grid, const ps_motion *motions, ps_point point);
+
+#endif
