@@ -1,0 +1,82 @@
+# make          build build/patchstream; installs nothing
+# make demo     install what is missing, build, and run the whole loop on VIDEO or a sample clip
+# make test     install what is missing, and run the tests
+# make sanitize the tests again, under AddressSanitizer and UndefinedBehaviorSanitizer
+# make lint     formatting and static analysis; `make format` mends the formatting
+# make bench    time each kernel beside its plain C twin
+
+BUILD ?= build
+CFLAGS ?= -O3 -g
+JOBS ?= $(shell nproc)
+
+PACKAGES := libavformat libavcodec libswscale libavutil libzmq openblas inih jansson zlib
+LANGUAGE := -std=c11 -D_GNU_SOURCE -I.
+WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
+# errno from sqrtf is never read, and keeping it stops loops from vectorising.
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) -fno-math-errno -ffp-contract=off -pthread \
+	$(CPPFLAGS) $(CFLAGS) $(ISA) -MMD -MP
+LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lvl -lm -pthread
+
+AVX2 := -mavx2 -mfma -mpopcnt
+AVX512 := $(AVX2) -mavx512f -mavx512bw
+$(BUILD)/%_avx2.o tidy/%_avx2.c: ISA := $(AVX2)
+$(BUILD)/%_avx512.o tidy/%_avx512.c: ISA := $(AVX512)
+
+FOLDERS := core transport media detectors descriptors matchers learners stages pipeline
+SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
+ifeq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),)
+SOURCES := $(filter-out %_avx2.c %_avx512.c,$(SOURCES))
+endif
+OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out pipeline/main.c,$(SOURCES))) \
+	$(BUILD)/presets.o $(BUILD)/models.o
+ARCHIVE := $(BUILD)/internal.a
+
+.PHONY: all libraries demo clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/patchstream
+
+libraries:
+	@pkg-config --exists $(PACKAGES) || { \
+		echo "Libraries are missing. On Debian 12, .ci/install build installs them." >&2; exit 1; }
+
+$(BUILD)/patchstream: $(BUILD)/pipeline/main.o $(ARCHIVE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(ARCHIVE): $(OBJECTS)
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c Makefile | libraries
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) -c -o $@ $<
+
+# The folders are prerequisites too, so that a removed file is noticed.
+$(BUILD)/presets.o: configs $(sort $(wildcard configs/*.ini))
+$(BUILD)/models.o: descriptors/models $(sort $(wildcard descriptors/models/*.safetensors))
+$(BUILD)/presets.o: TABLE := ps_presets
+$(BUILD)/models.o: TABLE := ps_shipped_models
+$(BUILD)/presets.o $(BUILD)/models.o: core/embed.sh core/assets.h
+	@mkdir -p $(@D)
+	@core/embed.sh $(TABLE) $(filter %.ini %.safetensors,$^) > $(@:.o=.c)
+	@$(CC) $(LANGUAGE) $(CFLAGS) -c -o $@ $(@:.o=.c)
+
+SAMPLE := /usr/lib/python3/dist-packages/imageio/resources/images/cockatoo.mp4
+export VIDEO
+
+demo:
+	@.ci/install build $(if $(VIDEO),,sample)
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@mkdir -p $(BUILD)/demo
+	$(BUILD)/patchstream match "$${VIDEO:-$(SAMPLE)}" --learn $(BUILD)/demo/run \
+		--jsonl $(BUILD)/demo/matches.jsonl --video $(BUILD)/demo/matches.mp4
+	@echo "Watch $(BUILD)/demo/matches.mp4"
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/rules.mk
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

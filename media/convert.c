@@ -1,0 +1,109 @@
+#include "media/convert.h"
+
+#include <libavutil/pixdesc.h>
+#include <libswscale/swscale.h>
+
+void ps_converter_free(ps_converter *converter)
+{
+    sws_freeContext(converter->scaler);
+    free(converter->converted);
+    free(converter->turned);
+}
+
+/* An untagged video is limited range; RGB, grey and JPEG's formats are full. */
+static bool is_full_range(const AVFrame *frame, const AVPixFmtDescriptor *format)
+{
+    return frame->color_range == AVCOL_RANGE_JPEG || format->nb_components < 3 ||
+           format->flags & AV_PIX_FMT_FLAG_RGB || !strncmp(format->name, "yuvj", 4);
+}
+
+static bool has_byte_luma(const AVPixFmtDescriptor *format)
+{
+    return !(format->flags &
+             (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL | AV_PIX_FMT_FLAG_BITSTREAM)) &&
+           format->comp[0].depth == 8 && format->comp[0].step == 1;
+}
+
+/* Several times as fast as swscale, for what nearly every video is. */
+static void copy_luma(const AVFrame *frame, bool full_range, uint8_t *pixels, ptrdiff_t stride)
+{
+    const int width = frame->width;
+    for (int y = 0; y < frame->height; y++) {
+        const uint8_t *from = frame->data[0] + (ptrdiff_t)y * frame->linesize[0];
+        uint8_t *restrict to = pixels + y * stride;
+        if (full_range)
+            memcpy(to, from, (size_t)width);
+        else
+            for (int x = 0; x < width; x++) {
+                const uint8_t level = (uint8_t)(PS_MIN(PS_MAX(from[x], 16), 235) - 16);
+                to[x] = (uint8_t)((uint16_t)(level * 298 + 128) >> 8); /* 255 / 219 */
+            }
+    }
+}
+
+static int scale(ps_converter *converter, const AVFrame *frame, bool full_range, int stride,
+                 ps_error *error)
+{
+    converter->scaler = sws_getCachedContext(
+        converter->scaler, frame->width, frame->height, frame->format, frame->width, frame->height,
+        converter->channels == 1 ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24, SWS_BILINEAR, NULL, NULL,
+        NULL);
+    if (converter->scaler) {
+        /* swscale does not look at the frame's own tags. */
+        sws_setColorspaceDetails(converter->scaler, sws_getCoefficients(frame->colorspace),
+                                 full_range, sws_getCoefficients(SWS_CS_DEFAULT), 1, 0, 1 << 16,
+                                 1 << 16);
+        if (sws_scale(converter->scaler, (const uint8_t *const *)frame->data, frame->linesize, 0,
+                      frame->height, (uint8_t *[4]){converter->converted}, (int[4]){stride}) > 0)
+            return PS_OK;
+    }
+    return PS_FAIL(error, "pixel format %s cannot be converted",
+                   av_get_pix_fmt_name(frame->format));
+}
+
+/* A display matrix m shows (x, y) at (m0 x + m3 y, m1 x + m4 y). It is taken to the nearest of
+ * the square's eight symmetries. */
+static int turn_upright(ps_converter *converter, const int32_t *m, ps_image *image, ps_error *error)
+{
+    const bool transposed = llabs(m[1]) > llabs(m[0]);
+    const bool x_reversed = m[transposed ? 1 : 0] < 0, y_reversed = m[transposed ? 3 : 4] < 0;
+    if (!transposed && !x_reversed && !y_reversed)
+        return PS_OK;
+    const ptrdiff_t pixel = converter->channels;
+    const uint8_t *corner = image->pixels + (x_reversed ? (image->width - 1) * pixel : 0) +
+                            (y_reversed ? (image->height - 1) * image->stride : 0);
+    const ptrdiff_t along_x = x_reversed ? -pixel : pixel,
+                    along_y = y_reversed ? -image->stride : image->stride;
+    const ptrdiff_t across = transposed ? along_y : along_x, down = transposed ? along_x : along_y;
+    const int width = transposed ? image->height : image->width,
+              height = transposed ? image->width : image->height;
+    if (!ps_grow(&converter->turned, &converter->turned_capacity, (size_t)width * height,
+                 (size_t)pixel))
+        return PS_NO_MEMORY(error);
+    uint8_t *to = converter->turned;
+    for (int y = 0; y < height; y++)
+        for (int x = 0; x < width; x++)
+            for (int c = 0; c < pixel; c++)
+                *to++ = corner[y * down + x * across + c];
+    *image = (ps_image){converter->turned, width, height, width * pixel};
+    return PS_OK;
+}
+
+int ps_convert(ps_converter *converter, const AVFrame *frame, const int32_t *display,
+               ps_image *image, ps_error *error)
+{
+    const AVPixFmtDescriptor *format = av_pix_fmt_desc_get(frame->format);
+    if (!format)
+        return PS_FAIL(error, "the pixel format is unknown");
+    /* swscale writes whole vectors. */
+    const int stride = ps_round_up(frame->width + 16, 32) * converter->channels;
+    if (!ps_grow(&converter->converted, &converter->converted_capacity,
+                 (size_t)stride * (frame->height + 1), 1))
+        return PS_NO_MEMORY(error);
+    if (converter->channels == 1 && has_byte_luma(format))
+        copy_luma(frame, is_full_range(frame, format), converter->converted, stride);
+    else
+        PS_TRY(scale(converter, frame, is_full_range(frame, format), stride, error));
+    *image = (ps_image){converter->converted, frame->width, frame->height, stride};
+    return display ? turn_upright(converter, display, image, error) : PS_OK;
+}

@@ -1,0 +1,22 @@
+/* What the files of this folder share about FFmpeg; private to it. */
+#ifndef PS_MEDIA_FFMPEG_H
+#define PS_MEDIA_FFMPEG_H
+
+#include <libavformat/avformat.h>
+
+#include "core/error.h"
+
+static inline int ps_av_fail(ps_error *error, const char *verb, const char *name, int code)
+{
+    char cause[AV_ERROR_MAX_STRING_SIZE];
+    av_strerror(code, cause, sizeof cause);
+    return PS_FAIL(error, "cannot %s %s: %s", verb, name, cause);
+}
+
+/* Without the prefix, "cam:1.mp4" would name a protocol. Release it with av_free. */
+char *ps_av_file_url(const char *path);
+
+/* Stops FFmpeg from printing, in the whole process: errors come back as values. */
+void ps_av_silence(void);
+
+#endif

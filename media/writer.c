@@ -1,0 +1,189 @@
+#include "media/writer.h"
+
+#include <libavcodec/avcodec.h>
+#include <libavutil/imgutils.h>
+#include <libswscale/swscale.h>
+
+#include "core/memory.h"
+#include "media/ffmpeg.h"
+
+struct ps_writer {
+    const char *path;
+    AVFormatContext *format;
+    AVCodecContext *encoder;
+    AVFrame *frame;
+    AVPacket *packet;
+    struct SwsContext *scaler;
+    int64_t frames;
+};
+
+static bool takes_yuv420(const AVCodec *codec)
+{
+    for (const enum AVPixelFormat *format = codec ? codec->pix_fmts : NULL;
+         format && *format != AV_PIX_FMT_NONE; format++)
+        if (*format == AV_PIX_FMT_YUV420P)
+            return true;
+    return false;
+}
+
+static int choose_formats(const char *path, const AVOutputFormat **muxer, const AVCodec **codec,
+                          ps_error *error)
+{
+    *muxer = av_guess_format(NULL, path, NULL);
+    *codec = *muxer && !((*muxer)->flags & AVFMT_NOFILE)
+                 ? avcodec_find_encoder((*muxer)->video_codec)
+                 : NULL;
+    if (!takes_yuv420(*codec))
+        return PS_REFUSE(error,
+                         "cannot write a video named %s; end it in .mp4, .mkv, .mov, .webm or .avi",
+                         path);
+    return PS_OK;
+}
+
+int ps_writer_check(const char *path, ps_error *error)
+{
+    const AVOutputFormat *muxer;
+    const AVCodec *codec;
+    return choose_formats(path, &muxer, &codec, error);
+}
+
+static int open_encoder(ps_writer *writer, const AVCodec *codec, int width, int height, double rate)
+{
+    AVCodecContext *encoder = writer->encoder = avcodec_alloc_context3(codec);
+    if (!encoder || !(writer->frame = av_frame_alloc()) || !(writer->packet = av_packet_alloc()))
+        return AVERROR(ENOMEM);
+    writer->frame->width = encoder->width = ps_round_up(width, 2);
+    writer->frame->height = encoder->height = ps_round_up(height, 2);
+    writer->frame->format = encoder->pix_fmt = AV_PIX_FMT_YUV420P;
+    encoder->colorspace = AVCOL_SPC_SMPTE170M; /* swscale's default */
+    encoder->framerate = av_d2q(fmin(fmax(rate, 0.1), 1000), 65535);
+    encoder->time_base = av_inv_q(encoder->framerate);
+    encoder->thread_count = 0;
+    encoder->max_b_frames = 0;
+    encoder->gop_size = 60;
+    if (codec->id != AV_CODEC_ID_H264) /* thin lines need more than the older codecs' default */
+        encoder->bit_rate =
+            (int64_t)fmin(0.3 * width * height * av_q2d(encoder->framerate) + 1e5, 1e8);
+    if (writer->format->oformat->flags & AVFMT_GLOBALHEADER)
+        encoder->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
+    AVDictionary *options = NULL; /* each encoder takes those that it knows */
+    int code = av_dict_parse_string(&options, "preset=superfast:deadline=realtime:cpu-used=8", "=",
+                                    ":", 0);
+    if (code >= 0)
+        code = avcodec_open2(encoder, codec, &options);
+    av_dict_free(&options);
+    return code < 0 ? code : av_frame_get_buffer(writer->frame, 0);
+}
+
+static int open_file(ps_writer *writer)
+{
+    AVStream *stream = avformat_new_stream(writer->format, NULL);
+    char *url = ps_av_file_url(writer->path);
+    int code = stream && url ? avcodec_parameters_from_context(stream->codecpar, writer->encoder)
+                             : AVERROR(ENOMEM);
+    if (code >= 0) {
+        stream->time_base = writer->encoder->time_base;
+        stream->avg_frame_rate = writer->encoder->framerate;
+        code = avio_open(&writer->format->pb, url, AVIO_FLAG_WRITE);
+    }
+    av_free(url);
+    /* In fragments, an MP4 plays as far as it got even if it is never finished. */
+    AVDictionary *options = NULL;
+    if (code >= 0 && (code = av_dict_set(&options, "movflags", "frag_keyframe", 0)) >= 0)
+        code = avformat_write_header(writer->format, &options);
+    av_dict_free(&options);
+    return code;
+}
+
+int ps_writer_open(ps_writer **out, const char *path, int width, int height, double rate,
+                   ps_error *error)
+{
+    const AVOutputFormat *muxer;
+    const AVCodec *codec;
+    PS_TRY(choose_formats(path, &muxer, &codec, error));
+    ps_writer *writer = ps_alloc(1, sizeof *writer);
+    if (!writer)
+        return PS_NO_MEMORY(error);
+    writer->path = path;
+    ps_av_silence();
+    int code = avformat_alloc_output_context2(&writer->format, muxer, NULL, NULL);
+    if (code < 0 || (code = open_encoder(writer, codec, width, height, rate)) < 0 ||
+        (code = open_file(writer)) < 0) {
+        ps_writer_destroy(writer);
+        return ps_av_fail(error, "write", path, code);
+    }
+    *out = writer;
+    return PS_OK;
+}
+
+/* NULL drains the encoder. */
+static int encode(ps_writer *writer, const AVFrame *frame)
+{
+    int code = avcodec_send_frame(writer->encoder, frame);
+    while (code >= 0 && (code = avcodec_receive_packet(writer->encoder, writer->packet)) >= 0) {
+        writer->packet->duration = 1;
+        av_packet_rescale_ts(writer->packet, writer->encoder->time_base,
+                             writer->format->streams[0]->time_base);
+        code = av_interleaved_write_frame(writer->format, writer->packet);
+    }
+    return code == AVERROR(EAGAIN) || code == AVERROR_EOF ? 0 : code;
+}
+
+static int draw(ps_writer *writer, const ps_image *rgb)
+{
+    AVFrame *frame = writer->frame;
+    const double zoom =
+        fmin((double)frame->width / rgb->width, (double)frame->height / rgb->height);
+    const int width = ps_clamp(ps_round_up((int)lrint(zoom * rgb->width), 2), 2, frame->width);
+    const int height = ps_clamp(ps_round_up((int)lrint(zoom * rgb->height), 2), 2, frame->height);
+    int code = av_frame_make_writable(frame);
+    if (code >= 0 && (width < frame->width || height < frame->height))
+        code = av_image_fill_black(
+            frame->data, (ptrdiff_t[4]){frame->linesize[0], frame->linesize[1], frame->linesize[2]},
+            AV_PIX_FMT_YUV420P, AVCOL_RANGE_MPEG, frame->width, frame->height);
+    if (code < 0)
+        return code;
+    if (!(writer->scaler =
+              sws_getCachedContext(writer->scaler, rgb->width, rgb->height, AV_PIX_FMT_RGB24, width,
+                                   height, AV_PIX_FMT_YUV420P, SWS_BILINEAR, NULL, NULL, NULL)))
+        return AVERROR(EINVAL);
+    /* Centred, as nearly as keeps swscale's rows aligned. */
+    const int left = (frame->width - width) / 2 & ~31, top = (frame->height - height) / 2 & ~1;
+    uint8_t *planes[4] = {0};
+    for (int p = 0; p < 3; p++)
+        planes[p] = frame->data[p] + (ptrdiff_t)(top >> !!p) * frame->linesize[p] + (left >> !!p);
+    return sws_scale(writer->scaler, (const uint8_t *[4]){rgb->pixels}, (int[4]){(int)rgb->stride},
+                     0, rgb->height, planes, frame->linesize);
+}
+
+int ps_writer_put(ps_writer *writer, const ps_image *rgb, ps_error *error)
+{
+    int code = draw(writer, rgb);
+    writer->frame->pts = writer->frames++;
+    if (code < 0 || (code = encode(writer, writer->frame)) < 0)
+        return ps_av_fail(error, "write", writer->path, code);
+    return PS_OK;
+}
+
+int ps_writer_finish(ps_writer *writer, ps_error *error)
+{
+    int code = encode(writer, NULL);
+    if (code < 0 || (code = av_write_trailer(writer->format)) < 0 ||
+        (code = avio_closep(&writer->format->pb)) < 0)
+        return ps_av_fail(error, "write", writer->path, code);
+    return PS_OK;
+}
+
+void ps_writer_destroy(ps_writer *writer)
+{
+    if (!writer)
+        return;
+    if (writer->format)
+        avio_closep(&writer->format->pb);
+    avformat_free_context(writer->format);
+    avcodec_free_context(&writer->encoder);
+    av_frame_free(&writer->frame);
+    av_packet_free(&writer->packet);
+    sws_freeContext(writer->scaler);
+    free(writer);
+}

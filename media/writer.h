@@ -1,0 +1,24 @@
+/* Encodes RGB pictures as a video, in the format that the file's name suggests. */
+#ifndef PS_MEDIA_WRITER_H
+#define PS_MEDIA_WRITER_H
+
+#include "core/error.h"
+#include "core/image.h"
+
+typedef struct ps_writer ps_writer;
+
+/* Whether there is a video format and an encoder for this name. Touches no file. */
+int ps_writer_check(const char *path, ps_error *error);
+
+/* An odd side is made even. The path is borrowed. */
+int ps_writer_open(ps_writer **writer, const char *path, int width, int height, double rate,
+                   ps_error *error);
+
+/* A picture of another size is scaled to fit, on black. */
+int ps_writer_put(ps_writer *writer, const ps_image *rgb, ps_error *error);
+
+/* Writes the delayed frames and closes the file. */
+int ps_writer_finish(ps_writer *writer, ps_error *error);
+void ps_writer_destroy(ps_writer *writer);
+
+#endif

@@ -1,0 +1,45 @@
+/* patchstream model info M */
+#include <inttypes.h>
+#include <string.h>
+
+#include "descriptors/convnet/packing.h"
+#include "descriptors/model.h"
+#include "pipeline/commands.h"
+
+static void describe_convnet(const ps_convnet *net, ps_bytes *output)
+{
+    const ps_architecture *architecture = &net->architecture;
+    ps_bytes_printf(output, "parameters     %d\nmultiply-adds  %" PRId64 "\nruns in 8 bits %s\n",
+                    architecture->parameter_count, architecture->multiply_adds,
+                    ps_convnet_fits_bytes(net) ? "yes" : "no");
+    const char *text = architecture->config.layers;
+    for (int i = 0; i < architecture->layer_count; i++) {
+        const ps_shape out = architecture->layers[i].out;
+        text += strspn(text, ", \t");
+        const int length = (int)strcspn(text, ",");
+        ps_bytes_printf(output, "layer %-8d %-32.*s %dx%dx%d\n", i, length, text, out.side,
+                        out.side, out.channels);
+        text += length;
+    }
+}
+
+int ps_model_command(const ps_options *options, ps_bytes *output, ps_error *error)
+{
+    if (options->arguments.count != 2 || strcmp(options->arguments.paths[0], "info") != 0)
+        return PS_REFUSE(error, "expected: patchstream model info M");
+    ps_model *model;
+    PS_TRY(ps_model_open(&model, options->arguments.paths[1], error));
+    const ps_descriptor_type type = ps_model_descriptor_type(model);
+    const int side = ps_model_patch_side(model);
+    ps_bytes_printf(
+        output, "kind           %s\npatch          %dx%d\ndescriptor     %d %s, %s distance\n",
+        ps_model_kind_name(model->kind), side, side, type.length,
+        type.metric == PS_METRIC_HAMMING ? "bits" : "floats", ps_metric_name(type.metric));
+    if (model->convnet) {
+        ps_bytes_printf(output, "version        %" PRId64 "\nupdates        %" PRId64 "\n",
+                        model->version, model->updates);
+        describe_convnet(model->convnet, output);
+    }
+    ps_model_destroy(model);
+    return PS_OK;
+}

@@ -1,0 +1,152 @@
+#include "pipeline/options.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#include "core/basics.h"
+
+enum {
+    MATCH = PS_COMMAND_MATCH | PS_COMMAND_STAGE,
+    LEARN = PS_COMMAND_LEARN | PS_COMMAND_STAGE,
+    EVERYWHERE = -1,
+    FIRST_CODE = 256, /* getopt's code for the first option, above any letter */
+};
+
+typedef enum { FLAG, TEXT, COUNT, DURATION, KEY, SET, CONFIG } option_type;
+
+typedef struct {
+    const char *name, *value;
+    int commands;
+    option_type type;
+    size_t offset;
+    const char *key, *help;
+} option;
+
+#define MEMBER(type, member) type, offsetof(ps_options, member), NULL
+#define SETS(key) KEY, 0, key
+
+static const option table[] = {
+    {"model", "M", MATCH, SETS("describer.model"), "a model file, or default, sift, rootsift, raw"},
+    {"from", "M|random", LEARN, SETS("describer.model"), "the model to start from (default)"},
+    {"out", "DIR", LEARN, MEMBER(TEXT, out), "the learner's folder; naming it again resumes"},
+    {"minutes", "N", LEARN, MEMBER(DURATION, minutes), "train for this long"},
+    {"steps", "N", LEARN, MEMBER(COUNT, steps), "train for this many updates"},
+    {"keypoints", "N", MATCH | LEARN, SETS("detector.keypoints"), "the most in a frame (1000)"},
+    {"geometry", "KIND", MATCH, SETS("matcher.geometry"), "auto, none, homography or fundamental"},
+    {"reference", "WHAT", MATCH, MEMBER(TEXT, reference),
+     "match against previous, first, or an image file"},
+    {"frames", "N", MATCH | LEARN, MEMBER(COUNT, frames), "stop after this many frames"},
+    {"learn", "DIR", MATCH, MEMBER(TEXT, learn), "learn while matching; naming it again resumes"},
+    {"jsonl", "FILE|-", MATCH, MEMBER(TEXT, jsonl), "write a JSON record for each frame"},
+    {"video", "FILE", MATCH, MEMBER(TEXT, video), "write the footage with its tracks drawn on it"},
+    {"worker", "N", PS_COMMAND_STAGE, MEMBER(COUNT, worker),
+     "which of pipeline.workers this is, from 1"},
+    {"config", "FILE|PRESET", EVERYWHERE, CONFIG, 0, NULL, "read settings"},
+    {"set", "SECTION.KEY=VALUE", EVERYWHERE, SET, 0, NULL,
+     "change one; `patchstream config` lists them"},
+    {"seed", "N", EVERYWHERE, SETS("pipeline.seed"), "seed every random choice (1)"},
+    {"quiet", NULL, EVERYWHERE, MEMBER(FLAG, quiet), "no progress and no summary"},
+    {"help", NULL, EVERYWHERE, MEMBER(FLAG, help), "show this help"},
+    {"version", NULL, EVERYWHERE, MEMBER(FLAG, version), "show the version"},
+};
+
+void ps_options_describe(ps_command command, ps_bytes *text)
+{
+    for (const option *o = table; o < table + PS_COUNT(table); o++)
+        if (o->commands & (int)command)
+            ps_bytes_printf(text, "  --%s %-*s %s\n", o->name, 22 - (int)strlen(o->name),
+                            o->value ? o->value : "", o->help);
+}
+
+static int apply_setting(ps_config *config, const char *setting, ps_error *error)
+{
+    const char *equals = strchr(setting, '=');
+    if (!equals)
+        return PS_REFUSE(error, "--set takes SECTION.KEY=VALUE, not '%s'", setting);
+    char *name = strndup(setting, (size_t)(equals - setting));
+    const int status = name ? ps_config_set(config, name, equals + 1, error) : PS_NO_MEMORY(error);
+    free(name);
+    return status;
+}
+
+static int apply(ps_options *options, const option *o, const char *value, ps_error *error)
+{
+    void *member = (char *)options + o->offset;
+    long long count;
+    if (o->value && !*value)
+        return PS_REFUSE(error, "--%s needs a value", o->name);
+    switch (o->type) {
+    case FLAG:
+        *(bool *)member = true;
+        return PS_OK;
+    case TEXT:
+        *(const char **)member = value;
+        return PS_OK;
+    case COUNT:
+        if (!ps_parse_integer(value, 1, INT64_MAX / 2, &count))
+            return PS_REFUSE(error, "--%s takes a positive whole number, not '%s'", o->name, value);
+        *(int64_t *)member = count;
+        return PS_OK;
+    case DURATION:
+        if (!ps_parse_real(value, 1e-6, 1e9, member))
+            return PS_REFUSE(error, "--%s takes a positive number, not '%s'", o->name, value);
+        return PS_OK;
+    case KEY:
+        if (!ps_config_set(&options->config, o->key, value, error))
+            return PS_OK;
+        ps_error_prefix(error, "--%s", o->name);
+        return PS_USAGE;
+    case SET:
+        return apply_setting(&options->config, value, error);
+    default:
+        return ps_config_load(&options->config, value, error);
+    }
+}
+
+/* getopt takes any unambiguous prefix, which a later release's new option would break. */
+static bool is_spelt_out(const char *word, const option *o)
+{
+    return strcspn(word + 2, "=") == strlen(o->name);
+}
+
+/* Applies either the --config options or all the others. */
+static int read_arguments(ps_options *options, int argc, char **argv, bool configs, ps_error *error)
+{
+    struct option known[PS_COUNT(table) + 1] = {0};
+    for (int i = 0, count = 0; i < PS_COUNT(table); i++)
+        if (table[i].commands & (int)options->command)
+            known[count++] =
+                (struct option){table[i].name, table[i].value != NULL, NULL, FIRST_CODE + i};
+    optind = 0; /* starts getopt afresh */
+    for (int code, at = 1; (code = getopt_long(argc, argv, "-:h", known, NULL)) != -1;
+         at = optind) {
+        const option *o = code >= FIRST_CODE ? &table[code - FIRST_CODE] : NULL;
+        if (code == ':')
+            return PS_REFUSE(error, "%s needs a value", argv[at]);
+        if (code == '?' || (o && !is_spelt_out(argv[at], o)))
+            return PS_REFUSE(error, "unknown option '%s'; see patchstream %s --help", argv[at],
+                             argv[0]);
+        options->help |= code == 'h';
+        if (o && (o->type == CONFIG) == configs)
+            PS_TRY(apply(options, o, optarg, error));
+        if (code == 1 && !configs)
+            PS_TRY(ps_path_list_add(&options->arguments, optarg, error));
+    }
+    for (int i = optind; i < argc && !configs; i++)
+        PS_TRY(ps_path_list_add(&options->arguments, argv[i], error));
+    return PS_OK;
+}
+
+int ps_options_parse(ps_options *options, ps_command command, int argc, char **argv,
+                     ps_error *error)
+{
+    *options = (ps_options){.command = command};
+    ps_config_defaults(&options->config);
+    PS_TRY(read_arguments(options, argc, argv, true, error));
+    return read_arguments(options, argc, argv, false, error);
+}
+
+void ps_options_free(ps_options *options)
+{
+    ps_path_list_free(&options->arguments);
+}

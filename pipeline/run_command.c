@@ -1,0 +1,147 @@
+/* patchstream match, learn and stage: checks all that can be checked before anything is written,
+ * and then starts the stages. */
+#include <stdio.h>
+#include <string.h>
+
+#include "core/cpu.h"
+#include "learners/learner.h"
+#include "media/playlist.h"
+#include "media/writer.h"
+#include "pipeline/commands.h"
+#include "pipeline/supervisor.h"
+#include "stages/terminal.h"
+#include "transport/socket.h"
+
+static int list_inputs(ps_run *run, const ps_options *options, int first, ps_error *error)
+{
+    const char *reference = options->reference;
+    if (options->arguments.count <= first)
+        return PS_REFUSE(error,
+                         "no input given; name a video, images, a folder, or - for standard input");
+    if (reference && !strcmp(reference, "first")) {
+        run->reference = PS_REFERENCE_FIRST;
+    } else if (reference && strcmp(reference, "previous") != 0) {
+        run->reference = PS_REFERENCE_FIXED;
+        ps_reader *reader = NULL;
+        const bool is_image = !ps_is_stream(reference) &&
+                              !ps_reader_open(&reader, reference, NULL, error) &&
+                              ps_reader_tell(reader).still;
+        ps_reader_close(reader);
+        if (!is_image)
+            return PS_FAIL(error,
+                           "--reference takes previous, first or an image, and %s is no image that "
+                           "can be read",
+                           reference);
+        PS_TRY(ps_path_list_add(&run->inputs, reference, error));
+    }
+    for (int i = first; i < options->arguments.count; i++)
+        PS_TRY(ps_inputs_add(&run->inputs, options->arguments.paths[i], error));
+    return ps_inputs_check(&run->inputs, error);
+}
+
+static int check_output(const ps_run *run, const char *path, const char *other, ps_error *error)
+{
+    if (!path || !strcmp(path, "-"))
+        return PS_OK;
+    for (int i = 0; i < run->inputs.count; i++)
+        if (ps_file_same(path,
+                         strcmp(run->inputs.paths[i], "-") ? run->inputs.paths[i] : "/dev/stdin") &&
+            !ps_is_stream(path))
+            return PS_REFUSE(error, "%s is an input, and would be overwritten", path);
+    if (ps_file_same(path, run->config.describer.model))
+        return PS_REFUSE(error, "%s is the model, and would be overwritten", path);
+    if (other && ps_file_same(path, other))
+        return PS_REFUSE(error, "two outputs are both %s", path);
+    /* The learner's folder is yet to be made, and may be where the outputs go. */
+    const size_t length = run->learn_folder ? strlen(run->learn_folder) : 0;
+    if (length && !ps_file_exists(run->learn_folder) && !strncmp(path, run->learn_folder, length))
+        return PS_OK;
+    return ps_file_check_writable(path, error);
+}
+
+static int open_model(ps_run *run, bool announce, ps_error *error)
+{
+    ps_config *config = &run->config;
+    char saved[PS_PATH_SIZE];
+    if (run->learn_folder) {
+        PS_TRY(ps_path_join(saved, run->learn_folder, PS_CONVNET_FILE, error));
+        if (ps_file_exists(saved)) {
+            PS_TRY(ps_model_open(&run->model, saved, error));
+            if (announce)
+                ps_say("resuming from %s, version %lld\n", saved, (long long)run->model->version);
+            return ps_config_set(config, "describer.model", saved, error);
+        }
+    }
+    if (!strcmp(config->describer.model, "random"))
+        return ps_model_create(&run->model, &config->network, (uint64_t)config->pipeline.seed,
+                               error);
+    PS_TRY(ps_model_open(&run->model, config->describer.model, error));
+    if (run->learn_folder && !run->model->convnet)
+        return PS_REFUSE(error,
+                         "%s has no weights to learn; start from default, random or a model file",
+                         config->describer.model);
+    return PS_OK;
+}
+
+static void size_pipeline(ps_run *run)
+{
+    ps_config *config = &run->config;
+    /* Detecting and describing are each about a third of the work. */
+    if (!config->pipeline.workers)
+        config->pipeline.workers = ps_clamp((ps_cpu_cores() + 1) / 2, 1, 8);
+    /* The learner acknowledges in bursts, and the others should not idle between them. */
+    if (!config->pipeline.window)
+        config->pipeline.window = 4 + 3 * config->pipeline.workers + (run->learn_folder ? 9 : 0);
+}
+
+static int prepare(ps_run *run, const ps_options *options, ps_error *error)
+{
+    const bool by_hand = options->command == PS_COMMAND_STAGE;
+    if (options->command == PS_COMMAND_LEARN && !options->out)
+        return PS_REFUSE(error, "learn needs --out DIR");
+    if (options->out && (options->learn || options->jsonl || options->video))
+        return PS_REFUSE(error,
+                         "--out is learn's, and does not go with --learn, --jsonl or --video");
+    if (by_hand || *run->config.pipeline.address)
+        PS_TRY(ps_address_check(run->config.pipeline.address, error));
+    if (run->video)
+        PS_TRY(ps_writer_check(run->video, error));
+    size_pipeline(run);
+    PS_TRY(list_inputs(run, options, by_hand, error));
+    PS_TRY(open_model(run, !run->quiet && !by_hand, error));
+    PS_TRY(check_output(run, run->jsonl, NULL, error));
+    return check_output(run, run->video, run->jsonl, error);
+}
+
+static int run_one_stage(ps_run *run, const ps_options *options, ps_error *error)
+{
+    const char *name = options->arguments.paths[0];
+    const int64_t worker = PS_MAX(options->worker, 1);
+    for (int kind = 0; kind < PS_STAGE_COUNT; kind++)
+        if (!strcmp(name, ps_stage_name((ps_stage_kind)kind)) &&
+            worker <= ps_stage_processes(run, (ps_stage_kind)kind))
+            return ps_stage_run(run, (ps_stage_kind)kind, (int)worker - 1, false, error);
+    return PS_REFUSE(error, "a run with these options has no stage '%s' number %lld", name,
+                     (long long)worker);
+}
+
+int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
+{
+    (void)output; /* the sink writes the records itself, as they come */
+    ps_run run = {.config = options->config,
+                  .matching = !options->out,
+                  .frames = options->frames,
+                  .steps = options->steps,
+                  .minutes = options->minutes,
+                  .jsonl = options->jsonl,
+                  .video = options->video,
+                  .learn_folder = options->out ? options->out : options->learn,
+                  .quiet = options->quiet};
+    int status = prepare(&run, options, error);
+    if (!status)
+        status = options->command == PS_COMMAND_STAGE ? run_one_stage(&run, options, error)
+                                                      : ps_supervise(&run, error);
+    ps_model_destroy(run.model);
+    ps_path_list_free(&run.inputs);
+    return status;
+}

@@ -1,0 +1,11 @@
+/* Starts a run's stages as processes, and sees them all end. */
+#ifndef PS_PIPELINE_SUPERVISOR_H
+#define PS_PIPELINE_SUPERVISOR_H
+
+#include "stages/run.h"
+
+/* SIGINT, SIGTERM or SIGHUP drains the run, which then succeeds; a second one aborts it. The first
+ * stage to fail ends the run, and the error names it. */
+int ps_supervise(ps_run *run, ps_error *error);
+
+#endif

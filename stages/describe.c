@@ -1,0 +1,46 @@
+/* The describe stage. */
+#include "stages/weights.h"
+
+typedef struct {
+    ps_stage *stage;
+    ps_socket *next;
+    ps_weights weights;
+    ps_bytes descriptors;
+} worker;
+
+static int on_patches(void *context, ps_packet **packet, ps_frame_info *info, ps_error *error)
+{
+    worker *w = context;
+    const ps_run *run = w->stage->run;
+    if (info->keypoints) {
+        const int usable = ps_weights_use(&w->weights, w->stage, info->model, error);
+        if (usable <= 0)
+            return usable;
+        const size_t side = (size_t)ps_model_patch_side(run->model);
+        const size_t size =
+            info->keypoints * ps_descriptor_size(ps_model_descriptor_type(run->model));
+        const uint8_t *patches;
+        PS_TRY(ps_packet_view(*packet, PS_SECTION_PATCHES, info->keypoints * side * side, &patches,
+                              error));
+        w->descriptors.size = 0;
+        if (!ps_bytes_extend(&w->descriptors, size))
+            return PS_NO_MEMORY(error);
+        ps_describe(w->weights.describer, patches, info->keypoints, w->descriptors.data);
+        PS_TRY(ps_packet_put(*packet, PS_SECTION_DESCRIPTORS, w->descriptors.data, size, error));
+    }
+    /* The matcher needs the patches only to describe them again with new weights. */
+    const unsigned patches = run->learn_folder ? PS_SECTION_BIT(PS_SECTION_PATCHES) : 0;
+    return ps_stage_forward(w->stage, w->next, *packet, info,
+                            PS_SECTION_BIT(PS_SECTION_DESCRIPTORS) | patches, error);
+}
+
+int ps_describe_main(ps_stage *stage, ps_error *error)
+{
+    worker w = {.stage = stage};
+    int status = ps_stage_connect(stage, PS_STAGE_MATCH, &w.next, error);
+    if (!status)
+        status = ps_stage_serve(stage, on_patches, &w, error);
+    ps_weights_free(&w.weights);
+    ps_bytes_free(&w.descriptors);
+    return status;
+}

@@ -1,0 +1,176 @@
+/* The learn stage. It acknowledges a frame once it has made that frame's share of updates. Under
+ * `learn` it goes on after the last frame, until its budget is used. */
+#include <string.h>
+#include <sys/resource.h>
+
+#include "core/clock.h"
+#include "learners/learner.h"
+#include "stages/stage.h"
+
+enum { NICENESS = 10, MIN_PAIRS = 16 };
+
+#define REPORT_SECONDS 0.2
+
+typedef struct {
+    ps_stage *stage;
+    ps_socket *sink;
+    ps_learner *learner;
+    ps_learner_report report;
+    double owed; /* updates */
+    double started, reported, saved;
+    bool unsaved;
+} trainee;
+
+static double progress(const trainee *t)
+{
+    const ps_run *run = t->stage->run;
+    const int64_t steps = run->steps         ? run->steps
+                          : run->minutes > 0 ? INT64_MAX
+                                             : run->config.learn.steps;
+    const double of_time =
+        run->minutes > 0 ? (ps_wall_seconds() - t->started) / (60 * run->minutes) : 0;
+    return fmax((double)t->report.updates / (double)steps, of_time);
+}
+
+static bool may_train(trainee *t)
+{
+    ps_stage_check_signals(t->stage);
+    return !t->stage->draining && (t->stage->run->matching || progress(t) < 1);
+}
+
+static int send_section(ps_socket *socket, int kind, int64_t number, int section, ps_span bytes,
+                        ps_error *error)
+{
+    ps_packet *packet;
+    PS_TRY(ps_packet_create(&packet, kind, number, error));
+    int status = ps_packet_put(packet, section, bytes.data, bytes.size, error);
+    if (!status)
+        status = ps_socket_send(socket, 0, packet, PS_ALL_SECTIONS, error);
+    ps_packet_destroy(packet);
+    return status;
+}
+
+static int report(trainee *t, ps_error *error)
+{
+    if (!t->report.final && ps_wall_seconds() - t->reported < REPORT_SECONDS)
+        return PS_OK;
+    t->reported = ps_wall_seconds();
+    t->report.version = t->stage->run->model->version;
+    t->report.loss = ps_learner_loss(t->learner);
+    t->report.progress = fmin(progress(t), 1);
+    ps_stage_account(t->stage, PS_STAGE_LEARN, t->report.seconds);
+    return send_section(t->sink, PS_REPORT, t->report.frames, PS_SECTION_INFO,
+                        (ps_span){&t->report, sizeof t->report}, error);
+}
+
+static int publish(trainee *t, ps_error *error)
+{
+    const ps_run *run = t->stage->run;
+    if (!ps_learner_publish(t->learner) || !run->matching)
+        return PS_OK;
+    ps_bytes file = {0};
+    int status = ps_model_encode(run->model, &file, error);
+    if (!status)
+        status = send_section(t->stage->control, PS_WEIGHTS, run->model->version, PS_SECTION_MODEL,
+                              (ps_span){file.data, file.size}, error);
+    ps_bytes_free(&file);
+    return status;
+}
+
+static int save(trainee *t, ps_error *error)
+{
+    PS_TRY(publish(t, error));
+    t->unsaved = false;
+    PS_TRY(ps_learner_save(t->learner, error));
+    t->saved = ps_wall_seconds();
+    return PS_OK;
+}
+
+static int update(trainee *t, ps_error *error)
+{
+    const ps_run *run = t->stage->run;
+    /* Weights on their way to diverging must not replace the last checkpoint. */
+    t->unsaved = false;
+    PS_TRY(ps_learner_update(t->learner, progress(t), run->matching, error));
+    t->unsaved = true;
+    if (++t->report.updates % run->config.learn.publish_every == 0)
+        PS_TRY(publish(t, error));
+    if (ps_wall_seconds() - t->saved >= run->config.learn.checkpoint_seconds)
+        PS_TRY(save(t, error));
+    return report(t, error);
+}
+
+static int add_pairs(trainee *t, const ps_packet *packet, const ps_frame_info *info,
+                     ps_error *error)
+{
+    const size_t side = (size_t)ps_mined_side(ps_model_patch_side(t->stage->run->model));
+    const size_t count = (size_t)info->pairs, pair_size = 2 * side * side;
+    const uint8_t *origins, *patches;
+    PS_TRY(ps_packet_view(packet, PS_SECTION_ORIGINS, count * sizeof(ps_pair_origin), &origins,
+                          error));
+    PS_TRY(ps_packet_view(packet, PS_SECTION_PATCHES, count * pair_size, &patches, error));
+    for (size_t i = 0; i < count; i++) {
+        ps_pair_origin origin;
+        memcpy(&origin, origins + i * sizeof origin, sizeof origin);
+        ps_learner_add(t->learner, &origin, patches + i * pair_size);
+    }
+    t->report.pairs += info->pairs;
+    t->report.keypoints += info->keypoints;
+    t->report.damaged = info->damaged;
+    for (int kind = 0; kind < PS_STAGE_COUNT; kind++)
+        t->report.seconds[kind] += info->seconds[kind];
+    return PS_OK;
+}
+
+static int finish(trainee *t, ps_error *error)
+{
+    const bool has_budget = !t->stage->run->matching;
+    if (has_budget && !t->stage->draining && ps_learner_pairs_held(t->learner) < MIN_PAIRS)
+        return PS_FAIL(
+            error, "only %d pairs could be mined; learning needs footage with texture and motion",
+            ps_learner_pairs_held(t->learner));
+    while (has_budget && may_train(t))
+        PS_TRY(update(t, error));
+    PS_TRY(save(t, error));
+    t->report.final = true;
+    return PS_OK;
+}
+
+static int on_pairs(void *context, ps_packet **packet, ps_frame_info *info, ps_error *error)
+{
+    trainee *t = context;
+    const ps_config *config = &t->stage->run->config;
+    PS_TRY(add_pairs(t, *packet, info, error));
+    if (ps_packet_kind(*packet) == PS_END) {
+        PS_TRY(finish(t, error));
+    } else {
+        t->report.frames++;
+        if (ps_learner_pairs_held(t->learner) >= PS_MIN(config->train.batch, config->learn.replay))
+            t->owed += config->learn.updates_per_frame;
+        while (t->owed >= 1 && may_train(t)) {
+            PS_TRY(update(t, error));
+            t->owed--;
+        }
+        if (!may_train(t))
+            PS_TRY(ps_socket_signal(t->stage->control, 0, PS_ENOUGH, 0, error));
+    }
+    PS_TRY(report(t, error));
+    return ps_socket_signal(t->stage->control, 0, PS_ACK, ps_packet_number(*packet) + 1, error);
+}
+
+int ps_learn_main(ps_stage *stage, ps_error *error)
+{
+    ps_run *run = stage->run;
+    trainee t = {.stage = stage, .started = ps_wall_seconds(), .saved = ps_wall_seconds()};
+    /* Only a courtesy to the other stages, and refused if the priority is lower already. */
+    if (run->matching)
+        (void)setpriority(PRIO_PROCESS, 0, NICENESS);
+    int status = ps_learner_open(&t.learner, run->model, &run->config, run->learn_folder, error);
+    if (!status && !(status = ps_stage_connect(stage, PS_STAGE_SINK, &t.sink, error)))
+        status = ps_stage_serve(stage, on_pairs, &t, error);
+    /* Another stage's failure is no reason to lose what was learned. */
+    if (!status && t.unsaved)
+        status = save(&t, error);
+    ps_learner_destroy(t.learner);
+    return status;
+}

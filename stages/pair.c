@@ -1,0 +1,89 @@
+/* The pair stage: one miner for each clip that is playing. It builds the scale space again from
+ * the picture, which costs less than being sent it. */
+#include "learners/pairs/miner.h"
+#include "media/playlist.h"
+#include "stages/stage.h"
+
+typedef struct {
+    ps_stage *stage;
+    ps_socket *next;
+    ps_scale_space *space;
+    ps_miner *miners[PS_MAX_LANES];
+    int64_t clips[PS_MAX_LANES];
+    int network_side;
+    ps_bytes keypoints, origins, patches;
+} pairer;
+
+static void collect(pairer *p, const ps_mined_pairs *pairs)
+{
+    const size_t side = (size_t)ps_mined_side(p->network_side);
+    ps_bytes_append(&p->origins, pairs->origins, pairs->count * sizeof *pairs->origins);
+    ps_bytes_append(&p->patches, pairs->patches, 2 * side * side * pairs->count);
+}
+
+static int end_clip(pairer *p, int lane, ps_error *error)
+{
+    if (!p->miners[lane])
+        return PS_OK;
+    ps_mined_pairs pairs;
+    PS_TRY(ps_miner_flush(p->miners[lane], &pairs, error));
+    collect(p, &pairs);
+    ps_miner_destroy(p->miners[lane]);
+    p->miners[lane] = NULL;
+    return PS_OK;
+}
+
+static int mine(pairer *p, const ps_packet *packet, const ps_frame_info *info, ps_error *error)
+{
+    ps_image picture;
+    const ps_keypoint *keypoints;
+    PS_TRY(ps_read_pixels(packet, info, 1, &picture, error));
+    PS_TRY(ps_read_keypoints(packet, info, &p->keypoints, &keypoints, error));
+    if (p->clips[info->lane] != info->clip)
+        PS_TRY(end_clip(p, info->lane, error));
+    p->clips[info->lane] = info->clip;
+    ps_miner **miner = &p->miners[info->lane];
+    if (!*miner)
+        PS_TRY(ps_miner_create(miner, &p->stage->run->config.mining, p->network_side, info->clip,
+                               error));
+    ps_mined_pairs pairs;
+    PS_TRY(ps_scale_space_build(p->space, &picture, error));
+    PS_TRY(ps_miner_push(*miner, p->space, keypoints, info->keypoints, &pairs, error));
+    collect(p, &pairs);
+    return PS_OK;
+}
+
+static int on_keypoints(void *context, ps_packet **packet, ps_frame_info *info, ps_error *error)
+{
+    pairer *p = context;
+    p->origins.size = p->patches.size = 0;
+    if (ps_packet_kind(*packet) == PS_FRAME)
+        PS_TRY(mine(p, *packet, info, error));
+    else
+        for (int lane = 0; lane < PS_MAX_LANES; lane++)
+            PS_TRY(end_clip(p, lane, error));
+    if (p->origins.failed || p->patches.failed)
+        return PS_NO_MEMORY(error);
+    info->pairs = (int32_t)(p->origins.size / sizeof(ps_pair_origin));
+    PS_TRY(ps_packet_put(*packet, PS_SECTION_ORIGINS, p->origins.data, p->origins.size, error));
+    PS_TRY(ps_packet_put(*packet, PS_SECTION_PATCHES, p->patches.data, p->patches.size, error));
+    return ps_stage_forward(p->stage, p->next, *packet, info,
+                            PS_SECTION_BIT(PS_SECTION_ORIGINS) | PS_SECTION_BIT(PS_SECTION_PATCHES),
+                            error);
+}
+
+int ps_pair_main(ps_stage *stage, ps_error *error)
+{
+    const ps_config *config = &stage->run->config;
+    pairer p = {.stage = stage, .network_side = ps_model_patch_side(stage->run->model)};
+    int status = ps_scale_space_create(&p.space, &config->detector, (ps_isa)config->cpu.isa, error);
+    if (!status && !(status = ps_stage_connect(stage, PS_STAGE_LEARN, &p.next, error)))
+        status = ps_stage_serve(stage, on_keypoints, &p, error);
+    for (int lane = 0; lane < PS_MAX_LANES; lane++)
+        ps_miner_destroy(p.miners[lane]);
+    ps_scale_space_destroy(p.space);
+    ps_bytes_free(&p.keypoints);
+    ps_bytes_free(&p.origins);
+    ps_bytes_free(&p.patches);
+    return status;
+}

@@ -1,0 +1,38 @@
+/* A message between stages: a kind, a number, and numbered sections of bytes.
+ *
+ * On the wire it is a header (magic, version, kind, number, each section's length) and then one
+ * ZeroMQ part for each section that is not empty. Sections are passed on without a copy. */
+#ifndef PS_TRANSPORT_PACKET_H
+#define PS_TRANSPORT_PACKET_H
+
+#include "core/file.h"
+
+enum { PS_WIRE_VERSION = 1, PS_SECTIONS = 16, PS_MAX_SECTION_BYTES = 1 << 30 };
+
+#define PS_SECTION_BIT(section) (1u << (section))
+#define PS_ALL_SECTIONS (~0u)
+
+typedef struct ps_packet ps_packet;
+
+int ps_packet_create(ps_packet **packet, int kind, int64_t number, ps_error *error);
+void ps_packet_destroy(ps_packet *packet);
+
+int ps_packet_kind(const ps_packet *packet);
+int64_t ps_packet_number(const ps_packet *packet);
+
+/* Replaces a section with room for the caller to fill. The room may be unaligned. */
+int ps_packet_reserve(ps_packet *packet, int section, size_t size, void **room, ps_error *error);
+int ps_packet_put(ps_packet *packet, int section, const void *data, size_t size, ps_error *error);
+
+/* Lends a section, which may be empty or unaligned. */
+ps_span ps_packet_section(const ps_packet *packet, int section);
+
+/* The same, of a section that must have exactly this size. */
+int ps_packet_view(const ps_packet *packet, int section, size_t size, const uint8_t **data,
+                   ps_error *error);
+
+/* The same, copied into `bytes`, which is aligned for any array. */
+int ps_packet_copy(const ps_packet *packet, int section, size_t size, ps_bytes *bytes,
+                   ps_error *error);
+
+#endif
