@@ -3,20 +3,22 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { CACHE_LINE = 64, LARGE = 16 << 20 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
 void *ps_alloc(size_t count, size_t size)
 {
     size_t total;
     if (__builtin_mul_overflow(count, size, &total))
         return NULL;
-    /* calloc leaves a large array's pages untouched until they are used. */
-    if (total >= LARGE)
-        return calloc(count, size);
+    const bool large = total / HUGE_PAGE >= 2;
     void *memory;
-    if (posix_memalign(&memory, CACHE_LINE, total ? total : 1))
+    if (posix_memalign(&memory, large ? HUGE_PAGE : CACHE_LINE, total ? total : 1))
         return NULL;
+    /* Only advice: it spares the TLB when patches are cut from all over a scale space. */
+    if (large)
+        (void)madvise(memory, total / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     return memset(memory, 0, total);
 }
 

@@ -4,10 +4,13 @@
 
 #include "detectors/kernels.h"
 
-enum { PS_MAX_BLUR_RADIUS = 16, PS_BLUR_SCRATCH = 2 * PS_MAX_BLUR_RADIUS + PS_ROW_SLACK };
+enum { PS_MAX_BLUR_RADIUS = 16, PS_BLUR_BAND = 8 };
 
-/* Between two planes of one size, with the border continued outward. Each row goes down the
- * columns into `scratch`, which has PS_BLUR_SCRATCH floats more than a row, and then along it. */
+/* The floats of scratch for a plane of this width. */
+#define PS_BLUR_SCRATCH(width)                                                                     \
+    (PS_BLUR_BAND * (((width) + 2 * PS_MAX_BLUR_RADIUS + PS_ROW_SLACK) / 16 * 16))
+
+/* Between two planes of one size, with the border continued outward. */
 void ps_blur_plane(const ps_detector_kernels *kernels, const ps_plane *to, const ps_plane *from,
                    float sigma, int radius, float *scratch);
 

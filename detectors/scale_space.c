@@ -26,8 +26,8 @@ struct ps_scale_space {
     ps_scale_layout layout;
     int picture_width, picture_height;
     ps_plane planes[EXTRA_LEVELS + PS_MAX_OCTAVES * PS_LEVELS];
-    float *memory, *row; /* all planes, and one row between the two passes of a blur */
-    size_t floats;
+    float *memory; /* all planes, then the blur's scratch */
+    size_t floats, capacity;
 };
 
 static int working_side(int side, float step)
@@ -63,19 +63,10 @@ int ps_scale_space_create(ps_scale_space **out, const ps_detector_config *config
     return PS_OK;
 }
 
-static void release(ps_scale_space *space)
-{
-    free(space->memory);
-    free(space->row);
-    space->memory = space->row = NULL;
-    space->picture_width = space->layout.octaves = 0;
-    space->floats = 0;
-}
-
 void ps_scale_space_destroy(ps_scale_space *space)
 {
     if (space)
-        release(space);
+        free(space->memory);
     free(space);
 }
 
@@ -92,7 +83,8 @@ static int resize(ps_scale_space *space, int width, int height, ps_error *error)
         return PS_FAIL(error, "a picture of %dx%d is outside the limits", width, height);
     if (width == space->picture_width && height == space->picture_height)
         return PS_OK;
-    release(space);
+    space->picture_width = space->layout.octaves = 0;
+    space->floats = 0;
     const ps_scale_layout layout = ps_scale_layout_for(&space->config, width, height);
     const int count = EXTRA_LEVELS + layout.octaves * PS_LEVELS;
     size_t floats = 0;
@@ -105,9 +97,13 @@ static int resize(ps_scale_space *space, int width, int height, ps_error *error)
         plane->stride = ps_round_up(plane->width + PS_ROW_SLACK, 16) | 16;
         floats += plane_floats(plane);
     }
-    space->memory = ps_alloc(floats, sizeof(float));
-    space->row = ps_alloc((size_t)space->planes[0].width + PS_BLUR_SCRATCH, sizeof(float));
-    if (!space->memory || !space->row)
+    const size_t needed = floats + (size_t)PS_BLUR_SCRATCH(space->planes[0].width);
+    if (needed > space->capacity) {
+        free(space->memory);
+        space->memory = ps_alloc(needed, sizeof(float));
+        space->capacity = space->memory ? needed : 0;
+    }
+    if (!space->memory)
         return PS_NO_MEMORY(error);
     for (int i = 0; i < count; i++) {
         space->planes[i].pixels = space->memory + space->floats;
@@ -152,6 +148,14 @@ static inline void load_reduced(const ps_plane *to, const ps_image *picture, int
     }
 }
 
+static void blur_to(ps_scale_space *space, const ps_plane *to, int level, const ps_plane *from,
+                    float sigma)
+{
+    const float wanted = ps_level_sigma(level), added = sqrtf(wanted * wanted - sigma * sigma);
+    ps_blur_plane(&space->kernels, to, from, added, (int)ceilf(4 * added),
+                  space->memory + space->floats);
+}
+
 static void decimate(const ps_plane *to, const ps_plane *from)
 {
     for (int y = 0; y < to->height; y++) {
@@ -175,18 +179,16 @@ int ps_scale_space_build(ps_scale_space *space, const ps_image *picture, ps_erro
     else
         load_reduced(space->planes, picture, (int)step);
 
-    float sigma = ps_level_sigma(PS_LEVEL_PICTURE) / fminf(step, 1);
-    for (int i = 1; i < EXTRA_LEVELS + space->layout.octaves * PS_LEVELS; i++) {
-        const int level = (i - EXTRA_LEVELS) % PS_LEVELS;
-        const float wanted = ps_level_sigma(level),
-                    added = sqrtf(fabsf(wanted * wanted - sigma * sigma));
-        ps_plane *plane = &space->planes[i];
-        if (level == 0 && i > EXTRA_LEVELS)
-            decimate(plane, plane - PS_LEVELS + PS_LEVELS_PER_OCTAVE);
+    const float native = ps_level_sigma(PS_LEVEL_PICTURE) / fminf(step, 1);
+    for (int level = PS_LEVEL_SOFTENED; level <= 0; level++)
+        blur_to(space, &space->planes[EXTRA_LEVELS + level], level, space->planes, native);
+    for (int i = 1; i < space->layout.octaves * PS_LEVELS; i++) {
+        const ps_plane *plane = &space->planes[EXTRA_LEVELS + i];
+        const int level = i % PS_LEVELS;
+        if (level)
+            blur_to(space, plane, level, plane - 1, ps_level_sigma(level - 1));
         else
-            ps_blur_plane(&space->kernels, plane, plane - 1, added, (int)ceilf(4 * added),
-                          space->row);
-        sigma = wanted;
+            decimate(plane, plane - PS_LEVELS + PS_LEVELS_PER_OCTAVE);
     }
     return PS_OK;
 }

@@ -247,7 +247,7 @@ static ps_geometry in_pixels(const problem *p, const hypothesis *model)
 int ps_verify(const ps_matcher_config *config, const ps_keypoint *first, const ps_keypoint *second,
               ps_match *matches, int count, uint64_t seed, ps_geometry *geometry, ps_error *error)
 {
-    *geometry = (ps_geometry){PS_GEOMETRY_NONE};
+    *geometry = (ps_geometry){.kind = PS_GEOMETRY_NONE};
     if (config->geometry == PS_GEOMETRY_NONE)
         return count;
     if (count < config->min_inliers)

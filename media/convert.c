@@ -1,5 +1,6 @@
 #include "media/convert.h"
 
+#include <libavutil/opt.h>
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
@@ -41,22 +42,48 @@ static void copy_luma(const AVFrame *frame, bool full_range, uint8_t *pixels, pt
     }
 }
 
+/* swscale does not look at a frame's own tags, and above 8 bits it ignores a range that is set
+ * after it has been initialised. */
+static struct SwsContext *make_scaler(const AVFrame *frame, bool full_range, int channels)
+{
+    const struct {
+        const char *name;
+        int value;
+    } options[] = {{"srcw", frame->width},
+                   {"srch", frame->height},
+                   {"src_format", frame->format},
+                   {"src_range", full_range},
+                   {"dstw", frame->width},
+                   {"dsth", frame->height},
+                   {"dst_format", channels == 1 ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24},
+                   {"sws_flags", SWS_BILINEAR}};
+    struct SwsContext *scaler = sws_alloc_context();
+    int code = scaler ? 0 : -1;
+    for (int i = 0; i < PS_COUNT(options) && code >= 0; i++)
+        code = av_opt_set_int(scaler, options[i].name, options[i].value, 0);
+    if (code < 0 || sws_init_context(scaler, NULL, NULL) < 0) {
+        sws_freeContext(scaler);
+        return NULL;
+    }
+    if (channels == 3)
+        sws_setColorspaceDetails(scaler, sws_getCoefficients(frame->colorspace), full_range,
+                                 sws_getCoefficients(SWS_CS_DEFAULT), 1, 0, 1 << 16, 1 << 16);
+    return scaler;
+}
+
 static int scale(ps_converter *converter, const AVFrame *frame, bool full_range, int stride,
                  ps_error *error)
 {
-    converter->scaler = sws_getCachedContext(
-        converter->scaler, frame->width, frame->height, frame->format, frame->width, frame->height,
-        converter->channels == 1 ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24, SWS_BILINEAR, NULL, NULL,
-        NULL);
-    if (converter->scaler) {
-        /* swscale does not look at the frame's own tags. */
-        sws_setColorspaceDetails(converter->scaler, sws_getCoefficients(frame->colorspace),
-                                 full_range, sws_getCoefficients(SWS_CS_DEFAULT), 1, 0, 1 << 16,
-                                 1 << 16);
-        if (sws_scale(converter->scaler, (const uint8_t *const *)frame->data, frame->linesize, 0,
-                      frame->height, (uint8_t *[4]){converter->converted}, (int[4]){stride}) > 0)
-            return PS_OK;
+    const int form[] = {frame->width, frame->height, frame->format, full_range, frame->colorspace};
+    if (memcmp(form, converter->scaler_made_for, sizeof form) != 0) {
+        sws_freeContext(converter->scaler);
+        converter->scaler = make_scaler(frame, full_range, converter->channels);
+        memcpy(converter->scaler_made_for, form, sizeof form);
     }
+    if (converter->scaler &&
+        sws_scale(converter->scaler, (const uint8_t *const *)frame->data, frame->linesize, 0,
+                  frame->height, (uint8_t *[4]){converter->converted}, (int[4]){stride}) > 0)
+        return PS_OK;
     return PS_FAIL(error, "pixel format %s cannot be converted",
                    av_get_pix_fmt_name(frame->format));
 }

@@ -11,6 +11,7 @@
 typedef struct {
     int channels;
     struct SwsContext *scaler;
+    int scaler_made_for[5];
     uint8_t *converted, *turned;
     size_t converted_capacity, turned_capacity;
 } ps_converter;

@@ -5,7 +5,7 @@ typedef struct {
     ps_stage *stage;
     ps_socket *next;
     ps_weights weights;
-    ps_bytes descriptors;
+
 } worker;
 
 static int on_patches(void *context, ps_packet **packet, ps_frame_info *info, ps_error *error)
@@ -22,11 +22,9 @@ static int on_patches(void *context, ps_packet **packet, ps_frame_info *info, ps
         const uint8_t *patches;
         PS_TRY(ps_packet_view(*packet, PS_SECTION_PATCHES, info->keypoints * side * side, &patches,
                               error));
-        w->descriptors.size = 0;
-        if (!ps_bytes_extend(&w->descriptors, size))
-            return PS_NO_MEMORY(error);
-        ps_describe(w->weights.describer, patches, info->keypoints, w->descriptors.data);
-        PS_TRY(ps_packet_put(*packet, PS_SECTION_DESCRIPTORS, w->descriptors.data, size, error));
+        void *descriptors;
+        PS_TRY(ps_packet_reserve(*packet, PS_SECTION_DESCRIPTORS, size, &descriptors, error));
+        ps_describe(w->weights.describer, patches, info->keypoints, descriptors);
     }
     /* The matcher needs the patches only to describe them again with new weights. */
     const unsigned patches = run->learn_folder ? PS_SECTION_BIT(PS_SECTION_PATCHES) : 0;
@@ -41,6 +39,6 @@ int ps_describe_main(ps_stage *stage, ps_error *error)
     if (!status)
         status = ps_stage_serve(stage, on_patches, &w, error);
     ps_weights_free(&w.weights);
-    ps_bytes_free(&w.descriptors);
+
     return status;
 }

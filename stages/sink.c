@@ -191,8 +191,10 @@ int ps_sink_main(ps_stage *stage, ps_error *error)
     ps_overlay_destroy(s.overlay);
     ps_window_clear(&s.frames);
     ps_window_clear(&s.colours);
-    ps_bytes *buffers[] = {&s.line, &s.keypoints, &s.tracks, &s.matches, &s.canvas};
-    for (int i = 0; i < PS_COUNT(buffers); i++)
-        ps_bytes_free(buffers[i]);
+    ps_bytes_free(&s.line);
+    ps_bytes_free(&s.keypoints);
+    ps_bytes_free(&s.tracks);
+    ps_bytes_free(&s.matches);
+    ps_bytes_free(&s.canvas);
     return status;
 }

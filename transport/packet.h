@@ -1,13 +1,14 @@
 /* A message between stages: a kind, a number, and numbered sections of bytes.
  *
- * On the wire it is a header (magic, version, kind, number, each section's length) and then one
- * ZeroMQ part for each section that is not empty. Sections are passed on without a copy. */
+ * On the wire it is a header (magic, version, kind, number, each section's length) and then the
+ * sections, in a single ZeroMQ part: libzmq 4.3.4 aborts if a socket closes halfway through a
+ * message of several parts just as its peer goes. */
 #ifndef PS_TRANSPORT_PACKET_H
 #define PS_TRANSPORT_PACKET_H
 
 #include "core/file.h"
 
-enum { PS_WIRE_VERSION = 1, PS_SECTIONS = 16, PS_MAX_SECTION_BYTES = 1 << 30 };
+enum { PS_WIRE_VERSION = 1, PS_SECTIONS = 16, PS_MAX_MESSAGE_BYTES = 1 << 30 };
 
 #define PS_SECTION_BIT(section) (1u << (section))
 #define PS_ALL_SECTIONS (~0u)
@@ -20,7 +21,7 @@ void ps_packet_destroy(ps_packet *packet);
 int ps_packet_kind(const ps_packet *packet);
 int64_t ps_packet_number(const ps_packet *packet);
 
-/* Replaces a section with room for the caller to fill. The room may be unaligned. */
+/* Replaces a section with room for the caller to fill, aligned for any array. */
 int ps_packet_reserve(ps_packet *packet, int section, size_t size, void **room, ps_error *error);
 int ps_packet_put(ps_packet *packet, int section, const void *data, size_t size, ps_error *error);
 

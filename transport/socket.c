@@ -105,7 +105,7 @@ static int configure(const ps_socket *socket, int client)
             return -1;
     uint8_t identity[3];
     identity_of(client, identity);
-    return zmq_setsockopt(socket->handle, ZMQ_MAXMSGSIZE, &(int64_t){PS_MAX_SECTION_BYTES},
+    return zmq_setsockopt(socket->handle, ZMQ_MAXMSGSIZE, &(int64_t){PS_MAX_MESSAGE_BYTES},
                           sizeof(int64_t)) ||
            (socket->role == PS_SERVER &&
             zmq_setsockopt(socket->handle, ZMQ_ROUTER_HANDOVER, &(int){1}, sizeof(int))) ||
@@ -142,34 +142,18 @@ int ps_socket_open(ps_socket **out, ps_hub *hub, ps_socket_role role, int endpoi
 int ps_socket_send(ps_socket *socket, int client, const ps_packet *packet, unsigned mask,
                    ps_error *error)
 {
-    ps_wire_header header = {
-        PS_WIRE_MAGIC, PS_WIRE_VERSION, (uint16_t)packet->kind, packet->number, {0}};
-    int last = -1;
-    for (int i = 0; i < PS_SECTIONS; i++)
-        if (mask >> i & 1 && (header.lengths[i] = (uint32_t)zmq_msg_size(&packet->sections[i])))
-            last = i;
+    zmq_msg_t message;
+    PS_TRY(ps_packet_encode(packet, mask, &message, error));
     uint8_t identity[3];
     identity_of(client, identity);
+    int status = 1;
     if ((socket->role == PS_SERVER &&
          zmq_send(socket->handle, identity, sizeof identity, ZMQ_SNDMORE) < 0) ||
-        zmq_send(socket->handle, &header, sizeof header,
-                 ZMQ_DONTWAIT | (last >= 0 ? ZMQ_SNDMORE : 0)) < 0)
-        return zmq_errno() == EAGAIN && socket->role == PS_DEALER ? 0
-                                                                  : fail_with_cause(error, "send");
-    for (int i = 0; i <= last; i++) {
-        zmq_msg_t shared;
-        zmq_msg_init(&shared);
-        const bool failed =
-            header.lengths[i] && (zmq_msg_copy(&shared, (zmq_msg_t *)&packet->sections[i]) ||
-                                  zmq_msg_send(&shared, socket->handle,
-                                               ZMQ_DONTWAIT | (i < last ? ZMQ_SNDMORE : 0)) < 0);
-        zmq_msg_close(&shared);
-        /* If the peer has just died, ZeroMQ discards the rest, as it does all that it had queued.
-         */
-        if (failed && zmq_errno() != EAGAIN)
-            return fail_with_cause(error, "send");
-    }
-    return 1;
+        zmq_msg_send(&message, socket->handle, ZMQ_DONTWAIT) < 0)
+        status =
+            zmq_errno() == EAGAIN && socket->role == PS_DEALER ? 0 : fail_with_cause(error, "send");
+    zmq_msg_close(&message);
+    return status;
 }
 
 int ps_socket_signal(ps_socket *socket, int client, int kind, int64_t number, ps_error *error)
@@ -181,57 +165,27 @@ int ps_socket_signal(ps_socket *socket, int client, int kind, int64_t number, ps
     return status < 0 ? status : PS_OK;
 }
 
-static bool has_more(const ps_socket *socket)
-{
-    int more = 0;
-    return !zmq_getsockopt(socket->handle, ZMQ_RCVMORE, &more, &(size_t){sizeof more}) && more;
-}
-
-static int receive_sections(ps_socket *socket, const ps_wire_header *header, ps_packet *packet,
-                            ps_error *error)
-{
-    bool whole = true;
-    for (int i = 0; whole && i < PS_SECTIONS; i++)
-        whole = !header->lengths[i] ||
-                (has_more(socket) && zmq_msg_recv(&packet->sections[i], socket->handle, 0) >= 0 &&
-                 zmq_msg_size(&packet->sections[i]) == header->lengths[i]);
-    return whole && !has_more(socket)
-               ? 1
-               : PS_FAIL(error, "a message does not have the lengths that its header states");
-}
-
-static int receive(ps_socket *socket, ps_packet **packet, int *client, ps_error *error)
-{
-    ps_wire_header header = {0};
-    uint8_t identity[3] = {0};
-    const bool server = socket->role == PS_SERVER;
-    int size = server ? zmq_recv(socket->handle, identity, sizeof identity, ZMQ_DONTWAIT) : 0;
-    if (size < 0 || (size = zmq_recv(socket->handle, &header, sizeof header, ZMQ_DONTWAIT)) < 0)
-        return zmq_errno() == EAGAIN || zmq_errno() == EINTR ? 0
-                                                             : fail_with_cause(error, "receive");
-    if (memcmp(header.magic, PS_WIRE_MAGIC, sizeof header.magic) != 0)
-        return PS_FAIL(error, "a message did not come from patchstream");
-    if (header.version != PS_WIRE_VERSION)
-        return PS_FAIL(error, "a peer speaks protocol version %d, and this program %d",
-                       header.version, PS_WIRE_VERSION);
-    if (size != sizeof header || header.number < 0)
-        return PS_FAIL(error, "a message has a damaged header");
-    if (server)
-        *client = identity[1] | identity[2] << 8;
-    PS_TRY(ps_packet_create(packet, header.kind, header.number, error));
-    return receive_sections(socket, &header, *packet, error);
-}
-
 int ps_socket_receive(ps_socket *socket, ps_packet **packet, int *client, ps_error *error)
 {
     *packet = NULL;
-    const int status = receive(socket, packet, client, error);
-    if (status < 0) {
-        ps_packet_destroy(*packet);
-        *packet = NULL;
-        while (has_more(socket) && zmq_recv(socket->handle, &(char){0}, 1, 0) >= 0)
-            continue;
-    }
+    uint8_t identity[3] = {0};
+    zmq_msg_t message;
+    zmq_msg_init(&message);
+    int status;
+    if ((socket->role == PS_SERVER &&
+         zmq_recv(socket->handle, identity, sizeof identity, ZMQ_DONTWAIT) < 0) ||
+        zmq_msg_recv(&message, socket->handle, ZMQ_DONTWAIT) < 0)
+        status =
+            zmq_errno() == EAGAIN || zmq_errno() == EINTR ? 0 : fail_with_cause(error, "receive");
+    else if (zmq_msg_more(&message))
+        status = PS_FAIL(error, "a message of several parts did not come from patchstream");
+    else
+        status = ps_packet_decode(packet, &message, error) ? PS_FAILED : 1;
+    while (zmq_msg_more(&message) && zmq_msg_recv(&message, socket->handle, ZMQ_DONTWAIT) >= 0)
+        continue;
+    zmq_msg_close(&message);
+    if (client)
+        *client = identity[1] | identity[2] << 8;
     return status;
 }
 

@@ -16,10 +16,10 @@ typedef struct {
     uint32_t lengths[PS_SECTIONS];
 } ps_wire_header;
 
-struct ps_packet {
-    int kind;
-    int64_t number;
-    zmq_msg_t sections[PS_SECTIONS];
-};
+/* Fills an uninitialised message with the sections in `mask`. */
+int ps_packet_encode(const ps_packet *packet, unsigned mask, zmq_msg_t *message, ps_error *error);
+
+/* Checks a message, and moves it into a new packet. */
+int ps_packet_decode(ps_packet **packet, zmq_msg_t *message, ps_error *error);
 
 #endif

@@ -51,21 +51,23 @@ static void conv_f32_avx2(const ps_conv_job *shared)
             tile_f32_6x16(&job, window, first);
 }
 
-static inline __m256i add_products(__m256i sum, __m256i inputs, __m256i weights)
+/* Sums are kept in this type: as __m256i, GCC 12 copies them about and spills some. */
+typedef int32_t lanes __attribute__((vector_size(32)));
+
+static inline lanes products(__m256i inputs, __m256i weights)
 {
-    const __m256i pairs = _mm256_maddubs_epi16(inputs, weights);
-    return _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+    return (lanes)_mm256_madd_epi16(_mm256_maddubs_epi16(inputs, weights), _mm256_set1_epi16(1));
 }
 
 /* No FMA here, so that the result is the C kernel's to the bit. */
-static inline __m256 rescaled(const ps_conv_job *job, __m256i sum, int channel)
+static inline __m256 rescaled(const ps_conv_job *job, lanes sum, int channel)
 {
     return _mm256_add_ps(
-        _mm256_mul_ps(_mm256_cvtepi32_ps(sum), _mm256_loadu_ps(job->scales + channel)),
+        _mm256_mul_ps(_mm256_cvtepi32_ps((__m256i)sum), _mm256_loadu_ps(job->scales + channel)),
         _mm256_loadu_ps(job->biases + channel));
 }
 
-static inline __m256i rounded_words(const ps_conv_job *job, __m256i low, __m256i high, int first)
+static inline __m256i rounded_words(const ps_conv_job *job, lanes low, lanes high, int first)
 {
     return _mm256_packs_epi32(_mm256_cvtps_epi32(rescaled(job, low, first)),
                               _mm256_cvtps_epi32(rescaled(job, high, first + 8)));
@@ -77,11 +79,11 @@ static inline void tile_u8_4x16(const ps_conv_job *job, int window, int first)
     const __m256i *weights =
         (const void *)((const int8_t *)job->weights + (size_t)first * job->rows * job->run);
     const uint8_t *inputs[TILE];
-    __m256i low[TILE], high[TILE];
+    lanes low[TILE], high[TILE];
     UNROLLED
     for (int t = 0; t < TILE; t++) {
         inputs[t] = (const uint8_t *)job->input + job->starts[window + t];
-        low[t] = high[t] = _mm256_setzero_si256();
+        low[t] = high[t] = (lanes){0};
     }
     /* One loop over all rows, since a row may be a single step. */
     const __m256i *last = weights + job->rows * job->run / 2;
@@ -90,8 +92,8 @@ static inline void tile_u8_4x16(const ps_conv_job *job, int window, int first)
         UNROLLED
         for (int t = 0; t < TILE; t++) {
             const __m256i values = _mm256_broadcastd_epi32(_mm_loadu_si32(inputs[t] + k));
-            low[t] = add_products(low[t], values, w0);
-            high[t] = add_products(high[t], values, w1);
+            low[t] += products(values, w0);
+            high[t] += products(values, w1);
         }
         if ((k += 4) == end) {
             end += job->row_stride;

@@ -2,10 +2,7 @@
 #include "descriptors/kernels/conv.h"
 
 /* The tests also build this file on SIMDe, to run it on processors without AVX-512. */
-#ifdef PS_EMULATE_AVX512
-#define SIMDE_ENABLE_NATIVE_ALIASES
-#include <simde/x86/avx512.h>
-#else
+#ifndef PS_EMULATE_AVX512
 #include <immintrin.h>
 #endif
 #include <math.h>
@@ -15,6 +12,9 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 enum { TILE = 8 };
+
+/* Sums are kept in this type: as __m512i, GCC 12 copies them about and spills some. */
+typedef int32_t lanes __attribute__((vector_size(64)));
 
 static inline void store_f32(float *output, __m512 values, int count)
 {
@@ -78,11 +78,11 @@ static ALWAYS_INLINE void tile_u8_8xn(const ps_conv_job *job, int window, int fi
     const size_t depth = (size_t)job->rows * job->run;
     const int8_t *weights = (const int8_t *)job->weights + first * depth;
     const uint8_t *inputs[TILE];
-    __m512i sums[2][TILE];
+    lanes sums[2][TILE];
     UNROLLED
     for (int t = 0; t < TILE; t++) {
         inputs[t] = (const uint8_t *)job->input + job->starts[window + t];
-        sums[0][t] = sums[1][t] = _mm512_setzero_si512();
+        sums[0][t] = sums[1][t] = (lanes){0};
     }
     for (ptrdiff_t row = 0; row < job->rows; row++)
         for (ptrdiff_t k = row * job->row_stride, end = k + job->run; k < end; k += 4) {
@@ -94,8 +94,7 @@ static ALWAYS_INLINE void tile_u8_8xn(const ps_conv_job *job, int window, int fi
                     const __m512i pairs =
                         _mm512_maddubs_epi16(_mm512_set1_epi32(four),
                                              _mm512_loadu_si512(weights + p * depth * PS_PANEL));
-                    sums[p][t] = _mm512_add_epi32(sums[p][t],
-                                                  _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
+                    sums[p][t] += (lanes)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
                 }
             }
             weights += 4 * PS_PANEL;
@@ -103,7 +102,7 @@ static ALWAYS_INLINE void tile_u8_8xn(const ps_conv_job *job, int window, int fi
     UNROLLED
     for (int t = 0; t < TILE; t++)
         for (int p = 0; p < panels; p++)
-            store_rescaled(job, sums[p][t], window + t, first + p * PS_PANEL);
+            store_rescaled(job, (__m512i)sums[p][t], window + t, first + p * PS_PANEL);
 }
 
 static void conv_f32_avx512(const ps_conv_job *shared)

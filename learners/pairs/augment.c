@@ -97,11 +97,11 @@ static void blur(const ps_augmenter *augmenter, const float *in, float sigma, fl
     const int side = augmenter->side,
               radius = ps_clamp((int)ceilf(2.5f * sigma), 1, PS_MAX_BLUR_RADIUS);
     float padded[MAX_AREA + PS_ROW_SLACK], blurred[MAX_AREA + PS_ROW_SLACK];
-    float row[MAX_SIDE + PS_BLUR_SCRATCH] = {0};
+    float scratch[PS_BLUR_SCRATCH(MAX_SIDE)] = {0};
     memcpy(padded, in, sizeof(float) * side * side);
     memset(padded + side * side, 0, sizeof(float) * PS_ROW_SLACK);
     ps_blur_plane(&augmenter->kernels, &(ps_plane){blurred, side, side, side},
-                  &(ps_plane){padded, side, side, side}, sigma, radius, row);
+                  &(ps_plane){padded, side, side, side}, sigma, radius, scratch);
     memcpy(out, blurred, sizeof(float) * side * side);
 }
 

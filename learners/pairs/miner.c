@@ -14,7 +14,7 @@
 #include "matchers/flow.h"
 #include "matchers/grid.h"
 
-enum { GLIMPSE = 16, GLIMPSE_AREA = GLIMPSE * GLIMPSE };
+enum { GLIMPSE = 16, GLIMPSE_AREA = GLIMPSE * GLIMPSE, MIN_SCOUTS = 50 };
 
 #define GLIMPSE_SIGMAS 16.f
 #define MAX_SCALE_CHANGE 1.3f
@@ -24,11 +24,13 @@ enum { GLIMPSE = 16, GLIMPSE_AREA = GLIMPSE * GLIMPSE };
 
 typedef struct {
     ps_point at, motion;
+    ps_keypoint key; /* the last that was linked */
     ps_pair_origin origin;
     int coasted;
-    bool followed;
-    uint8_t glimpses[2][GLIMPSE_AREA]; /* the middles of the two patches, small, to compare */
-    uint8_t patches[];                 /* the first, then the last */
+    bool fresh, followed;
+    /* The middles of patches, small, to compare: the last link's, and the pair's two. */
+    uint8_t glimpse[GLIMPSE_AREA], glimpses[2][GLIMPSE_AREA];
+    uint8_t patches[]; /* the first, then the last */
 } track;
 
 struct ps_miner {
@@ -108,8 +110,13 @@ static int follow_tracks(ps_miner *miner, ps_error *error)
     int motions = 0;
     for (int i = 0; i < miner->live; i++) {
         track *t = miner->tracks[i];
-        t->followed = alike && ps_flow_follow(from, to, t->at, t->origin.keypoints[1].sigma,
-                                              far_reach, &t->motion);
+        const float reach =
+            t->fresh ? far_reach : NEAR_REACH * pixel + 2 * hypotf(t->motion.x, t->motion.y);
+        /* A search from nothing is dear, so most new tracks wait for their neighbours' motion. */
+        t->followed =
+            alike && (!t->fresh || motions < MIN_SCOUTS || i % 4 == 0) &&
+            ps_flow_follow(from, to, t->at, t->key.sigma, fminf(reach, far_reach), &t->motion);
+        t->fresh = false;
         if (t->followed)
             miner->motions[motions++] = (ps_motion){t->at, t->motion};
     }
@@ -119,8 +126,7 @@ static int follow_tracks(ps_miner *miner, ps_error *error)
         if (t->followed)
             continue;
         t->motion = ps_motion_near(&miner->grid, miner->motions, t->at);
-        t->followed = ps_flow_follow(from, to, t->at, t->origin.keypoints[1].sigma,
-                                     NEAR_REACH * pixel, &t->motion);
+        t->followed = ps_flow_follow(from, to, t->at, t->key.sigma, NEAR_REACH * pixel, &t->motion);
     }
     return PS_OK;
 }
@@ -128,7 +134,7 @@ static int follow_tracks(ps_miner *miner, ps_error *error)
 /* The free keypoint that best continues a track, or -1. */
 static int find_link(ps_miner *miner, const track *t, const ps_keypoint *keypoints, float pixel)
 {
-    const ps_keypoint *last = &t->origin.keypoints[1];
+    const ps_keypoint *last = &t->key;
     const float radius = pixel + 0.4f * last->sigma;
     const int count = ps_point_grid_within(&miner->grid, t->at, radius);
     int best = -1;
@@ -151,6 +157,12 @@ static void record_view(const ps_miner *miner, track *t, const ps_scale_space *s
 {
     t->at = (ps_point){key->x, key->y};
     t->coasted = 0;
+    t->key = *key;
+    memcpy(t->glimpse, glimpse, GLIMPSE_AREA);
+    /* Any link may prove the last, but in a long track one a little earlier is as good. */
+    const int64_t *frames = t->origin.frames;
+    if (!t->fresh && miner->frame - frames[1] <= (frames[1] - frames[0]) / 8)
+        return;
     t->origin.keypoints[1] = *key;
     t->origin.frames[1] = miner->frame;
     memcpy(t->glimpses[1], glimpse, GLIMPSE_AREA);
@@ -177,11 +189,11 @@ static bool advance(ps_miner *miner, track *t, const ps_scale_space *space,
         return t->coasted++ < miner->config.coast;
     uint8_t glimpse[GLIMPSE_AREA];
     ps_cut_patch(space, &keypoints[link], GLIMPSE_SIGMAS, GLIMPSE, glimpse);
-    if (correlation(glimpse, t->glimpses[1]) < MIN_CORRELATION)
+    if (correlation(glimpse, t->glimpse) < MIN_CORRELATION)
         return false;
     miner->claimed[link] = true;
     record_view(miner, t, space, &keypoints[link], glimpse);
-    if (miner->frame - t->origin.frames[0] >= miner->config.max_gap) {
+    if (t->origin.frames[1] - t->origin.frames[0] >= miner->config.max_gap) {
         emit(miner, t);
         start_pair(miner, t);
     }
@@ -200,6 +212,7 @@ static int start_track(ps_miner *miner, const ps_scale_space *space, const ps_ke
     }
     track *t = miner->tracks[miner->live++];
     t->motion = (ps_point){0};
+    t->fresh = true;
     t->origin = (ps_pair_origin){.track = miner->next_track++, .source = miner->source};
     uint8_t glimpse[GLIMPSE_AREA];
     ps_cut_patch(space, key, GLIMPSE_SIGMAS, GLIMPSE, glimpse);

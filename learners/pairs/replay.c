@@ -38,7 +38,8 @@ int ps_replay_create(ps_replay **out, int capacity, int network_side, ps_error *
     replay->span = (float)replay->side / (float)network_side;
     replay->pair_size = 2 * (size_t)replay->side * replay->side;
     replay->labels = ps_alloc((size_t)capacity, sizeof *replay->labels);
-    replay->patches = ps_alloc((size_t)capacity, replay->pair_size);
+    /* calloc leaves the pages untouched until pairs fill them. */
+    replay->patches = calloc((size_t)capacity, replay->pair_size);
     if (!replay->labels || !replay->patches) {
         ps_replay_destroy(replay);
         return PS_FAIL(error, "out of memory for %d pairs; lower learn.replay", capacity);
