@@ -1,0 +1,73 @@
+#include "core/assets.h"
+#include "tests/support/check.h"
+
+static int parse(ps_config *config, const char *contents)
+{
+    return ps_config_parse(config, contents, strlen(contents), "my.ini", &problem);
+}
+
+static const char *written(const ps_config *config)
+{
+    ps_bytes bytes = {0};
+    ps_config_write(config, &bytes);
+    const char *copy = text("%s", (const char *)bytes.data);
+    ps_bytes_free(&bytes);
+    return copy;
+}
+
+TEST(files_read_alike_however_they_were_saved)
+{
+    const char *wanted = written(
+        config_with("detector.keypoints=250", "detector.backend=vlfeat", "augment.flips=no", NULL));
+    const char *forms[] = {
+        "[detector]\nkeypoints = 250\nbackend = vlfeat\n[augment]\nflips = no\n",
+        "\xef\xbb\xbf[detector]\r\nkeypoints=250\r\n\r\nbackend=vlfeat\r\n[augment]\r\nflips=off",
+        "[Detector]\r  KEYPOINTS=250 # a\r\tBackend=VLFeat ; b\r[ augment ]\rflips=FALSE",
+        "detector.keypoints: 250\ndetector.backend = \"vlfeat\"\naugment.flips = 0\n",
+        text("#%0500d\n[detector]\nkeypoints = 250\nbackend = vlfeat\n[augment]\nflips = no\n", 0),
+    };
+    for (int i = 0; i < PS_COUNT(forms); i++) {
+        ps_config *config = config_with(NULL);
+        OK(parse(config, forms[i]));
+        assert_string_equal(written(config), wanted);
+    }
+}
+
+TEST(mistakes_get_their_line)
+{
+    ps_config *config = config_with(NULL);
+    FAILS(
+        parse(config, "[detector]\r\n\r\nkeypionts = 5\r\n"),
+        "my.ini:3: unknown config key 'detector.keypionts' (the nearest is 'detector.keypoints')");
+    FAILS(parse(config, "[detector]\nkeypoints = 0\n"), "my.ini:2: detector.keypoints must be");
+    FAILS(parse(config, "[matcher]\nratio = 0,8\n"), "not '0,8'");
+    FAILS(parse(config, "[matcher]\nratio = nan\n"), "not 'nan'");
+    FAILS(parse(config, "[cpu]\nisa = avx\n"), "one of c|avx2");
+    FAILS(parse(config, "[cpu]\nwords\nisa = x\n"), "my.ini:2: expected");
+    FAILS(parse(config, text("[cpu]\nisa = %0300d\n", 0)), "my.ini:2: longer than");
+    FAILS(ps_config_parse(config, "\xff\xfe[\0c\0", 6, "my.ini", &problem), "UTF-16");
+    FAILS(ps_config_load(config, "nothing", &problem), "no config file or preset");
+    FAILS(ps_config_load(config, "/dev/zero", &problem), "larger than the limit");
+}
+
+TEST(a_file_replaces_a_list_and_its_lines_add_to_it)
+{
+    ps_config *config = config_with(NULL);
+    OK(parse(config, "[network]\nlayers = conv 4 size=3, relu\nlayers = dense 8\n"));
+    assert_string_equal(config->network.layers, "conv 4 size=3, relu, dense 8");
+}
+
+TEST(every_preset_loads_and_survives_being_written_out)
+{
+    CHECK(ps_presets[0].name);
+    for (const ps_asset *preset = ps_presets; preset->name; preset++) {
+        ps_config *config = config_with(NULL), *again = config_with("matcher.ratio=0.1", NULL);
+        OK(ps_config_load(config, preset->name, &problem));
+        OK(parse(again, written(config)));
+        assert_string_equal(written(again), written(config));
+    }
+}
+
+TEST_MAIN(CASE(files_read_alike_however_they_were_saved), CASE(mistakes_get_their_line),
+          CASE(a_file_replaces_a_list_and_its_lines_add_to_it),
+          CASE(every_preset_loads_and_survives_being_written_out))

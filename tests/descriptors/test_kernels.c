@@ -1,0 +1,88 @@
+/* Each convolution kernel against its plain C twin, over partial tiles and panels. */
+#include "tests/support/emulated.h"
+#include "tests/support/pictures.h"
+
+enum { INPUTS = 2000, ROW_STRIDE = 101, ROUNDS = 120, GUARD = 0x5a };
+
+static ps_conv_job random_job(int round, bool bytes, ps_random *random)
+{
+    ps_conv_job job = {.count = 1 + round % 53,
+                       .rows = 1 + round % 4,
+                       .row_stride = ROW_STRIDE,
+                       .rectify = round / 4 % 2};
+    job.run = (bytes ? 4 : 1) * (1 + ps_random_below(random, 19));
+    job.channels = bytes ? PS_PANEL * (1 + round % 5) : 1 + ps_random_below(random, 70);
+    const size_t channels = (size_t)ps_round_up(job.channels, PS_PANEL),
+                 weights = channels * job.rows * job.run;
+    const int windows = ps_round_up(job.count, PS_WINDOW_TILE);
+    int32_t *starts = scratch((size_t)windows, sizeof *starts);
+    for (int i = 0; i < windows; i++)
+        starts[i] = ps_random_below(random, INPUTS - 4 * ROW_STRIDE);
+    job.starts = starts;
+    job.scales = random_floats(channels, 0.005f, random);
+    job.biases = random_floats(channels, bytes ? 200 : 1, random);
+    if (!bytes) {
+        job.input = random_floats(INPUTS, 1, random);
+        job.weights = random_floats(weights, 1, random);
+        return job;
+    }
+    /* Every third round is at the very limit of the 16-bit pairs. */
+    job.input = round % 3 ? random_bytes(INPUTS, random) : memset(scratch(INPUTS, 1), 255, INPUTS);
+    int8_t *packed = scratch(weights, 1);
+    for (size_t i = 0; i < weights; i++)
+        packed[i] = (int8_t)(round % 3 ? ps_random_below(random, 129) - 64
+                                       : 128 * ps_random_below(random, 2) - 64);
+    job.weights = packed;
+    return job;
+}
+
+static void compare_with_c(const ps_conv_kernels *fast)
+{
+    ps_conv_kernels plain;
+    ps_conv_kernels_init(&plain, PS_ISA_C);
+    CHECK(fast->conv_f32 != plain.conv_f32 && fast->conv_u8 != plain.conv_u8);
+    ps_random random = {1};
+    for (int round = 0; round < 2 * ROUNDS; round++) {
+        const bool bytes = round >= ROUNDS;
+        ps_conv_job job = random_job(round, bytes, &random);
+        const size_t value = bytes && job.rectify ? 1 : sizeof(float);
+        const size_t room = value * ps_round_up(job.count, PS_WINDOW_TILE) * job.channels;
+        const float *wanted = job.output = scratch(room, 1);
+        (bytes ? plain.conv_u8 : plain.conv_f32)(&job);
+        const float *got = job.output = memset(scratch(room + 1, 1), GUARD, room + 1);
+        (bytes ? fast->conv_u8 : fast->conv_f32)(&job);
+        CHECK(((const uint8_t *)got)[room] == GUARD);
+        if (bytes)
+            assert_memory_equal(got, wanted, value * job.count * job.channels);
+        for (int i = 0; !bytes && i < job.count * job.channels; i++)
+            NEAR(got[i], wanted[i], 2e-5);
+    }
+}
+
+static void compare_level(ps_isa isa)
+{
+    if (ps_cpu_isa(isa) != isa)
+        skip();
+    ps_conv_kernels kernels;
+    ps_conv_kernels_init(&kernels, isa);
+    compare_with_c(&kernels);
+}
+
+TEST(avx2)
+{
+    compare_level(PS_ISA_AVX2);
+}
+
+TEST(avx512_on_this_processor)
+{
+    compare_level(PS_ISA_AVX512);
+}
+
+TEST(avx512_emulated)
+{
+    ps_conv_kernels kernels;
+    emulated_conv_kernels_avx512(&kernels);
+    compare_with_c(&kernels);
+}
+
+TEST_MAIN(CASE(avx2), CASE(avx512_on_this_processor), CASE(avx512_emulated))

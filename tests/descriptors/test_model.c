@@ -1,0 +1,96 @@
+#include "descriptors/model.h"
+#include "tests/support/pictures.h"
+
+static const char layers[] =
+    "network.layers=conv 3 size=3 stride=2, batchnorm affine, relu, dense 4";
+
+static ps_model *small_model(void)
+{
+    ps_model *model;
+    OK(ps_model_create(&model, &config_with("network.input=8", layers, NULL)->network, 1,
+                       &problem));
+    model->version = 7;
+    return model;
+}
+
+TEST(a_saved_model_comes_back_whole)
+{
+    ps_model *model = small_model(), *again;
+    const ps_architecture *architecture = &model->convnet->architecture;
+    model->convnet->statistics[1] = 0.5f;
+    OK(ps_model_save(model, "model", &problem));
+    OK(ps_model_open(&again, "model", &problem));
+    CHECK(again->version == 7);
+    assert_string_equal(again->convnet->architecture.config.layers, architecture->config.layers);
+    assert_memory_equal(again->convnet->parameters, model->convnet->parameters,
+                        sizeof(float) *
+                            (architecture->parameter_count + architecture->statistic_count));
+    ps_model_destroy(model);
+    ps_model_destroy(again);
+}
+
+TEST(weights_are_stored_channel_first)
+{
+    ps_model *model = small_model();
+    const ps_layer *dense = &model->convnet->architecture.layers[3];
+    ps_bytes file = {0};
+    ps_tensors *tensors;
+    float stored[4][3][9];
+    OK(ps_model_encode(model, &file, &problem));
+    OK(ps_tensors_decode(&tensors, file.data, file.size, "patchstream-model", 1, &problem));
+    OK(ps_tensors_get(tensors, (ps_tensor_spec){"layers.3.weight", 0, PS_F32, 2, {4, 27}}, stored,
+                      &problem));
+    CHECK(stored[2][1][5] == model->convnet->parameters[dense->weights + 2 * 27 + 5 * 3 + 1]);
+    ps_tensors_destroy(tensors);
+    ps_bytes_free(&file);
+    ps_model_destroy(model);
+}
+
+TEST(any_cut_or_flipped_byte_is_refused)
+{
+    ps_model *model = small_model(), *damaged;
+    ps_bytes file = {0};
+    OK(ps_model_encode(model, &file, &problem));
+    for (size_t at = 0; at < file.size; at++) {
+        CHECK(ps_model_decode(&damaged, file.data, at, &problem) == PS_FAILED);
+        file.data[at] ^= 1;
+        CHECK(ps_model_decode(&damaged, file.data, file.size, &problem) == PS_FAILED);
+        file.data[at] ^= 1;
+    }
+    char *version = strstr((char *)file.data + 8, "\"format_version\":\"1\"");
+    CHECK(version);
+    version[18] = '9';
+    FAILS(ps_model_decode(&damaged, file.data, file.size, &problem), "version 9 needs a newer");
+
+    model->convnet->parameters[0] = NAN;
+    file.size = 0;
+    OK(ps_model_encode(model, &file, &problem));
+    FAILS(ps_model_decode(&damaged, file.data, file.size, &problem), "NaN");
+    ps_bytes_free(&file);
+    ps_model_destroy(model);
+}
+
+TEST(wrong_layers_are_explained)
+{
+    const char *cases[][2] = {
+        {"conv 8", "layer 1: size= is missing"},
+        {"dense 8, rleu", "layer 2: there is no layer 'rleu'"},
+        {"conv 8 size=40", "does not fit"},
+        {"conv 8 size=3", "add a dense layer"},
+        {"dense 8 pad=1", "not an option"},
+        {"dense 9, maxout 2", "do not divide"},
+        {"dense 0", "from 1 to"},
+        {"maxpool 32", "parameters"},
+        {"conv 4096 size=1", "limit"},
+    };
+    for (int i = 0; i < PS_COUNT(cases); i++) {
+        ps_model *model;
+        FAILS(ps_model_create(&model,
+                              &config_with(text("network.layers=%s", cases[i][0]), NULL)->network,
+                              1, &problem),
+              cases[i][1]);
+    }
+}
+
+TEST_MAIN(CASE(a_saved_model_comes_back_whole), CASE(weights_are_stored_channel_first),
+          CASE(any_cut_or_flipped_byte_is_refused), CASE(wrong_layers_are_explained))

@@ -1,0 +1,158 @@
+/* Mining, replay and augmentation. */
+#include "descriptors/normalise.h"
+#include "learners/pairs/augment.h"
+#include "learners/pairs/miner.h"
+#include "learners/pairs/replay.h"
+#include "tests/support/pictures.h"
+
+enum { FRAMES = 80, CUT = 45, BAR = 30, SIDE = 32, AREA = SIDE * SIDE };
+
+typedef struct {
+    int mined, right, far_apart;
+} tally;
+
+/* A textured bar slides over the scene from the left. */
+static int bar_edge(int64_t frame)
+{
+    return 5 * (int)frame - BAR;
+}
+
+static ps_image frame_of(const ps_image scenes[3], int frame)
+{
+    const view v = clip_view(frame);
+    const ps_image picture = render(&scenes[frame >= CUT], &v, CLIP_WIDTH, CLIP_HEIGHT);
+    for (int y = 0; y < CLIP_HEIGHT; y++)
+        for (int x = PS_MAX(0, bar_edge(frame));
+             frame < CUT && x < PS_MIN(CLIP_WIDTH, bar_edge(frame) + BAR); x++)
+            ((uint8_t *)picture.pixels)[y * CLIP_WIDTH + x] =
+                scenes[2].pixels[y * WORLD + x - bar_edge(frame)];
+    return picture;
+}
+
+static void judge(const ps_mined_pairs *pairs, tally *t)
+{
+    for (const ps_pair_origin *o = pairs->origins; o < pairs->origins + pairs->count; o++) {
+        const view before = clip_view((int)o->frames[0]), after = clip_view((int)o->frames[1]);
+        const ps_keypoint *a = &o->keypoints[0], *b = &o->keypoints[1];
+        const float into_bar = a->x - (float)bar_edge(o->frames[0]);
+        ps_point truth = view_apply(&after, view_undo(&before, (ps_point){a->x, a->y}));
+        if (o->frames[0] < CUT && into_bar >= 0 && into_bar < BAR)
+            truth = (ps_point){(float)bar_edge(o->frames[1]) + into_bar, a->y};
+        t->mined++;
+        t->right += (o->frames[0] < CUT) == (o->frames[1] < CUT) &&
+                    hypotf(truth.x - b->x, truth.y - b->y) < fmaxf(2, b->sigma);
+        t->far_apart += o->frames[1] - o->frames[0] >= 10;
+    }
+}
+
+static tally mine(bool frozen)
+{
+    const ps_config *config = config_with("detector.keypoints=400", NULL);
+    const ps_image scenes[3] = {dead_leaves(WORLD, WORLD, 1), dead_leaves(WORLD, WORLD, 2),
+                                dead_leaves(WORLD, WORLD, 3)};
+    ps_scale_space *space;
+    ps_detector *detector;
+    ps_miner *miner;
+    OK(ps_scale_space_create(&space, &config->detector, PS_ISA_AUTO, &problem));
+    OK(ps_detector_create(&detector, &config->detector, &problem));
+    OK(ps_miner_create(&miner, &config->mining, SIDE, 0, &problem));
+    tally t = {0};
+    ps_mined_pairs pairs;
+    for (int frame = 0; frame < (frozen ? 10 : FRAMES); frame++) {
+        const ps_image picture = frame_of(scenes, frozen ? 0 : frame);
+        const ps_keypoint *keypoints;
+        OK(ps_scale_space_build(space, &picture, &problem));
+        const int count = ps_detect(detector, space, &keypoints, &problem);
+        OK(ps_miner_push(miner, space, keypoints, count, &pairs, &problem));
+        judge(&pairs, &t);
+    }
+    OK(ps_miner_flush(miner, &pairs, &problem));
+    judge(&pairs, &t);
+    ps_miner_destroy(miner);
+    ps_detector_destroy(detector);
+    ps_scale_space_destroy(space);
+    return t;
+}
+
+TEST(mined_pairs_are_right_through_occlusion_and_a_cut)
+{
+    const tally t = mine(false);
+    print_message("# %d pairs, %d right, %d ten frames apart or more\n", t.mined, t.right,
+                  t.far_apart);
+    AT_LEAST(t.mined, 1000);
+    AT_LEAST(t.right, 0.97 * t.mined);
+    AT_LEAST(t.far_apart, 0.4 * t.mined);
+}
+
+TEST(a_frozen_frame_gives_no_pairs)
+{
+    assert_int_equal(mine(true).mined, 0);
+}
+
+TEST(a_long_source_does_not_crowd_out_a_short_one)
+{
+    enum { CAPACITY = 100, DRAWS = 4000 };
+    ps_replay *replay;
+    ps_random random = {1};
+    OK(ps_replay_create(&replay, CAPACITY, 8, &problem));
+    uint8_t patches[2 * 16 * 16];
+    for (int i = 0; i < 5000; i++) {
+        const int source = i >= 1000 && i < 1030;
+        ps_replay_add(replay, &(ps_pair_origin){.track = i, .source = source},
+                      memset(patches, source, sizeof patches), &random);
+    }
+    assert_int_equal(ps_replay_count(replay), CAPACITY);
+    ps_batch batch = {.pairs = scratch(DRAWS, sizeof(ps_pair))};
+    ps_replay_draw(replay, DRAWS, &random, &batch);
+    int from_short = 0;
+    for (int i = 0; i < DRAWS; i++)
+        from_short += *batch.pairs[i].patches[1];
+    NEAR((double)from_short / DRAWS, 0.3, 0.03);
+    ps_replay_destroy(replay);
+}
+
+/* The mean correlation of one augmented patch with its twin, and with the plain middle. */
+static void augment(const ps_augment_config *config, double *with_twin, double *with_plain)
+{
+    enum { WIDE = 56, COUNT = 64 };
+    const ps_image source = dead_leaves(WIDE, WIDE, 4);
+    const ps_image middle = render(&source, &(view){{12, 12}, {0, 0}, 1, 0}, SIDE, SIDE);
+    ps_pair pairs[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        pairs[i] = (ps_pair){{source.pixels, source.pixels}, i};
+    ps_augmenter augmenter;
+    ps_team *team;
+    float *out = scratch((size_t)2 * COUNT * AREA, sizeof *out), plain[AREA];
+    ps_augmenter_init(&augmenter, config, SIDE, PS_ISA_AUTO);
+    OK(ps_team_create(&team, 2, &problem));
+    ps_augment_batch(&augmenter, &(ps_batch){pairs, COUNT, WIDE, PS_MINED_SPAN}, 1, team, out);
+    ps_team_destroy(team);
+    ps_patch_normalise(middle.pixels, AREA, plain);
+    *with_twin = *with_plain = 0;
+    for (int i = 0; i < COUNT; i++, out += 2 * AREA) {
+        NEAR(ps_dot(out, out, AREA) / AREA, 1, 1e-3);
+        *with_twin += ps_dot(out, out + AREA, AREA) / (AREA * COUNT);
+        *with_plain += ps_dot(out, plain, AREA) / (AREA * COUNT);
+    }
+}
+
+TEST(augmentation_changes_only_what_it_is_asked_to)
+{
+    double with_twin, with_plain;
+    augment(&(ps_augment_config){0}, &with_twin, &with_plain);
+    NEAR(with_plain, 1, 1e-3);
+    augment(&(ps_augment_config){.flips = true}, &with_twin, &with_plain);
+    NEAR(with_twin, 1, 1e-3);
+    BETWEEN(with_plain, -0.2, 0.5);
+    const ps_augment_config singly[] = {{.rotation = 0.3f}, {.zoom = 0.3f},     {.stretch = 0.3f},
+                                        {.shift = 0.05f},   {.lighting = 0.7f}, {.blur = 1},
+                                        {.noise = 0.5f}};
+    for (int i = 0; i < PS_COUNT(singly); i++) {
+        augment(&singly[i], &with_twin, &with_plain);
+        BETWEEN(with_twin, 0.4, 0.998);
+    }
+}
+
+TEST_MAIN(CASE(mined_pairs_are_right_through_occlusion_and_a_cut),
+          CASE(a_frozen_frame_gives_no_pairs), CASE(a_long_source_does_not_crowd_out_a_short_one),
+          CASE(augmentation_changes_only_what_it_is_asked_to))

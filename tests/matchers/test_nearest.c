@@ -1,0 +1,79 @@
+#include "matchers/kernels.h"
+#include "matchers/nearest.h"
+#include "tests/support/pictures.h"
+
+TEST(kernels_agree_with_their_c_twins)
+{
+    if (ps_cpu_isa(PS_ISA_AVX2) != PS_ISA_AVX2)
+        skip();
+    ps_search_kernels kernels[2];
+    ps_search_kernels_init(&kernels[0], PS_ISA_C);
+    ps_search_kernels_init(&kernels[1], PS_ISA_AVX2);
+    ps_random random = {1};
+    float columns[2][2][64], distances[2][64];
+    for (int round = 0; round < 300; round++) {
+        const int count = 8 * (1 + round % 8), words = 1 + round % 9;
+        float *row = random_floats(64, 20, &random);
+        for (int x = 0; x < 64; x++) {
+            row[x] = round % 3 ? row[x] : roundf(row[x]); /* ties */
+            for (int k = 0; k < 4 && round % 10 == 0; k++)
+                columns[k / 2][k % 2][x] = INFINITY;
+        }
+        const uint32_t *codes = (const void *)random_bytes(sizeof(uint32_t) * 65 * words, &random);
+        ps_two_nearest nearest[2];
+        for (int k = 0; k < 2; k++) {
+            nearest[k] = kernels[k].scan(row, 30, columns[k][0], columns[k][1], count);
+            kernels[k].hamming(distances[k], codes, codes + words, words, count);
+        }
+        assert_memory_equal(&nearest[0], &nearest[1], sizeof *nearest);
+        assert_memory_equal(columns[0], columns[1], sizeof *columns);
+        assert_memory_equal(distances[0], distances[1], count * sizeof(float));
+    }
+}
+
+static bool stands_out(ps_descriptor_type type, const float *one, const float *set, int count,
+                       int index, float ratio)
+{
+    const size_t floats = ps_descriptor_size(type) / sizeof(float);
+    const float distance = ps_distance(type, one, set + index * floats);
+    for (int other = 0; other < count; other++)
+        if (other != index && distance >= ratio * ps_distance(type, one, set + other * floats))
+            return false;
+    return true;
+}
+
+TEST(the_search_agrees_with_its_definition)
+{
+    const ps_descriptor_type types[] = {
+        {PS_METRIC_L2, 7}, {PS_METRIC_L1, 9}, {PS_METRIC_HAMMING, 64}};
+    const int sizes[][2] = {{1, 1}, {17, 3}, {70, 100}, {0, 5}, {33, 25}};
+    ps_random random = {2};
+    for (const ps_descriptor_type *type = types; type < types + PS_COUNT(types); type++) {
+        ps_search *search;
+        OK(ps_search_create(&search, *type, PS_ISA_AUTO, &problem));
+        const size_t floats = ps_descriptor_size(*type) / sizeof(float);
+        int total = 0;
+        for (int s = 0; s < PS_COUNT(sizes); s++) {
+            const int n = sizes[s][0], m = sizes[s][1];
+            const float *a = random_floats(n * floats, 1, &random),
+                        *b = random_floats(m * floats, 1, &random);
+            ps_match matches[100];
+            const int count = ps_search_mutual(search, a, n, b, m, 0.93f, matches, &problem);
+            int k = 0;
+            for (int j = 0; j < m; j++)
+                for (int i = 0; i < n; i++)
+                    if (stands_out(*type, a + i * floats, b, m, j, 0.93f) &&
+                        stands_out(*type, b + j * floats, a, n, i, 0.93f)) {
+                        CHECK(k < count && matches[k].i == i && matches[k].j == j);
+                        NEAR(matches[k++].distance,
+                             ps_distance(*type, a + i * floats, b + j * floats), 0);
+                    }
+            assert_int_equal(k, count);
+            total += count;
+        }
+        AT_LEAST(total, 10);
+        ps_search_destroy(search);
+    }
+}
+
+TEST_MAIN(CASE(kernels_agree_with_their_c_twins), CASE(the_search_agrees_with_its_definition))

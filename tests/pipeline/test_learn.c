@@ -1,0 +1,99 @@
+#include "descriptors/model.h"
+#include "tests/support/pictures.h"
+#include "tests/support/program.h"
+
+#define SMALL " --keypoints 150 --set train.batch=32 --set learn.replay=600 --set mining.max_gap=8 "
+
+static ps_model counters_of(const char *name)
+{
+    ps_model *model;
+    OK(ps_model_open(&model, name, &problem));
+    const ps_model counters = {.version = model->version, .updates = model->updates};
+    ps_model_destroy(model);
+    return counters;
+}
+
+TEST(new_weights_arrive_while_no_frame_is_lost)
+{
+    save_clip("clip.y4m", 70, 1);
+    expect_status(
+        0,
+        "patchstream match clip.y4m --learn live --jsonl live/m.jsonl --video live/m.mp4" SMALL
+        "--set learn.updates_per_frame=0.5 --set learn.publish_every=3 --set pipeline.workers=2");
+    json_t *frames = read_frames("live/m.jsonl");
+    assert_int_equal(json_array_size(frames), 70);
+    int swaps = 0;
+    for (size_t i = 1; i < 70; i++) {
+        const json_int_t rise = json_integer_value(field(frames, i, "model")) -
+                                json_integer_value(field(frames, i - 1, "model"));
+        AT_LEAST((double)rise, 0);
+        swaps += rise > 0;
+        AT_LEAST((double)json_array_size(field(frames, i, "matches")), 90);
+    }
+    AT_LEAST(swaps, 2);
+    CHECK(counters_of("live/convnet.safetensors").version >
+          json_integer_value(field(frames, 69, "model")));
+    json_decref(frames);
+}
+
+static double matches_at_a_slant(const char *model)
+{
+    const ps_image scene = dead_leaves(500, 400, 9);
+    save_pgm("a.pgm", &scene);
+    expect_status(0, "ffmpeg -v error -y -i a.pgm -vf scale=iw*0.55:ih b.pgm");
+    expect_status(
+        0, text("patchstream match a.pgm b.pgm --geometry homography --jsonl - --model %s", model));
+    json_t *frames = read_frames("out.txt");
+    const size_t count = json_array_size(field(frames, 1, "matches"));
+    json_decref(frames);
+    return (double)count;
+}
+
+TEST(learning_from_nothing_improves_matching)
+{
+    save_clip("clip.y4m", 40, 2);
+    expect_status(0, "patchstream learn clip.y4m --from random --steps 200 --out taught" SMALL);
+    const double before = matches_at_a_slant("random"),
+                 after = matches_at_a_slant("taught/convnet.safetensors");
+    print_message("# %.0f matches before, %.0f after\n", before, after);
+    AT_LEAST(after, 1.5 * before + 20);
+}
+
+TEST(a_budget_of_steps_gives_the_same_model_and_naming_the_folder_resumes)
+{
+    save_clip("one.y4m", 14, 1);
+    save_clip("two.y4m", 12, 2);
+    const char *command = "patchstream learn one.y4m two.y4m --from random --steps 6" SMALL;
+    expect_status(0, text("%s --out a --set cpu.threads=1", command));
+    expect_status(0, text("%s --out b --set cpu.threads=3 --set pipeline.workers=2", command));
+    CHECK(same_contents("a/convnet.safetensors", "b/convnet.safetensors"));
+    expect_status(0, text("%s --out c --seed 2", command));
+    CHECK(!same_contents("a/convnet.safetensors", "c/convnet.safetensors"));
+
+    /* One frame gives no pairs, so these updates come from the saved buffer. */
+    expect_status(0, "patchstream learn one.y4m --frames 1 --steps 3 --out a" SMALL);
+    assert_int_equal(counters_of("a/convnet.safetensors").updates, 9);
+    expect_refusal(1, "only 0 pairs", "patchstream learn one.y4m --frames 1 --out d");
+}
+
+TEST(a_budget_of_time_ends_the_run)
+{
+    save_clip("clip.y4m", 14, 1);
+    expect_status(
+        0,
+        "patchstream learn clip.y4m --minutes 0.08 --out timed --set loss.negatives=random" SMALL);
+    CHECK(counters_of("timed/convnet.safetensors").updates > counters_of("default").updates);
+}
+
+TEST(the_first_formats_still_open_and_resume)
+{
+    save_clip("clip.y4m", 1, 1);
+    expect_status(0, text("cp -r '%s' old && patchstream learn clip.y4m --steps 2 --out old" SMALL,
+                          source_path("tests/data/learner-1")));
+    assert_int_equal(counters_of("old/convnet.safetensors").updates, 7);
+}
+
+TEST_MAIN(CASE(new_weights_arrive_while_no_frame_is_lost),
+          CASE(learning_from_nothing_improves_matching),
+          CASE(a_budget_of_steps_gives_the_same_model_and_naming_the_folder_resumes),
+          CASE(a_budget_of_time_ends_the_run), CASE(the_first_formats_still_open_and_resume))

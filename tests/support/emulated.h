@@ -1,0 +1,9 @@
+/* The AVX-512 kernels built on SIMDe, so that any processor can test their logic. */
+#ifndef PS_TESTS_SUPPORT_EMULATED_H
+#define PS_TESTS_SUPPORT_EMULATED_H
+
+#include "descriptors/kernels/conv.h"
+
+void emulated_conv_kernels_avx512(ps_conv_kernels *kernels);
+
+#endif
