@@ -13,8 +13,10 @@ PACKAGES := libavformat libavcodec libswscale libavutil libzmq openblas inih jan
 LANGUAGE := -std=c11 -D_GNU_SOURCE -I.
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
-# errno from sqrtf is never read, and keeping it stops loops from vectorising.
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) -fno-math-errno -ffp-contract=off -pthread \
+# Nothing reads the errno or the exception flags of arithmetic, and keeping them stops loops from
+# vectorising. No value changes.
+FLOATS := -fno-math-errno -fno-trapping-math -ffp-contract=off
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(FLOATS) -pthread \
 	$(CPPFLAGS) $(CFLAGS) $(ISA) -MMD -MP
 LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lvl -lm -pthread
 

@@ -31,6 +31,12 @@ static inline int ps_round_up(int value, int multiple)
     return (value + multiple - 1) / multiple * multiple;
 }
 
+/* For qsort. */
+static inline int ps_ascending_floats(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
 /* Summed in eight lanes, in an order fixed here, so that it vectorises without -ffast-math. */
 static inline float ps_dot(const float *a, const float *b, size_t count)
 {

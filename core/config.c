@@ -187,7 +187,13 @@ static int take_entry(void *context, const char *section, const char *name, cons
     (void)snprintf(unquoted, sizeof unquoted, "%.*s", length - 2 * quoted, value + quoted);
 
     const ps_config_key *key;
-    if (!(reading->status = find_key(full_name, &key, reading->error))) {
+    if (!strcasecmp(full_name, "preset")) {
+        /* Only presets, which we wrote, can be named: so there is no cycle. */
+        const ps_asset *preset = ps_asset_find(ps_presets, unquoted);
+        reading->status = preset ? ps_config_parse(reading->config, preset->data, preset->size,
+                                                   unquoted, reading->error)
+                                 : PS_REFUSE(reading->error, "there is no preset '%s'", unquoted);
+    } else if (!(reading->status = find_key(full_name, &key, reading->error))) {
         reading->status =
             set_value(reading->config, key, unquoted, key == reading->list_begun, reading->error);
         if (key->type == PS_KEY_LIST)

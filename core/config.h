@@ -12,6 +12,10 @@ enum { PS_PRECISION_INT8, PS_PRECISION_FLOAT };
 enum { PS_GEOMETRY_NONE, PS_GEOMETRY_HOMOGRAPHY, PS_GEOMETRY_FUNDAMENTAL, PS_GEOMETRY_AUTO };
 enum { PS_NEGATIVES_HARDEST, PS_NEGATIVES_RANDOM };
 enum { PS_SCHEDULE_LINEAR, PS_SCHEDULE_CONSTANT };
+enum { PS_OUTPUT_POINT, PS_OUTPUT_GAUSSIAN };
+enum { PS_CODE_KEEP, PS_CODE_NONE, PS_CODE_MEDIAN, PS_CODE_FRAME };
+enum { PS_DISTANCE_OWN = 4 }; /* the values below it are those of ps_metric */
+enum { PS_NORMALISE_NONE, PS_NORMALISE_L1, PS_NORMALISE_L2 };
 
 enum {
     PS_LOSS_TRIPLET,
@@ -53,7 +57,7 @@ typedef struct {
 } ps_mining_config;
 
 typedef struct {
-    int input;
+    int input, output;
     char layers[PS_TEXT_SIZE];
 } ps_network_config;
 
@@ -94,8 +98,14 @@ typedef struct {
     } learn;
     ps_network_config network;
     struct {
-        int batch;
+        int kind, bits;
+    } code;
+    struct {
+        int batch, steps, validate_every, patience;
     } train;
+    struct {
+        int distance, normalise;
+    } eval;
     ps_loss_config loss;
     ps_optimizer_config optimizer;
     ps_augment_config augment;
@@ -106,7 +116,8 @@ void ps_config_defaults(ps_config *config);
 /* Sets "section.key". Names and choices may be in any letter case. */
 int ps_config_set(ps_config *config, const char *name, const char *value, ps_error *error);
 
-/* Applies INI text. `origin` names it in errors, with the line. */
+/* Applies INI text, in which a first `preset = NAME` applies that preset. `origin` names the text
+ * in errors, with the line. */
 int ps_config_parse(ps_config *config, const char *text, size_t size, const char *origin,
                     ps_error *error);
 

@@ -83,16 +83,35 @@ const ps_config_key ps_config_keys[] = {
     {KEY(learn.steps), INTEGER(1, INT_MAX), "2000",
      "The budget of updates when neither --minutes nor --steps gives one."},
     {KEY(learn.checkpoint_seconds), REAL(0, 1e6), "120",
-     "How often the learner saves its folder, besides at the end."},
+     "How often the learner saves its folder, and `train` its checkpoint."},
 
     {KEY(network.input), INTEGER(8, 64), "32",
      "The side of the patch that a new network takes: 8, 16, 32 or 64."},
+    {KEY(network.output), CHOICE("point|gaussian"), "point",
+     "Outputs are a point under L2, or means and log variances under symmetric KL."},
     {KEY(network.layers), LIST,
      "conv 16 size=4 stride=2 pad=1, batchnorm, relu, conv 32 size=3 stride=2 pad=1, batchnorm, "
      "relu, conv 64 size=3 stride=2 pad=1, batchnorm, relu, dense 128, batchnorm, unit",
      "The layers of a new network. A stored model keeps its own."},
 
+    {KEY(code.kind), CHOICE("keep|none|median|frame"), "keep",
+     "The binary code that training gives a convnet: outputs cut at their medians, or signs in a "
+     "tight frame."},
+    {KEY(code.bits), INTEGER(32, 256), "64", "The length of a frame's code, a multiple of 32."},
+
     {KEY(train.batch), INTEGER(2, 4096), "256", "Positive pairs in an update."},
+    {KEY(train.steps), INTEGER(0, INT_MAX), "2000",
+     "The most updates that `train` makes, as its --steps."},
+    {KEY(train.validate_every), INTEGER(1, INT_MAX), "200",
+     "Updates between the lines of `train`'s log, each with a validation if there is a scene for "
+     "it."},
+    {KEY(train.patience), INTEGER(0, INT_MAX), "5",
+     "Stop after this many validations in a row with no better FPR95; 0 never to."},
+
+    {KEY(eval.distance), CHOICE("l2|l1|hamming|js|own"), "own",
+     "How `eval` compares descriptors, as --distance; js is Jensen-Shannon, and own the model's."},
+    {KEY(eval.normalise), CHOICE("none|l1|l2"), "none",
+     "Scale each descriptor to unit length in this norm first, as --normalise."},
 
     {KEY(loss.kind), CHOICE("triplet|drlim|drlim+|drlim++|drlim+++|exponential|log|rank|rank+"),
      "triplet", "What training lowers."},

@@ -150,6 +150,12 @@ int ps_path_join(char path[PS_PATH_SIZE], const char *folder, const char *name, 
     return PS_OK;
 }
 
+const char *ps_path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 int ps_path_list_add(ps_path_list *list, const char *path, ps_error *error)
 {
     if (!ps_grow(&list->paths, &list->capacity, (size_t)list->count + 1, sizeof *list->paths) ||

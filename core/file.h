@@ -32,6 +32,9 @@ int ps_folder_make(const char *path, ps_error *error);
 
 int ps_path_join(char path[PS_PATH_SIZE], const char *folder, const char *name, ps_error *error);
 
+/* What follows the last slash. */
+const char *ps_path_name(const char *path);
+
 /* Owned strings; zero-initialise. */
 typedef struct {
     char **paths;

@@ -1,6 +1,7 @@
 #include "core/text.h"
 
 #include <jansson.h>
+#include <string.h>
 
 static int append_dumped(const char *text, size_t size, void *out)
 {
@@ -21,4 +22,13 @@ void ps_put_json_string(ps_bytes *out, const char *text, size_t size)
     if (!string || json_dump_callback(string, append_dumped, out, JSON_ENCODE_ANY))
         out->failed = true;
     json_decref(string);
+}
+
+void ps_put_html_text(ps_bytes *out, const char *text)
+{
+    for (; *text; text++)
+        if (strchr("&<>\"'", *text))
+            ps_bytes_printf(out, "&#%d;", *text);
+        else
+            ps_bytes_append(out, text, 1);
 }

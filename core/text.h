@@ -7,4 +7,7 @@
 /* Appends a quoted JSON string. If the text is not UTF-8, its bytes above ASCII become '?'. */
 void ps_put_json_string(ps_bytes *out, const char *text, size_t size);
 
+/* Appends text that is safe in an HTML element or a quoted attribute. */
+void ps_put_html_text(ps_bytes *out, const char *text);
+
 #endif

@@ -1,12 +1,16 @@
 #include "descriptors/describer.h"
 
+#include "core/basics.h"
 #include "descriptors/convnet/inference.h"
 #include "descriptors/normalise.h"
 #include "descriptors/sift.h"
 
+enum { CODED_BATCH = 48 };
+
 struct ps_describer {
     const ps_model *model;
     ps_inference *inference;
+    float *outputs; /* a batch, on its way to a code */
     ps_sift *sift;
 };
 
@@ -23,6 +27,10 @@ int ps_describer_create(ps_describer **out, const ps_model *model, const ps_conf
                                      config->describer.precision == PS_PRECISION_INT8, error);
     else if (model->kind != PS_MODEL_RAW)
         status = ps_sift_create(&describer->sift, error);
+    if (!status && model->code &&
+        !(describer->outputs =
+              ps_alloc((size_t)CODED_BATCH * model->code->dimension, sizeof(float))))
+        status = PS_NO_MEMORY(error);
     if (status)
         ps_describer_destroy(describer);
     else
@@ -36,11 +44,29 @@ void ps_describer_destroy(ps_describer *describer)
         return;
     ps_inference_destroy(describer->inference);
     ps_sift_destroy(describer->sift);
+    free(describer->outputs);
     free(describer);
+}
+
+static void describe_in_bits(ps_describer *describer, const uint8_t *patches, int count,
+                             uint32_t *words)
+{
+    const ps_code *code = describer->model->code;
+    const size_t side = (size_t)ps_model_patch_side(describer->model);
+    for (int i = 0; i < count; i++, words += code->bits / 32) {
+        if (i % CODED_BATCH == 0)
+            ps_inference_run(describer->inference, patches + i * side * side,
+                             PS_MIN(CODED_BATCH, count - i), describer->outputs);
+        ps_code_apply(code, describer->outputs + i % CODED_BATCH * code->dimension, words);
+    }
 }
 
 void ps_describe(ps_describer *describer, const uint8_t *patches, int count, void *descriptors)
 {
+    if (describer->outputs) {
+        describe_in_bits(describer, patches, count, descriptors);
+        return;
+    }
     if (describer->inference) {
         ps_inference_run(describer->inference, patches, count, descriptors);
         return;

@@ -39,8 +39,10 @@ int ps_model_create(ps_model **out, const ps_network_config *config, uint64_t se
 
 void ps_model_destroy(ps_model *model)
 {
-    if (model)
-        ps_convnet_destroy(model->convnet);
+    if (!model)
+        return;
+    ps_convnet_destroy(model->convnet);
+    ps_code_destroy(model->code);
     free(model);
 }
 
@@ -51,7 +53,8 @@ static int restore(ps_model *model, const ps_tensors *tensors, ps_error *error)
         return PS_FAIL(error, "a model of kind '%s' needs a newer patchstream", kind ? kind : "");
     PS_TRY(ps_tensors_integer(tensors, "version", 0, INT64_MAX / 2, &model->version, error));
     PS_TRY(ps_tensors_integer(tensors, "updates", 0, INT64_MAX / 2, &model->updates, error));
-    return ps_convnet_restore(&model->convnet, tensors, error);
+    PS_TRY(ps_convnet_restore(&model->convnet, tensors, error));
+    return ps_code_restore(&model->code, model->convnet->architecture.dimension, tensors, error);
 }
 
 int ps_model_decode(ps_model **out, const void *data, size_t size, ps_error *error)
@@ -84,6 +87,32 @@ int ps_model_open(ps_model **model, const char *name, ps_error *error)
     return status;
 }
 
+static int prepare_for_training(ps_model *model, const ps_config *config, ps_error *error)
+{
+    if (model->kind < PS_MODEL_CONVNET)
+        return PS_REFUSE(error,
+                         "%s has no weights to learn; start from default, random or a model file",
+                         config->describer.model);
+    if (!model->convnet || config->code.kind == PS_CODE_KEEP)
+        return PS_OK;
+    ps_code_destroy(model->code);
+    model->code = NULL;
+    if (config->code.kind == PS_CODE_NONE)
+        return PS_OK;
+    return ps_code_create(&model->code, config->code.kind, model->convnet->architecture.dimension,
+                          config->code.bits, (uint64_t)config->pipeline.seed, error);
+}
+
+int ps_model_start(ps_model **out, const ps_config *config, bool training, ps_error *error)
+{
+    ps_model *model = NULL;
+    const bool fresh = !strcmp(config->describer.model, "random");
+    PS_TRY(fresh ? ps_model_create(&model, &config->network, (uint64_t)config->pipeline.seed, error)
+                 : ps_model_open(&model, config->describer.model, error));
+    return hand_over(out, model,
+                     training || fresh ? prepare_for_training(model, config, error) : PS_OK);
+}
+
 int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error)
 {
     ps_tensors *tensors;
@@ -92,6 +121,8 @@ int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error)
     ps_tensors_put_integer(tensors, "version", model->version);
     ps_tensors_put_integer(tensors, "updates", model->updates);
     ps_convnet_store(model->convnet, tensors);
+    if (model->code)
+        ps_code_store(model->code, tensors);
     const int status = ps_tensors_encode(tensors, bytes, error);
     ps_tensors_destroy(tensors);
     return status;
@@ -114,8 +145,10 @@ int ps_model_patch_side(const ps_model *model)
 
 ps_descriptor_type ps_model_descriptor_type(const ps_model *model)
 {
+    if (model->code)
+        return (ps_descriptor_type){PS_METRIC_HAMMING, model->code->bits};
     if (model->convnet)
-        return (ps_descriptor_type){PS_METRIC_L2, model->convnet->architecture.dimension};
+        return ps_convnet_output_type(model->convnet);
     const int side = ps_model_patch_side(model);
     return (ps_descriptor_type){PS_METRIC_L2,
                                 model->kind == PS_MODEL_RAW ? side * side : PS_SIFT_LENGTH};

@@ -2,8 +2,8 @@
 #ifndef PS_DESCRIPTORS_MODEL_H
 #define PS_DESCRIPTORS_MODEL_H
 
+#include "descriptors/code.h"
 #include "descriptors/convnet/convnet.h"
-#include "descriptors/distance.h"
 
 enum { PS_MODEL_FORMAT_VERSION = 1, PS_MAX_MODEL_BYTES = 128 << 20 };
 
@@ -14,10 +14,15 @@ typedef struct {
     int64_t version; /* rises each time that a learner publishes */
     int64_t updates; /* of training, in all */
     ps_convnet *convnet;
+    ps_code *code; /* of the convnet's outputs, or NULL */
 } ps_model;
 
 /* By a built-in name or, failing that, a path. */
 int ps_model_open(ps_model **model, const char *name, ps_error *error);
+
+/* The model that a run starts from: describer.model, which may be `random`. For `training`, it
+ * must have weights, and gets the code that the config asks for. */
+int ps_model_start(ps_model **model, const ps_config *config, bool training, ps_error *error);
 
 /* An untrained convnet. */
 int ps_model_create(ps_model **model, const ps_network_config *config, uint64_t seed,

@@ -14,7 +14,8 @@ void ps_patch_moments(const uint8_t *patch, int count, float *mean, float *gain)
     }
     const double average = (double)sum / count;
     *mean = (float)average;
-    *gain = 1 / sqrtf((float)((double)squares / count - average * average) + PS_VARIANCE_FLOOR);
+    *gain = 1 / ((float)sqrt(fmax((double)squares / count - average * average, 0)) +
+                 PS_DEVIATION_FLOOR);
 }
 
 void ps_patch_normalise(const uint8_t *restrict patch, int count, float *restrict out)
@@ -25,7 +26,7 @@ void ps_patch_normalise(const uint8_t *restrict patch, int count, float *restric
         out[i] = ((float)patch[i] - mean) * gain;
 }
 
-void ps_values_normalise(float *values, int count, float variance_floor)
+void ps_values_normalise(float *values, int count, float deviation_floor)
 {
     float lane[8] = {0}, mean = 0;
     for (int i = 0; i < count; i += 8)
@@ -37,7 +38,7 @@ void ps_values_normalise(float *values, int count, float variance_floor)
     for (int i = 0; i < count; i++)
         values[i] -= mean;
     const float gain =
-        1 / sqrtf(ps_dot(values, values, (size_t)count) / (float)count + variance_floor);
+        1 / (sqrtf(ps_dot(values, values, (size_t)count) / (float)count) + deviation_floor);
     for (int i = 0; i < count; i++)
         values[i] *= gain;
 }

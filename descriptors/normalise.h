@@ -4,8 +4,8 @@
 
 #include <stdint.h>
 
-/* Added to a patch's variance, in grey levels squared, so that a flat patch becomes zeros. */
-#define PS_VARIANCE_FLOOR 0.01f
+/* Added to a patch's deviation, in grey levels, so that a flat patch becomes zeros. */
+#define PS_DEVIATION_FLOOR 0.01f
 
 /* (pixel - mean) gain has zero mean and unit deviation. At most 128 x 128 pixels. */
 void ps_patch_moments(const uint8_t *patch, int count, float *mean, float *gain);
@@ -13,7 +13,7 @@ void ps_patch_moments(const uint8_t *patch, int count, float *mean, float *gain)
 void ps_patch_normalise(const uint8_t *patch, int count, float *out);
 
 /* In place; the count is a multiple of 8. */
-void ps_values_normalise(float *values, int count, float variance_floor);
+void ps_values_normalise(float *values, int count, float deviation_floor);
 
 /* Averages square blocks; `side` is a multiple of `new_side`. */
 void ps_patch_reduce(const uint8_t *patch, int side, uint8_t *out, int new_side);

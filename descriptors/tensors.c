@@ -9,7 +9,6 @@
 
 #include "core/basics.h"
 #include "core/config.h"
-#include "core/file.h"
 
 enum { NAME_SIZE = 96, MAX_TENSORS = 1024, MAX_FIELDS = 256, MAX_HEADER = 1 << 20 };
 
@@ -148,6 +147,13 @@ void ps_tensors_put(ps_tensors *tensors, ps_tensor_spec spec, const void *data)
         tensors->failed |= json_array_append_new(json_object_get(entry, "shape"),
                                                  json_integer(spec.shape[i])) != 0;
     tensors->failed |= json_object_set_new(tensors->header, item->name, entry) != 0;
+}
+
+void ps_tensors_put_blob(ps_tensors *tensors, const char *name, const ps_bytes *bytes)
+{
+    tensors->failed |= bytes->failed;
+    ps_tensors_put(tensors, (ps_tensor_spec){name, 0, PS_U8, 1, {(int64_t)bytes->size}},
+                   bytes->data);
 }
 
 void *ps_tensors_put_new(ps_tensors *tensors, ps_tensor_spec spec)
@@ -328,6 +334,16 @@ int ps_tensors_view(const ps_tensors *tensors, ps_tensor_spec spec, const uint8_
         if (!isfinite(value))
             return PS_FAIL(error, "tensor '%s' holds NaN or infinity", name);
     }
+    return PS_OK;
+}
+
+int ps_tensors_blob(const ps_tensors *tensors, const char *name, ps_span *bytes, ps_error *error)
+{
+    const json_t *shape = json_object_get(json_object_get(tensors->header, name), "shape");
+    const int64_t size = json_integer_value(json_array_get(shape, 0));
+    const uint8_t *data;
+    PS_TRY(ps_tensors_view(tensors, (ps_tensor_spec){name, 0, PS_U8, 1, {size}}, &data, error));
+    *bytes = (ps_span){data, (size_t)size};
     return PS_OK;
 }
 

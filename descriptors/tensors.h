@@ -2,7 +2,7 @@
 #ifndef PS_DESCRIPTORS_TENSORS_H
 #define PS_DESCRIPTORS_TENSORS_H
 
-#include "core/memory.h"
+#include "core/file.h"
 
 typedef enum { PS_F32, PS_U8, PS_I64 } ps_dtype;
 
@@ -28,6 +28,9 @@ void ps_tensors_put_real(ps_tensors *tensors, const char *key, double value);
 /* `data` is borrowed until the file is encoded or saved. */
 void ps_tensors_put(ps_tensors *tensors, ps_tensor_spec spec, const void *data);
 
+/* Bytes of any length, borrowed likewise. */
+void ps_tensors_put_blob(ps_tensors *tensors, const char *name, const ps_bytes *bytes);
+
 /* Returns room for the caller to fill, or NULL. */
 void *ps_tensors_put_new(ps_tensors *tensors, ps_tensor_spec spec);
 
@@ -51,7 +54,10 @@ int ps_tensors_real(const ps_tensors *tensors, const char *key, double low, doub
 int ps_tensors_view(const ps_tensors *tensors, ps_tensor_spec spec, const uint8_t **data,
                     ps_error *error);
 
-/* The same, copied out. */
+/* The same, of a blob. */
+int ps_tensors_blob(const ps_tensors *tensors, const char *name, ps_span *bytes, ps_error *error);
+
+/* Copies a tensor out, with the same checks. */
 int ps_tensors_get(const ps_tensors *tensors, ps_tensor_spec spec, void *data, ps_error *error);
 
 #endif

@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "core/file.h"
-#include "learners/convnet/trainer.h"
 #include "learners/optimizer.h"
 #include "learners/pairs/replay.h"
+#include "learners/trainer.h"
 
-enum { STATE_FORMAT_VERSION = 1, LOSS_MEMORY = 20 };
+enum { STATE_FORMAT_VERSION = 1, LOSS_MEMORY = 20, CALIBRATION_PATCHES = 512 };
 
 #define MAX_STATE_BYTES ((size_t)128 << 30)
 
@@ -23,9 +23,9 @@ struct ps_learner {
     ps_config config;
     ps_model *model;
     ps_team *team;
-    ps_convnet_trainer *trainer;
+    ps_trainer *trainer;
     ps_replay *replay;
-    ps_batch batch;
+
     ps_random random;
     float first_share, share; /* of the rate */
     double loss;
@@ -42,7 +42,7 @@ static int restore(ps_learner *learner, const ps_tensors *tensors, ps_error *err
     PS_TRY(ps_tensors_real(tensors, "rate_share", 0, 1, &share, error));
     learner->share = (float)share;
     PS_TRY(ps_tensors_get(tensors, random_spec, &learner->random.state, error));
-    PS_TRY(ps_convnet_trainer_restore(learner->trainer, tensors, error));
+    PS_TRY(ps_trainer_restore(learner->trainer, tensors, error));
     return ps_replay_restore(learner->replay, tensors, &learner->random, error);
 }
 
@@ -75,17 +75,21 @@ static int claim_folder(ps_learner *learner, const char *folder, ps_error *error
     return PS_OK;
 }
 
+static void draw_replayed(const void *replay, int count, ps_random *random, ps_batch *batch)
+{
+    ps_replay_draw(replay, count, random, batch);
+}
+
 static int assemble(ps_learner *learner, const char *folder, ps_error *error)
 {
     const ps_config *config = &learner->config;
     PS_TRY(claim_folder(learner, folder, error));
     PS_TRY(ps_team_create(&learner->team, config->cpu.threads, error));
-    PS_TRY(
-        ps_convnet_trainer_create(&learner->trainer, learner->model, config, learner->team, error));
     PS_TRY(ps_replay_create(&learner->replay, config->learn.replay,
                             ps_model_patch_side(learner->model), error));
-    if (!(learner->batch.pairs = ps_alloc((size_t)config->train.batch, sizeof(ps_pair))))
-        return PS_NO_MEMORY(error);
+    PS_TRY(ps_trainer_create(&learner->trainer, learner->model,
+                             (ps_pair_source){draw_replayed, learner->replay}, config,
+                             learner->team, error));
     if (ps_file_exists(learner->model_path) && ps_file_exists(learner->state_path))
         PS_TRY(resume(learner, error));
     learner->first_share =
@@ -115,10 +119,10 @@ void ps_learner_destroy(ps_learner *learner)
 {
     if (!learner)
         return;
-    ps_convnet_trainer_destroy(learner->trainer);
+    ps_trainer_destroy(learner->trainer);
     ps_team_destroy(learner->team);
     ps_replay_destroy(learner->replay);
-    free(learner->batch.pairs);
+
     if (learner->lock >= 0)
         close(learner->lock);
     free(learner);
@@ -139,10 +143,10 @@ int ps_learner_update(ps_learner *learner, double progress, bool endless, ps_err
     const ps_config *config = &learner->config;
     learner->share = fmaxf(learner->first_share * ps_schedule(&config->optimizer, progress),
                            endless ? config->learn.adapt_rate : 0);
-    ps_replay_draw(learner->replay, config->train.batch, &learner->random, &learner->batch);
+
     double loss;
-    PS_TRY(ps_convnet_trainer_step(learner->trainer, &learner->batch, learner->share,
-                                   ps_random_bits(&learner->random), &loss, error));
+    PS_TRY(ps_trainer_step(learner->trainer, learner->share, ps_random_bits(&learner->random),
+                           &loss, error));
     learner->updates++;
     learner->loss += (loss - learner->loss) / (double)PS_MIN(learner->updates, LOSS_MEMORY);
     return PS_OK;
@@ -153,13 +157,14 @@ double ps_learner_loss(const ps_learner *learner)
     return learner->loss;
 }
 
-bool ps_learner_publish(ps_learner *learner)
+int ps_learner_publish(ps_learner *learner, ps_error *error)
 {
     if (learner->updates == learner->published_updates)
-        return false;
+        return 0;
+    PS_TRY(ps_trainer_settle(learner->trainer, CALIBRATION_PATCHES, error));
     learner->published_updates = learner->updates;
     learner->model->version++;
-    return true;
+    return 1;
 }
 
 int ps_learner_save(ps_learner *learner, ps_error *error)
@@ -171,7 +176,7 @@ int ps_learner_save(ps_learner *learner, ps_error *error)
     PS_TRY(ps_tensors_create(&tensors, state_format, STATE_FORMAT_VERSION, error));
     ps_tensors_put_real(tensors, "rate_share", learner->share);
     ps_tensors_put(tensors, random_spec, &learner->random.state);
-    ps_convnet_trainer_store(learner->trainer, tensors);
+    ps_trainer_store(learner->trainer, tensors);
     ps_replay_store(learner->replay, tensors);
     const int status = ps_tensors_save(tensors, learner->state_path, error);
     ps_tensors_destroy(tensors);

@@ -27,8 +27,8 @@ int ps_learner_update(ps_learner *learner, double progress, bool endless, ps_err
 /* The mean over recent updates. */
 double ps_learner_loss(const ps_learner *learner);
 
-/* Gives the weights a new version if they have changed, and says whether they had. */
-bool ps_learner_publish(ps_learner *learner);
+/* Gives the weights a new version if they have changed, and returns 1 if so. */
+int ps_learner_publish(ps_learner *learner, ps_error *error);
 
 /* Writes the model and the state, each atomically. */
 int ps_learner_save(ps_learner *learner, ps_error *error);

@@ -86,11 +86,6 @@ static int follow_matched(ps_tracker *tracker, ps_held_features *const *frames, 
     return motions;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
-}
-
 static void pick_up(ps_tracker *tracker, ps_held_features *then, int i, ps_held_features *now,
                     float radius, float limit)
 {
@@ -130,7 +125,7 @@ int ps_tracker_assign(ps_tracker *tracker, ps_held_features *const *frames, int 
                                error));
     PS_TRY(ps_point_grid_build(&tracker->keypoint_grid, now->keypoints, sizeof(ps_keypoint),
                                now->count, error));
-    qsort(tracker->distances, (size_t)motions, sizeof(float), ascending);
+    qsort(tracker->distances, (size_t)motions, sizeof(float), ps_ascending_floats);
 
     for (int age = 1; motions && age < count; age++) {
         ps_held_features *then = frames[age];

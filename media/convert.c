@@ -42,6 +42,38 @@ static void copy_luma(const AVFrame *frame, bool full_range, uint8_t *pixels, pt
     }
 }
 
+/* BT.601's weights, which add up to one, so that a grey stays exactly what it is. swscale goes
+ * through limited range, and does not. */
+static uint8_t luma_of(unsigned red, unsigned green, unsigned blue)
+{
+    return (uint8_t)((19595 * red + 38470 * green + 7471 * blue + 32768) >> 16);
+}
+
+static bool has_byte_rgb(const AVPixFmtDescriptor *format)
+{
+    return format->flags & AV_PIX_FMT_FLAG_PAL ||
+           (format->flags & AV_PIX_FMT_FLAG_RGB && !(format->flags & AV_PIX_FMT_FLAG_PLANAR) &&
+            format->comp[0].depth == 8);
+}
+
+static void weigh_rgb(const AVFrame *frame, const AVPixFmtDescriptor *format, uint8_t *pixels,
+                      ptrdiff_t stride)
+{
+    const bool indexed = format->flags & AV_PIX_FMT_FLAG_PAL;
+    uint8_t greys[256];
+    for (int i = 0; indexed && i < 256; i++)
+        greys[i] =
+            luma_of(frame->data[1][4 * i + 2], frame->data[1][4 * i + 1], frame->data[1][4 * i]);
+    const int width = frame->width, step = format->comp[0].step;
+    const int red = format->comp[0].offset, green = format->comp[1].offset,
+              blue = format->comp[2].offset;
+    for (int y = 0; y < frame->height; y++, pixels += stride) {
+        const uint8_t *from = frame->data[0] + (ptrdiff_t)y * frame->linesize[0];
+        for (int x = 0; x < width; x++, from += step)
+            pixels[x] = indexed ? greys[*from] : luma_of(from[red], from[green], from[blue]);
+    }
+}
+
 /* swscale does not look at a frame's own tags, and above 8 bits it ignores a range that is set
  * after it has been initialised. */
 static struct SwsContext *make_scaler(const AVFrame *frame, bool full_range, int channels)
@@ -129,6 +161,8 @@ int ps_convert(ps_converter *converter, const AVFrame *frame, const int32_t *dis
         return PS_NO_MEMORY(error);
     if (converter->channels == 1 && has_byte_luma(format))
         copy_luma(frame, is_full_range(frame, format), converter->converted, stride);
+    else if (converter->channels == 1 && has_byte_rgb(format))
+        weigh_rgb(frame, format, converter->converted, stride);
     else
         PS_TRY(scale(converter, frame, is_full_range(frame, format), stride, error));
     *image = (ps_image){converter->converted, frame->width, frame->height, stride};

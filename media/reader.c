@@ -236,9 +236,6 @@ int ps_reader_next(ps_reader *reader, ps_error *error)
                        "%s has no frame that decodes: it is damaged, empty, or over %d pixels",
                        reader->name, PS_MAX_PIXELS);
     }
-    if (reader->frame->width > PS_MAX_SIDE || reader->frame->height > PS_MAX_SIDE)
-        return PS_FAIL(error, "%s has a side over the limit of %d pixels", reader->name,
-                       PS_MAX_SIDE);
     reader->position.damaged += reader->frame->decode_error_flags != 0;
     advance_time(reader);
     return 1;

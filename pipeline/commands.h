@@ -8,6 +8,6 @@
 typedef int ps_command_main(const ps_options *options, ps_bytes *output, ps_error *error);
 
 ps_command_main ps_run_command; /* match, learn and stage */
-ps_command_main ps_model_command;
+ps_command_main ps_train_command, ps_eval_command, ps_model_command;
 
 #endif

@@ -27,6 +27,9 @@ static const command commands[] = {
      ps_run_command},
     {"learn", "INPUT... --out DIR", "learn a descriptor from footage", PS_COMMAND_LEARN,
      ps_run_command},
+    {"train", "SCENE... --out M", "train a model on labelled patches", PS_COMMAND_TRAIN,
+     ps_train_command},
+    {"eval", "SCENE...", "score models on labelled patches", PS_COMMAND_EVAL, ps_eval_command},
     {"model", "info M", "describe a model", PS_COMMAND_MODEL, ps_model_command},
     {"config", "", "print every setting, with its meaning", PS_COMMAND_CONFIG, config_command},
     {"stage", "NAME INPUT...", "run one stage of match or learn by hand", PS_COMMAND_STAGE,
@@ -42,6 +45,7 @@ static void describe_program(ps_bytes *output)
     ps_bytes_puts(
         output,
         "\nAn INPUT is a video, still images, a folder of either, or - for standard input.\n"
+        "A SCENE is a folder in the layout of the Brown patch benchmark.\n"
         "`patchstream COMMAND --help` lists a command's options.\n");
 }
 

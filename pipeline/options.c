@@ -8,11 +8,13 @@
 enum {
     MATCH = PS_COMMAND_MATCH | PS_COMMAND_STAGE,
     LEARN = PS_COMMAND_LEARN | PS_COMMAND_STAGE,
+    TRAIN = PS_COMMAND_TRAIN,
+    EVAL = PS_COMMAND_EVAL,
     EVERYWHERE = -1,
     FIRST_CODE = 256, /* getopt's code for the first option, above any letter */
 };
 
-typedef enum { FLAG, TEXT, COUNT, DURATION, KEY, SET, CONFIG } option_type;
+typedef enum { FLAG, TEXT, LIST, COUNT, DURATION, KEY, SET, CONFIG } option_type;
 
 typedef struct {
     const char *name, *value;
@@ -41,6 +43,28 @@ static const option table[] = {
     {"video", "FILE", MATCH, MEMBER(TEXT, video), "write the footage with its tracks drawn on it"},
     {"worker", "N", PS_COMMAND_STAGE, MEMBER(COUNT, worker),
      "which of pipeline.workers this is, from 1"},
+    {"out", "MODEL", TRAIN, MEMBER(TEXT, out),
+     "the model to write; naming it after a kill resumes"},
+    {"validate", "SCENE", TRAIN, MEMBER(TEXT, validate),
+     "keep the weights that do best on this, and stop early"},
+    {"from", "M", TRAIN, SETS("describer.model"), "go on from this model, not from random weights"},
+    {"steps", "N", TRAIN, SETS("train.steps"), "the most updates to make"},
+    {"model", "M", EVAL, MEMBER(LIST, models), "a model to score; may be repeated (default)"},
+    {"descriptors", "FILE.npy", EVAL, MEMBER(LIST, descriptors),
+     "score these, a row for each patch; may be repeated"},
+    {"pairs", "FILE", TRAIN | EVAL, MEMBER(TEXT, pairs),
+     "the list of pairs, in place of the scene's usual one"},
+    {"distance", "KIND", EVAL, SETS("eval.distance"),
+     "l2, l1, hamming or js, in place of the model's own"},
+    {"normalise", "NORM", EVAL, SETS("eval.normalise"),
+     "scale descriptors to unit l1 or l2 length first"},
+    {"json", NULL, EVAL, MEMBER(FLAG, json), "print JSON in place of the table"},
+    {"report", "FILE.html", EVAL, MEMBER(TEXT, report),
+     "write a page of curves, mistakes and filters"},
+    {"hpatches", "OUT", EVAL, MEMBER(TEXT, hpatches),
+     "describe HPatches sequences into CSV files under OUT"},
+    {"check", NULL, EVAL, MEMBER(FLAG, check),
+     "only read each scene through, and print its counts"},
     {"config", "FILE|PRESET", EVERYWHERE, CONFIG, 0, NULL, "read settings"},
     {"set", "SECTION.KEY=VALUE", EVERYWHERE, SET, 0, NULL,
      "change one; `patchstream config` lists them"},
@@ -82,6 +106,8 @@ static int apply(ps_options *options, const option *o, const char *value, ps_err
     case TEXT:
         *(const char **)member = value;
         return PS_OK;
+    case LIST:
+        return ps_path_list_add(member, value, error);
     case COUNT:
         if (!ps_parse_integer(value, 1, INT64_MAX / 2, &count))
             return PS_REFUSE(error, "--%s takes a positive whole number, not '%s'", o->name, value);
@@ -142,6 +168,8 @@ int ps_options_parse(ps_options *options, ps_command command, int argc, char **a
 {
     *options = (ps_options){.command = command};
     ps_config_defaults(&options->config);
+    if (command == PS_COMMAND_TRAIN)
+        PS_TRY(ps_config_set(&options->config, "describer.model", "random", error));
     PS_TRY(read_arguments(options, argc, argv, true, error));
     return read_arguments(options, argc, argv, false, error);
 }
@@ -149,4 +177,6 @@ int ps_options_parse(ps_options *options, ps_command command, int argc, char **a
 void ps_options_free(ps_options *options)
 {
     ps_path_list_free(&options->arguments);
+    ps_path_list_free(&options->models);
+    ps_path_list_free(&options->descriptors);
 }

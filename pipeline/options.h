@@ -12,17 +12,19 @@ typedef enum {
     PS_COMMAND_STAGE = 4,
     PS_COMMAND_MODEL = 8,
     PS_COMMAND_CONFIG = 16,
+    PS_COMMAND_TRAIN = 32,
+    PS_COMMAND_EVAL = 64,
 } ps_command;
 
 /* Texts point into argv, and are NULL if not given; numbers are 0. */
 typedef struct {
     ps_command command;
     ps_config config; /* the defaults, then each --config, then the other options in order */
-    ps_path_list arguments;
-    const char *reference, *learn, *out, *jsonl, *video;
+    ps_path_list arguments, models, descriptors;
+    const char *reference, *learn, *out, *jsonl, *video, *validate, *pairs, *report, *hpatches;
     int64_t frames, steps, worker;
     double minutes;
-    bool quiet, help, version;
+    bool json, check, quiet, help, version;
 } ps_options;
 
 /* argv[0] is the command's name. Free the options after a failure too. */

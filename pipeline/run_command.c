@@ -72,15 +72,7 @@ static int open_model(ps_run *run, bool announce, ps_error *error)
             return ps_config_set(config, "describer.model", saved, error);
         }
     }
-    if (!strcmp(config->describer.model, "random"))
-        return ps_model_create(&run->model, &config->network, (uint64_t)config->pipeline.seed,
-                               error);
-    PS_TRY(ps_model_open(&run->model, config->describer.model, error));
-    if (run->learn_folder && !run->model->convnet)
-        return PS_REFUSE(error,
-                         "%s has no weights to learn; start from default, random or a model file",
-                         config->describer.model);
-    return PS_OK;
+    return ps_model_start(&run->model, config, run->learn_folder, error);
 }
 
 static void size_pipeline(ps_run *run)

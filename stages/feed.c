@@ -37,6 +37,9 @@ static int pack_frame(const ps_run *run, const ps_playlist_frame *source, int64_
 {
     ps_image image;
     PS_TRY(ps_reader_grey(source->reader, &image, error));
+    if (image.width > PS_MAX_SIDE || image.height > PS_MAX_SIDE)
+        return PS_FAIL(error, "%s has a side over the limit of %d pixels", source->path,
+                       PS_MAX_SIDE);
     const ps_reader_position position = ps_reader_tell(source->reader);
     const int64_t expected = position.still           ? run->inputs.count
                              : run->inputs.count == 1 ? position.expected

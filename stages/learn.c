@@ -66,8 +66,9 @@ static int report(trainee *t, ps_error *error)
 static int publish(trainee *t, ps_error *error)
 {
     const ps_run *run = t->stage->run;
-    if (!ps_learner_publish(t->learner) || !run->matching)
-        return PS_OK;
+    const int changed = ps_learner_publish(t->learner, error);
+    if (changed <= 0 || !run->matching)
+        return changed;
     ps_bytes file = {0};
     int status = ps_model_encode(run->model, &file, error);
     if (!status)

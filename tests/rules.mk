@@ -24,7 +24,7 @@ test:
 
 # --directives shows each test that is skipped.
 check: programs
-	PATCHSTREAM=$(abspath $(BUILD))/patchstream prove -j$(JOBS) --directives \
+	@PATCHSTREAM=$(abspath $(BUILD))/patchstream prove -j$(JOBS) --directives \
 		--exec tests/support/tap.sh $(TESTS)
 
 sanitize:
@@ -37,7 +37,8 @@ bench:
 
 lint:
 	@.ci/install build test lint
-	clang-format --dry-run --Werror $(ALL_C)
+	@echo clang-format
+	@clang-format --dry-run --Werror $(ALL_C)
 	shellcheck $(SCRIPTS)
 	@$(MAKE) --no-print-directory -k -j$(JOBS) $(addprefix tidy/,$(filter %.c,$(ALL_C)))
 

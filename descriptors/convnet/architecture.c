@@ -154,6 +154,8 @@ int ps_architecture_parse(ps_architecture *net, const ps_network_config *config,
     net->dimension = ps_shape_size(shape);
     if (!net->parameter_count || net->parameter_count > MAX_PARAMETERS)
         return PS_REFUSE(error, "network.layers must have from 1 to %d parameters", MAX_PARAMETERS);
+    if (config->output == PS_OUTPUT_GAUSSIAN && net->dimension % 2)
+        return PS_REFUSE(error, "a Gaussian needs an even number of outputs");
     if (shape.side != 1)
         return PS_REFUSE(error, "network.layers ends in a %dx%d map; add a dense layer", shape.side,
                          shape.side);

@@ -100,6 +100,8 @@ static void transpose(void *to, const void *from, int count, int rows, int colum
 void ps_convnet_store(const ps_convnet *net, ps_tensors *tensors)
 {
     ps_tensors_put_integer(tensors, "input", net->architecture.config.input);
+    if (net->architecture.config.output == PS_OUTPUT_GAUSSIAN)
+        ps_tensors_put_text(tensors, "output", "gaussian");
     ps_tensors_put_text(tensors, "layers", net->architecture.config.layers);
     for (int i = 0; i < net->architecture.layer_count; i++) {
         stored_array arrays[4];
@@ -133,7 +135,11 @@ int ps_convnet_restore(ps_convnet **out, const ps_tensors *tensors, ps_error *er
     int64_t input;
     PS_TRY(ps_tensors_integer(tensors, "input", 8, 64, &input, error));
     ps_network_config config = {.input = (int)input};
-    const char *layers = ps_tensors_text(tensors, "layers");
+    const char *layers = ps_tensors_text(tensors, "layers"),
+               *output = ps_tensors_text(tensors, "output");
+    if (output && strcmp(output, "gaussian") != 0)
+        return PS_FAIL(error, "outputs of kind '%s' need a newer patchstream", output);
+    config.output = output ? PS_OUTPUT_GAUSSIAN : PS_OUTPUT_POINT;
     if (!layers || snprintf(config.layers, PS_TEXT_SIZE, "%s", layers) >= PS_TEXT_SIZE)
         return PS_FAIL(error, "field 'layers' is missing or too long");
     ps_convnet *net;

@@ -3,6 +3,7 @@
 #define PS_DESCRIPTORS_CONVNET_CONVNET_H
 
 #include "descriptors/convnet/architecture.h"
+#include "descriptors/distance.h"
 #include "descriptors/tensors.h"
 
 #define PS_BATCHNORM_EPSILON 1e-5f
@@ -17,6 +18,13 @@ typedef struct {
 int ps_convnet_create(ps_convnet **net, const ps_network_config *config, uint64_t seed,
                       ps_error *error);
 void ps_convnet_destroy(ps_convnet *net);
+
+static inline ps_descriptor_type ps_convnet_output_type(const ps_convnet *net)
+{
+    const bool gaussian = net->architecture.config.output == PS_OUTPUT_GAUSSIAN;
+    return (ps_descriptor_type){gaussian ? PS_METRIC_GAUSSIAN : PS_METRIC_L2,
+                                net->architecture.dimension};
+}
 
 /* To and from a file's tensors, which have PyTorch's names and shapes. */
 void ps_convnet_store(const ps_convnet *net, ps_tensors *tensors);

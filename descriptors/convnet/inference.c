@@ -93,7 +93,8 @@ static void normalise_maps(const ps_convnet *net, const ps_layer *layer, const f
     }
 }
 
-static const float *run_batch(ps_inference *inference, const uint8_t *patches, int count)
+static const float *run_batch(ps_inference *inference, const uint8_t *patches, int count,
+                              ps_map_watcher *watcher, void *context)
 {
     const ps_architecture *architecture = &inference->net->architecture;
     const int pixels = ps_shape_size(architecture->layers[0].in);
@@ -114,6 +115,8 @@ static const float *run_batch(ps_inference *inference, const uint8_t *patches, i
                 ps_layer_forward(layer, in + i * ps_shape_size(layer->in),
                                  out + i * ps_shape_size(layer->out), NULL);
         index += PS_MAX(inference->packed[index].layers, 1);
+        if (watcher)
+            watcher(context, index - 1, out);
         float *result = out;
         out = in;
         in = result;
@@ -128,7 +131,14 @@ void ps_inference_run(ps_inference *inference, const uint8_t *patches, int count
     const size_t dimension = (size_t)architecture->dimension;
     for (int first = 0; first < count; first += PS_PACKED_BATCH) {
         const int batch = PS_MIN(PS_PACKED_BATCH, count - first);
-        memcpy(outputs + first * dimension, run_batch(inference, patches + first * pixels, batch),
+        memcpy(outputs + first * dimension,
+               run_batch(inference, patches + first * pixels, batch, NULL, NULL),
                batch * dimension * sizeof(float));
     }
+}
+
+void ps_inference_watch(ps_inference *inference, const uint8_t *patch, ps_map_watcher *watcher,
+                        void *context)
+{
+    run_batch(inference, patch, 1, watcher, context);
 }

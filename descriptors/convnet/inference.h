@@ -16,4 +16,10 @@ void ps_inference_destroy(ps_inference *inference);
 /* A patch's output does not depend on the others that it is run with. */
 void ps_inference_run(ps_inference *inference, const uint8_t *patches, int count, float *outputs);
 
+/* Shows one patch's feature maps after each layer, but for those folded into the one before.
+ * The network must be running in floats. */
+typedef void ps_map_watcher(void *context, int layer, const float *maps);
+void ps_inference_watch(ps_inference *inference, const uint8_t *patch, ps_map_watcher *watcher,
+                        void *context);
+
 #endif

@@ -1,7 +1,6 @@
 #include "learners/convnet/trainer.h"
 
-#include <cblas.h>
-
+#include "descriptors/convnet/inference.h"
 #include "learners/convnet/backprop.h"
 #include "learners/convnet/loss.h"
 #include "learners/optimizer.h"
@@ -17,6 +16,7 @@ enum { OPTIMIZER_SLOT = 0 };
 struct ps_convnet_trainer {
     ps_model *model;
     ps_team *team;
+    ps_isa isa;
     ps_augmenter augmenter;
     ps_backprop *backprop;
     ps_loss *loss;
@@ -29,7 +29,7 @@ static int assemble(ps_convnet_trainer *trainer, const ps_config *config, ps_err
     const ps_convnet *net = trainer->model->convnet;
     const ps_architecture *architecture = &net->architecture;
     const int pairs = config->train.batch;
-    const ps_descriptor_type type = {PS_METRIC_L2, architecture->dimension};
+    const ps_descriptor_type type = ps_convnet_output_type(net);
     ps_augmenter_init(&trainer->augmenter, &config->augment, architecture->config.input,
                       (ps_isa)config->cpu.isa);
     PS_TRY(ps_backprop_create(&trainer->backprop, net, 2 * pairs, trainer->team, error));
@@ -48,8 +48,8 @@ int ps_convnet_trainer_create(ps_convnet_trainer **out, ps_model *model, const p
         return PS_NO_MEMORY(error);
     trainer->model = model;
     trainer->team = team;
-    /* The matrices are small: threads do better with a share of the batch each. */
-    openblas_set_num_threads(1);
+    trainer->isa = (ps_isa)config->cpu.isa;
+
     const int status = assemble(trainer, config, error);
     if (status)
         ps_convnet_trainer_destroy(trainer);
@@ -90,6 +90,32 @@ int ps_convnet_trainer_step(ps_convnet_trainer *trainer, const ps_batch *batch, 
     for (int i = 0; i < statistics; i++)
         net->statistics[i] += pace * (seen[i] - net->statistics[i]);
     return PS_OK;
+}
+
+int ps_convnet_trainer_calibrate(ps_convnet_trainer *trainer, const ps_batch *batch,
+                                 ps_error *error)
+{
+    const ps_model *model = trainer->model;
+    if (!model->code)
+        return PS_OK;
+    const size_t count = (size_t)batch->count, side = (size_t)ps_model_patch_side(model);
+    uint8_t *patches = ps_alloc(count, side * side);
+    float *outputs = ps_alloc(count * model->code->dimension, sizeof *outputs);
+    ps_inference *inference = NULL;
+    int status = patches && outputs
+                     ? ps_inference_create(&inference, model->convnet, trainer->isa, false, error)
+                     : PS_NO_MEMORY(error);
+    if (!status) {
+        for (int i = 0; i < batch->count; i++)
+            ps_plain_patch(&trainer->augmenter, batch, batch->pairs[i].patches[i % 2],
+                           patches + i * side * side);
+        ps_inference_run(inference, patches, batch->count, outputs);
+        status = ps_code_centre(model->code, outputs, batch->count, error);
+    }
+    ps_inference_destroy(inference);
+    free(patches);
+    free(outputs);
+    return status;
 }
 
 void ps_convnet_trainer_store(const ps_convnet_trainer *trainer, ps_tensors *tensors)

@@ -1,4 +1,4 @@
-/* One update of a convnet from a batch of pairs, wherever the pairs come from. */
+/* The convnet's side of learners/trainer.h. */
 #ifndef PS_LEARNERS_CONVNET_TRAINER_H
 #define PS_LEARNERS_CONVNET_TRAINER_H
 
@@ -8,7 +8,7 @@
 
 typedef struct ps_convnet_trainer ps_convnet_trainer;
 
-/* The model and the team are borrowed. Holds OpenBLAS to one thread for each caller. */
+/* The model and the team are borrowed.  */
 int ps_convnet_trainer_create(ps_convnet_trainer **trainer, ps_model *model,
                               const ps_config *config, ps_team *team, ps_error *error);
 void ps_convnet_trainer_destroy(ps_convnet_trainer *trainer);
@@ -17,6 +17,10 @@ void ps_convnet_trainer_destroy(ps_convnet_trainer *trainer);
  * and the arguments. Fails, leaving the weights as they were, if training has diverged. */
 int ps_convnet_trainer_step(ps_convnet_trainer *trainer, const ps_batch *batch, float rate_share,
                             uint64_t seed, double *loss, ps_error *error);
+
+/* Centres the model's binary code, if it has one, on these pairs as they are, unaugmented. */
+int ps_convnet_trainer_calibrate(ps_convnet_trainer *trainer, const ps_batch *batch,
+                                 ps_error *error);
 
 /* The optimiser's state; the model is stored apart. */
 void ps_convnet_trainer_store(const ps_convnet_trainer *trainer, ps_tensors *tensors);

@@ -74,6 +74,13 @@ static void warp(const ps_augmenter *augmenter, const ps_batch *batch, const uin
         ps_patch_reduce(fine, side, patch, augmenter->side);
 }
 
+void ps_plain_patch(const ps_augmenter *augmenter, const ps_batch *batch, const uint8_t *source,
+                    uint8_t *patch)
+{
+    const ps_augmenter plain = {.kernels = augmenter->kernels, .side = augmenter->side};
+    warp(&plain, batch, source, 0, &(ps_random){0}, patch);
+}
+
 static void change_tone(const uint8_t *patch, int area, float strength, ps_random *random,
                         float *out)
 {
@@ -163,7 +170,7 @@ static void augment_pair(const ps_augmenter *augmenter, const ps_batch *batch, i
         uint8_t patch[MAX_AREA];
         warp(augmenter, batch, batch->pairs[index].patches[view], symmetry, random, patch);
         change_tone(patch, area, config->lighting * ps_random_unit(random), random, out);
-        ps_values_normalise(out, area, PS_VARIANCE_FLOOR);
+        ps_values_normalise(out, area, PS_DEVIATION_FLOOR);
         if (config->lighting > 0)
             change_shading(augmenter, config->lighting, random, out);
         if (ps_random_unit(random) < config->blur)

@@ -21,4 +21,8 @@ void ps_augmenter_init(ps_augmenter *augmenter, const ps_augment_config *config,
 void ps_augment_batch(const ps_augmenter *augmenter, const ps_batch *batch, uint64_t seed,
                       ps_team *team, float *out);
 
+/* What a model sees of one of the batch's patches with no augmentation, in bytes. */
+void ps_plain_patch(const ps_augmenter *augmenter, const ps_batch *batch, const uint8_t *source,
+                    uint8_t *patch);
+
 #endif

@@ -1,0 +1,29 @@
+/* Binary codes of a network's outputs. */
+#ifndef PS_DESCRIPTORS_CODE_H
+#define PS_DESCRIPTORS_CODE_H
+
+#include "descriptors/tensors.h"
+
+typedef struct {
+    int dimension, bits;
+    float *centre;
+    float *frame; /* [bits][dimension]; NULL if each output is its own bit */
+} ps_code;
+
+/* `kind` is PS_CODE_MEDIAN, which takes no notice of `bits`, or PS_CODE_FRAME. */
+int ps_code_create(ps_code **code, int kind, int dimension, int bits, uint64_t seed,
+                   ps_error *error);
+void ps_code_destroy(ps_code *code);
+
+/* Sets the centre from `count` outputs on training data. */
+int ps_code_centre(ps_code *code, const float *outputs, int count, ps_error *error);
+
+/* Bit k is bit k % 32 of word k / 32. */
+void ps_code_apply(const ps_code *code, const float *output, uint32_t *words);
+
+void ps_code_store(const ps_code *code, ps_tensors *tensors);
+
+/* Leaves `*code` NULL if the file has none. After a failure it may still need destroying. */
+int ps_code_restore(ps_code **code, int dimension, const ps_tensors *tensors, ps_error *error);
+
+#endif

@@ -1,0 +1,25 @@
+/* Scores one model, or one file of descriptors, on one scene. */
+#ifndef PS_LEARNERS_EVALUATION_EVALUATE_H
+#define PS_LEARNERS_EVALUATION_EVALUATE_H
+
+#include "learners/evaluation/metrics.h"
+
+typedef struct {
+    /* Set by the caller, and borrowed. With no model, `name` is the path of a .npy file. */
+    const ps_scene *scene;
+    const char *name;
+    const ps_model *model;
+
+    ps_pair_metrics metrics;
+    double rank1;              /* NaN if it was not measured */
+    double patches_per_second; /* of one core, or 0 */
+    size_t descriptor_bytes;
+    const char *distance;
+    ps_scored_pair *scored; /* nearest first; the caller frees it */
+} ps_evaluation;
+
+/* The scene's pairs have been read. */
+int ps_evaluate(ps_evaluation *evaluation, const ps_config *config, bool with_rank1, ps_team *team,
+                ps_error *error);
+
+#endif

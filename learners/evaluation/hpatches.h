@@ -1,0 +1,12 @@
+/* Descriptors for the HPatches benchmark (Balntas, Lenc, Vedaldi and Mikolajczyk, 2017). */
+#ifndef PS_LEARNERS_EVALUATION_HPATCHES_H
+#define PS_LEARNERS_EVALUATION_HPATCHES_H
+
+#include "descriptors/model.h"
+
+/* `folder` is a sequence, or holds sequences. Each strip of 65x65 patches, such as e1.png, becomes
+ * `out`/<sequence>/e1.csv, with a row for each patch. Returns the number of strips. */
+int ps_hpatches_describe(const char *folder, const ps_model *model, const ps_config *config,
+                         const char *out, ps_error *error);
+
+#endif

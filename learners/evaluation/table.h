@@ -1,0 +1,38 @@
+/* The descriptors of those patches of a scene that scoring it needs. */
+#ifndef PS_LEARNERS_EVALUATION_TABLE_H
+#define PS_LEARNERS_EVALUATION_TABLE_H
+
+#include "core/team.h"
+#include "descriptors/model.h"
+#include "learners/evaluation/scene.h"
+
+/* Rank-1 looks for a nearer patch among this many of a scene's first. */
+enum { PS_GALLERY = 10000 };
+
+/* Zero-initialise it. Rows are in the order of their patches, so the gallery's come first. */
+typedef struct {
+    ps_descriptor_type type;
+    int *row_of; /* by patch; -1 if it is not needed */
+    int rows, gallery;
+    uint8_t *data;
+    double patches_per_second; /* of one core; 0 if they were made elsewhere */
+} ps_descriptor_table;
+
+/* Makes room for the patches of the scene's pairs, and for the gallery if that is wanted. */
+int ps_table_reserve(ps_descriptor_table *table, const ps_scene *scene, ps_descriptor_type type,
+                     bool gallery, ps_error *error);
+void ps_table_free(ps_descriptor_table *table);
+
+static inline void *ps_table_row(const ps_descriptor_table *table, int patch)
+{
+    return table->data + (size_t)table->row_of[patch] * ps_descriptor_size(table->type);
+}
+
+/* Reserves the table and fills it from a model, a sheet at a time. */
+int ps_table_describe(ps_descriptor_table *table, const ps_scene *scene, const ps_model *model,
+                      const ps_config *config, bool gallery, ps_team *team, ps_error *error);
+
+/* Applies eval.normalise and eval.distance. Refuses descriptors that are not finite. */
+int ps_table_prepare(ps_descriptor_table *table, const ps_config *config, ps_error *error);
+
+#endif

@@ -1,0 +1,24 @@
+/* Positive pairs from labelled scenes, all held in memory at a byte a pixel. */
+#ifndef PS_LEARNERS_PAIRS_LABELLED_H
+#define PS_LEARNERS_PAIRS_LABELLED_H
+
+#include "core/random.h"
+#include "learners/evaluation/scene.h"
+#include "learners/pairs/pair.h"
+
+typedef struct ps_labelled ps_labelled;
+
+int ps_labelled_create(ps_labelled **set, ps_error *error);
+void ps_labelled_destroy(ps_labelled *set);
+
+/* Adds the scene's matching pairs if a list has been read, and else the pairs of each of its
+ * points. */
+int ps_labelled_add(ps_labelled *set, const ps_scene *scene, ps_error *error);
+
+/* Changes with any patch or pair. */
+uint32_t ps_labelled_checksum(const ps_labelled *set);
+
+/* Fills a batch with `count` pairs drawn at random, each in either order. */
+void ps_labelled_draw(const ps_labelled *set, int count, ps_random *random, ps_batch *batch);
+
+#endif

@@ -1,0 +1,10 @@
+/* Pictures of what a model has learned. */
+#ifndef PS_LEARNERS_REPORT_ANATOMY_H
+#define PS_LEARNERS_REPORT_ANATOMY_H
+
+#include "descriptors/model.h"
+
+/* Its filters, and one 64x64 patch's feature maps layer by layer. */
+int ps_page_convnet(ps_bytes *page, const ps_convnet *net, const uint8_t *patch, ps_error *error);
+
+#endif

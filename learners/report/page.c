@@ -1,0 +1,202 @@
+#include "learners/report/page.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/file.h"
+#include "core/text.h"
+#include "media/png.h"
+
+enum {
+    PLOT_WIDTH = 520,
+    PLOT_HEIGHT = 330,
+    LEFT = 56,
+    RIGHT = 506,
+    TOP = 10,
+    BOTTOM = 286,
+    TEXT_SIZE = 1024
+};
+
+static const char style[] =
+    "body{font:15px/1.5 "
+    "system-ui,sans-serif;color:#1c2430;background:#fff;max-width:1100px;margin:2em auto;padding:0 "
+    "1em}"
+    "h1,h2,h3{line-height:1.2;overflow-wrap:anywhere}h2{margin-top:2em;padding-top:.6em;border-top:"
+    "1px solid #d5dae1}"
+    "table{border-collapse:collapse;font-variant-numeric:tabular-nums}"
+    "th,td{padding:.3em .8em;text-align:right;border-bottom:1px solid #e4e8ed}"
+    "th:nth-child(-n+2),td:nth-child(-n+2){text-align:left;overflow-wrap:anywhere}"
+    ".row{display:flex;flex-wrap:wrap;gap:1em 2em;align-items:flex-start;margin:1em 0}"
+    "figure{margin:0 0 "
+    ".6em;max-width:100%}figcaption{font-size:13px;color:#566070;max-width:520px;overflow-wrap:"
+    "anywhere}"
+    "img{image-rendering:pixelated;max-width:100%;display:block}svg{max-width:100%;height:auto;"
+    "display:block}"
+    "svg text{font-size:12px;fill:#566070}.key{display:inline-block;width:1em;height:.3em;margin:0 "
+    ".3em .2em .8em}";
+
+/* Okabe and Ito's colours, which stay apart for the colour-blind. */
+static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
+                                      "#e69f00", "#56b4e9", "#000000"};
+
+void ps_page_begin(ps_bytes *page, const char *title)
+{
+    ps_bytes_puts(page, "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta "
+                        "name=\"viewport\" content=\"width=device-width\">");
+    ps_page_element(page, "title", "%s", title);
+    ps_bytes_printf(page, "<style>%s</style>\n", style);
+    ps_page_element(page, "h1", "%s", title);
+}
+
+int ps_page_save(ps_bytes *page, const char *path, ps_error *error)
+{
+    ps_bytes_puts(page, "</html>\n");
+    PS_TRY(ps_bytes_status(page, error));
+    return ps_file_replace(path, &(ps_span){page->data, page->size}, 1, error);
+}
+
+static void PS_PRINTF(3, 0)
+    put_element(ps_bytes *page, const char *tag, const char *format, va_list arguments)
+{
+    char text[TEXT_SIZE];
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    ps_bytes_printf(page, "<%s>", tag);
+    ps_put_html_text(page, text);
+    ps_bytes_printf(page, "</%s>\n", tag);
+}
+
+void ps_page_element(ps_bytes *page, const char *tag, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    put_element(page, tag, format, arguments);
+    va_end(arguments);
+}
+
+static double place_x(const ps_plot *plot, double x)
+{
+    const double share = plot->log_x ? log(fmax(x, plot->low.x) / plot->low.x) /
+                                           log((double)plot->high.x / plot->low.x)
+                                     : (x - plot->low.x) / (plot->high.x - plot->low.x);
+    return LEFT + (RIGHT - LEFT) * ps_clampf((float)share, 0, 1);
+}
+
+static double place_y(const ps_plot *plot, double y)
+{
+    return BOTTOM - (BOTTOM - TOP) *
+                        ps_clampf((float)(y - plot->low.y) / (plot->high.y - plot->low.y), 0, 1);
+}
+
+/* Tick `index` at round values from `low` on, or NaN past `high`. */
+static double tick(double low, double high, bool logarithmic, int index)
+{
+    const double rough = fmax(high - low, 1e-30) / 6, power = pow(10, floor(log10(rough)));
+    const double step = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2);
+    const double value =
+        logarithmic ? low * pow(10, index) : (ceil(low / step - 1e-6) + index) * step + 0.0;
+    return index < 12 && value <= high + 1e-4 * step ? value : NAN;
+}
+
+static void put_axes(ps_bytes *page, const ps_plot *plot)
+{
+    double value;
+    for (int i = 0; !isnan(value = tick(plot->low.x, plot->high.x, plot->log_x, i)); i++)
+        ps_bytes_printf(page,
+                        "<path d=\"M%.1f %dV%d\" stroke=\"#e4e8ed\"/><text x=\"%.1f\" y=\"%d\" "
+                        "text-anchor=\"middle\">%g</text>",
+                        place_x(plot, value), TOP, BOTTOM, place_x(plot, value), BOTTOM + 16,
+                        value);
+    for (int i = 0; !isnan(value = tick(plot->low.y, plot->high.y, false, i)); i++)
+        ps_bytes_printf(page,
+                        "<path d=\"M%d %.1fH%d\" stroke=\"#e4e8ed\"/><text x=\"%d\" y=\"%.1f\" "
+                        "text-anchor=\"end\">%g</text>",
+                        LEFT, place_y(plot, value), RIGHT, LEFT - 6, place_y(plot, value) + 4,
+                        value);
+    ps_bytes_printf(
+        page,
+        "<text x=\"%d\" y=\"%d\" text-anchor=\"middle\">%s</text>"
+        "<text transform=\"translate(12 %d)rotate(-90)\" text-anchor=\"middle\">%s</text>",
+        (LEFT + RIGHT) / 2, PLOT_HEIGHT - 8, plot->x_label, (TOP + BOTTOM) / 2, plot->y_label);
+    if (!isnan(plot->mark_x))
+        ps_bytes_printf(page, "<path d=\"M%.1f %dV%d\" stroke=\"#1c2430\" stroke-dasharray=\"4\"/>",
+                        place_x(plot, plot->mark_x), TOP, BOTTOM);
+}
+
+void ps_page_plot(ps_bytes *page, const ps_plot *plot, const ps_series *series, int count)
+{
+    ps_bytes_printf(page, "<figure><svg role=\"img\" width=\"%d\" viewBox=\"0 0 %d %d\">",
+                    PLOT_WIDTH, PLOT_WIDTH, PLOT_HEIGHT);
+    put_axes(page, plot);
+    for (int s = 0; s < count; s++) {
+        const char *colour = colours[s % PS_COUNT(colours)];
+        ps_bytes_printf(page,
+                        "<polyline stroke=\"%s\" stroke-width=\"1.6\" fill=\"%s\" "
+                        "fill-opacity=\".25\" points=\"",
+                        colour, series[s].filled ? colour : "none");
+        for (const ps_point *p = series[s].points; p < series[s].points + series[s].count; p++)
+            ps_bytes_printf(page, "%.1f,%.1f ", place_x(plot, p->x), place_y(plot, p->y));
+        ps_bytes_puts(page, "\"/>");
+    }
+    ps_bytes_puts(page, "</svg><figcaption>");
+    ps_put_html_text(page, plot->title);
+    for (int s = 0; s < count; s++) {
+        ps_bytes_printf(page, " <span class=\"key\" style=\"background:%s\"></span>",
+                        colours[s % PS_COUNT(colours)]);
+        ps_put_html_text(page, series[s].name);
+    }
+    ps_bytes_puts(page, "</figcaption></figure>\n");
+}
+
+static float value_at(const ps_tiles *tiles, int tile, int pixel)
+{
+    return tiles->values[(size_t)tile * tiles->tile_step + (size_t)pixel * tiles->pixel_step];
+}
+
+/* The values that become black and white. */
+static ps_point range_of(const ps_tiles *tiles, int first, int count)
+{
+    ps_point range = {INFINITY, -INFINITY};
+    for (int tile = first; tile < first + count; tile++)
+        for (int pixel = 0; pixel < tiles->side * tiles->side; pixel++)
+            range = (ps_point){fminf(range.x, value_at(tiles, tile, pixel)),
+                               fmaxf(range.y, value_at(tiles, tile, pixel))};
+    const float reach = fmaxf(-range.x, range.y);
+    return tiles->scale == PS_TILES_GREY     ? (ps_point){0, 255}
+           : tiles->scale == PS_TILES_SIGNED ? (ps_point){-reach, reach}
+                                             : range;
+}
+
+void ps_page_tiles(ps_bytes *page, const ps_tiles *tiles, const char *caption, ...)
+{
+    const int columns = PS_MIN(tiles->columns, tiles->count), side = tiles->side, pitch = side + 1;
+    const int group = PS_MAX(tiles->group, 1), gap = group > 1 ? side / 6 + 1 : 0;
+    const int width = columns * pitch + (columns - 1) / group * gap - 1;
+    const int height = ps_round_up(tiles->count, columns) / columns * (pitch + gap) - gap - 1;
+    uint8_t *pixels = ps_alloc((size_t)width, (size_t)height);
+    if (!pixels) {
+        page->failed = true;
+        return;
+    }
+    memset(pixels, 255, (size_t)width * height);
+    ps_point range = range_of(tiles, 0, tiles->count);
+    for (int tile = 0; tile < tiles->count; tile++) {
+        range = tiles->scale == PS_TILES_SIGNED ? range_of(tiles, tile, 1) : range;
+        const int column = tile % columns;
+        uint8_t *corner = pixels + (size_t)(tile / columns) * (pitch + gap) * width +
+                          column * pitch + column / group * gap;
+        for (int pixel = 0; pixel < side * side; pixel++)
+            corner[pixel / side * width + pixel % side] = (uint8_t)ps_clampf(
+                255 * (value_at(tiles, tile, pixel) - range.x) / (range.y - range.x) + 0.5f, 0,
+                255);
+    }
+    ps_bytes_printf(page, "<figure><img alt=\"\" width=\"%d\" src=\"", width * tiles->zoom);
+    ps_put_png_url(page, &(ps_image){pixels, width, height, width});
+    free(pixels);
+    ps_bytes_puts(page, "\">");
+    va_list arguments;
+    va_start(arguments, caption);
+    put_element(page, "figcaption", caption, arguments);
+    va_end(arguments);
+    ps_bytes_puts(page, "</figure>\n");
+}

@@ -1,0 +1,34 @@
+#include "media/png.h"
+
+#include <libavcodec/avcodec.h>
+#include <libavutil/base64.h>
+
+static bool encode(AVCodecContext *encoder, AVFrame *frame, const ps_image *image, AVPacket *packet)
+{
+    frame->width = encoder->width = image->width;
+    frame->height = encoder->height = image->height;
+    frame->format = encoder->pix_fmt = AV_PIX_FMT_GRAY8;
+    frame->data[0] = (uint8_t *)image->pixels; /* copied, since the frame does not own it */
+    frame->linesize[0] = (int)image->stride;
+    encoder->time_base = (AVRational){1, 1};
+    return avcodec_open2(encoder, NULL, NULL) >= 0 && avcodec_send_frame(encoder, frame) >= 0 &&
+           avcodec_send_frame(encoder, NULL) >= 0 && avcodec_receive_packet(encoder, packet) >= 0;
+}
+
+void ps_put_png_url(ps_bytes *out, const ps_image *image)
+{
+    AVCodecContext *encoder = avcodec_alloc_context3(avcodec_find_encoder(AV_CODEC_ID_PNG));
+    AVFrame *frame = av_frame_alloc();
+    AVPacket *packet = av_packet_alloc();
+    ps_bytes_puts(out, "data:image/png;base64,");
+    if (encoder && frame && packet && encode(encoder, frame, image, packet)) {
+        const int size = AV_BASE64_SIZE(packet->size); /* with the NUL, for which `out` has room */
+        char *text = ps_bytes_extend(out, (size_t)size - 1);
+        out->failed |= !text || !av_base64_encode(text, size, packet->data, packet->size);
+    } else {
+        out->failed = true;
+    }
+    av_packet_free(&packet);
+    av_frame_free(&frame);
+    avcodec_free_context(&encoder);
+}
