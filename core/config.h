@@ -5,7 +5,12 @@
 
 #include "core/memory.h"
 
-enum { PS_TEXT_SIZE = 2048, PS_MAX_CONFIG_BYTES = 1 << 20, PS_MAX_WORKERS = 32 };
+enum {
+    PS_TEXT_SIZE = 2048,
+    PS_MAX_CONFIG_BYTES = 1 << 20,
+    PS_MAX_WORKERS = 32,
+    PS_MAX_RBM_UNITS = 4096
+};
 
 enum { PS_BACKEND_SIMD, PS_BACKEND_VLFEAT };
 enum { PS_PRECISION_INT8, PS_PRECISION_FLOAT };
@@ -48,7 +53,8 @@ typedef struct {
 
 typedef struct {
     int geometry, min_inliers, track_gap;
-    float ratio, tolerance;
+    float ratio, tolerance, rbm_limit;
+    bool rbm_score, rbm_veto;
 } ps_matcher_config;
 
 typedef struct {
@@ -77,6 +83,17 @@ typedef struct {
 } ps_augment_config;
 
 typedef struct {
+    int input, components, factors, hidden;
+    bool tied;
+} ps_rbm_shape;
+
+typedef struct {
+    int batch, sweeps;
+    bool persistent;
+    float share, negatives, rate, weight_decay, whitening, lighting;
+} ps_rbm_training;
+
+typedef struct {
     struct {
         int isa, threads;
     } cpu;
@@ -87,7 +104,7 @@ typedef struct {
     } pipeline;
     ps_detector_config detector;
     struct {
-        char model[PS_TEXT_SIZE];
+        char model[PS_TEXT_SIZE], rbm[PS_TEXT_SIZE];
         int precision;
     } describer;
     ps_matcher_config matcher;
@@ -109,6 +126,8 @@ typedef struct {
     ps_loss_config loss;
     ps_optimizer_config optimizer;
     ps_augment_config augment;
+    ps_rbm_shape rbm;
+    ps_rbm_training rbm_training;
 } ps_config;
 
 void ps_config_defaults(ps_config *config);

@@ -48,7 +48,11 @@ const ps_config_key ps_config_keys[] = {
      "A picture of more pixels is halved for detection, as often as it takes."},
 
     {KEY(describer.model), TEXT, "default",
-     "A model's name or file, as --model and --from; `random` makes a new one from [network]."},
+     "A model's name or file, as --model and --from; `random` makes a new convnet from [network], "
+     "and `random-rbm` an RBM from [rbm]."},
+    {KEY(describer.rbm), TEXT, "auto",
+     "The RBM that scores matches and that learning starts from; `auto` is `rbm`, or `random-rbm` "
+     "beside a random convnet."},
     {KEY(describer.precision), CHOICE("int8|float"), "int8",
      "Arithmetic of a convnet. Those that cannot run in 8 bits run in floats regardless."},
 
@@ -62,6 +66,13 @@ const ps_config_key ps_config_keys[] = {
      "With fewer fitting matches a frame has no geometry, and no matches."},
     {KEY(matcher.track_gap), INTEGER(0, 16), "3",
      "Frames in a row that a track may be missed and still keep its id."},
+
+    {KEY(matcher.rbm_score), SWITCH, "no",
+     "Give each match the RBM's score, as its fourth element."},
+    {KEY(matcher.rbm_veto), SWITCH, "no",
+     "Drop the matches that the RBM doubts, before geometry is fitted."},
+    {KEY(matcher.rbm_limit), REAL(0, 100), "0.5",
+     "The veto falls on scores above this share of the mean score of unrelated patches."},
 
     {KEY(mining.min_gap), INTEGER(1, 1000), "2",
      "The fewest frames between the two patches of a positive pair."},
@@ -149,5 +160,30 @@ const ps_config_key ps_config_keys[] = {
      "Strength of simulated changes of daylight: tone curves, shading and shadows."},
     {KEY(augment.blur), REAL(0, 1), "0.25", "The share of patches that are blurred."},
     {KEY(augment.noise), REAL(0, 2), "0.15", "The most noise, relative to the patch's deviation."},
+    {KEY(rbm.input), INTEGER(8, 64), "16",
+     "The side of the patches that a new RBM takes: 8, 16, 32 or 64."},
+    {KEY(rbm.components), INTEGER(0, PS_MAX_RBM_UNITS), "96",
+     "Principal components that it keeps of them; 0 for the pixels as they are."},
+    {KEY(rbm.factors), INTEGER(1, PS_MAX_RBM_UNITS), "784", "Its pairs of filters."},
+    {KEY(rbm.hidden), INTEGER(1, PS_MAX_RBM_UNITS), "200", "Its mapping units."},
+    {KEY(rbm.tied), SWITCH, "yes",
+     "One set of filters for both patches. Untied, it tells a change from its reverse, but "
+     "describes no single patch."},
+
+    {KEY(rbm_training.share), REAL(0, 1), "0.15", "The RBM's share of the online learner's time."},
+    {KEY(rbm_training.batch), INTEGER(2, 4096), "128", "Positive pairs in an update."},
+    {KEY(rbm_training.sweeps), INTEGER(1, 1000), "1", "Gibbs sweeps in an update: the k of CD-k."},
+    {KEY(rbm_training.persistent), SWITCH, "no",
+     "Carry the samples on from one update to the next."},
+    {KEY(rbm_training.negatives), REAL(0, 1), "0.5",
+     "The weight of random pairs in the negative phase, against samples; 0 for plain contrastive "
+     "divergence."},
+    {KEY(rbm_training.rate), REAL(0, 1e6), "0.001",
+     "Adam's rate at the start; it follows optimizer.schedule."},
+    {KEY(rbm_training.weight_decay), REAL(0, 1), "0.001", "Strength of the L2 penalty."},
+    {KEY(rbm_training.whitening), REAL(0, 1), "0.5",
+     "How far a new RBM evens out its components' variances; 1 is full whitening."},
+    {KEY(rbm_training.lighting), REAL(0, 1), "0",
+     "The share of augment.lighting that its patches get."},
     {0},
 };

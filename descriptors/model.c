@@ -5,7 +5,7 @@
 #include "descriptors/sift.h"
 
 static const char format_name[] = "patchstream-model";
-static const char *const kind_names[] = {"sift", "rootsift", "raw", "convnet"};
+static const char *const kind_names[] = {"sift", "rootsift", "raw", "convnet", "rbm"};
 
 const char *ps_model_kind_name(ps_model_kind kind)
 {
@@ -43,16 +43,20 @@ void ps_model_destroy(ps_model *model)
         return;
     ps_convnet_destroy(model->convnet);
     ps_code_destroy(model->code);
+    ps_rbm_destroy(model->rbm);
     free(model);
 }
 
 static int restore(ps_model *model, const ps_tensors *tensors, ps_error *error)
 {
     const char *kind = ps_tensors_text(tensors, "kind");
-    if (!kind || strcmp(kind, kind_names[PS_MODEL_CONVNET]) != 0)
+    model->kind = kind && !strcmp(kind, kind_names[PS_MODEL_RBM]) ? PS_MODEL_RBM : PS_MODEL_CONVNET;
+    if (!kind || strcmp(kind, kind_names[model->kind]) != 0)
         return PS_FAIL(error, "a model of kind '%s' needs a newer patchstream", kind ? kind : "");
     PS_TRY(ps_tensors_integer(tensors, "version", 0, INT64_MAX / 2, &model->version, error));
     PS_TRY(ps_tensors_integer(tensors, "updates", 0, INT64_MAX / 2, &model->updates, error));
+    if (model->kind == PS_MODEL_RBM)
+        return ps_rbm_restore(&model->rbm, tensors, error);
     PS_TRY(ps_convnet_restore(&model->convnet, tensors, error));
     return ps_code_restore(&model->code, model->convnet->architecture.dimension, tensors, error);
 }
@@ -92,7 +96,7 @@ static int prepare_for_training(ps_model *model, const ps_config *config, ps_err
     if (model->kind < PS_MODEL_CONVNET)
         return PS_REFUSE(error,
                          "%s has no weights to learn; start from default, random or a model file",
-                         config->describer.model);
+                         kind_names[model->kind]);
     if (!model->convnet || config->code.kind == PS_CODE_KEEP)
         return PS_OK;
     ps_code_destroy(model->code);
@@ -103,12 +107,18 @@ static int prepare_for_training(ps_model *model, const ps_config *config, ps_err
                           config->code.bits, (uint64_t)config->pipeline.seed, error);
 }
 
-int ps_model_start(ps_model **out, const ps_config *config, bool training, ps_error *error)
+int ps_model_start(ps_model **out, const char *name, const ps_config *config, bool training,
+                   ps_error *error)
 {
+    const uint64_t seed = (uint64_t)config->pipeline.seed;
     ps_model *model = NULL;
-    const bool fresh = !strcmp(config->describer.model, "random");
-    PS_TRY(fresh ? ps_model_create(&model, &config->network, (uint64_t)config->pipeline.seed, error)
-                 : ps_model_open(&model, config->describer.model, error));
+    if (!strcmp(name, "random-rbm")) {
+        PS_TRY(create_empty(&model, PS_MODEL_RBM, error));
+        return hand_over(out, model, ps_rbm_create(&model->rbm, &config->rbm, seed, error));
+    }
+    const bool fresh = !strcmp(name, "random");
+    PS_TRY(fresh ? ps_model_create(&model, &config->network, seed, error)
+                 : ps_model_open(&model, name, error));
     return hand_over(out, model,
                      training || fresh ? prepare_for_training(model, config, error) : PS_OK);
 }
@@ -120,7 +130,10 @@ int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error)
     ps_tensors_put_text(tensors, "kind", kind_names[model->kind]);
     ps_tensors_put_integer(tensors, "version", model->version);
     ps_tensors_put_integer(tensors, "updates", model->updates);
-    ps_convnet_store(model->convnet, tensors);
+    if (model->rbm)
+        ps_rbm_store(model->rbm, tensors);
+    else
+        ps_convnet_store(model->convnet, tensors);
     if (model->code)
         ps_code_store(model->code, tensors);
     const int status = ps_tensors_encode(tensors, bytes, error);
@@ -140,11 +153,15 @@ int ps_model_save(const ps_model *model, const char *path, ps_error *error)
 
 int ps_model_patch_side(const ps_model *model)
 {
+    if (model->rbm)
+        return model->rbm->shape.input;
     return model->convnet ? model->convnet->architecture.config.input : PS_SIFT_SIDE;
 }
 
 ps_descriptor_type ps_model_descriptor_type(const ps_model *model)
 {
+    if (model->rbm)
+        return (ps_descriptor_type){PS_METRIC_L2, model->rbm->shape.hidden};
     if (model->code)
         return (ps_descriptor_type){PS_METRIC_HAMMING, model->code->bits};
     if (model->convnet)

@@ -4,15 +4,23 @@
 
 #include "descriptors/code.h"
 #include "descriptors/convnet/convnet.h"
+#include "descriptors/rbm/rbm.h"
 
 enum { PS_MODEL_FORMAT_VERSION = 1, PS_MAX_MODEL_BYTES = 128 << 20 };
 
-typedef enum { PS_MODEL_SIFT, PS_MODEL_ROOTSIFT, PS_MODEL_RAW, PS_MODEL_CONVNET } ps_model_kind;
+typedef enum {
+    PS_MODEL_SIFT,
+    PS_MODEL_ROOTSIFT,
+    PS_MODEL_RAW,
+    PS_MODEL_CONVNET,
+    PS_MODEL_RBM
+} ps_model_kind;
 
 typedef struct {
     ps_model_kind kind;
     int64_t version; /* rises each time that a learner publishes */
     int64_t updates; /* of training, in all */
+    ps_rbm *rbm;     /* one of these two, if it is learned */
     ps_convnet *convnet;
     ps_code *code; /* of the convnet's outputs, or NULL */
 } ps_model;
@@ -20,9 +28,10 @@ typedef struct {
 /* By a built-in name or, failing that, a path. */
 int ps_model_open(ps_model **model, const char *name, ps_error *error);
 
-/* The model that a run starts from: describer.model, which may be `random`. For `training`, it
- * must have weights, and gets the code that the config asks for. */
-int ps_model_start(ps_model **model, const ps_config *config, bool training, ps_error *error);
+/* The model that a run starts from: as ps_model_open, or `random` or `random-rbm`. For `training`,
+ * it must have weights, and gets the code that the config asks for. */
+int ps_model_start(ps_model **model, const char *name, const ps_config *config, bool training,
+                   ps_error *error);
 
 /* An untrained convnet. */
 int ps_model_create(ps_model **model, const ps_network_config *config, uint64_t seed,

@@ -8,6 +8,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "core/file.h"
 #include "learners/optimizer.h"
 #include "learners/pairs/replay.h"
@@ -19,30 +20,45 @@ enum { STATE_FORMAT_VERSION = 1, LOSS_MEMORY = 20, CALIBRATION_PATCHES = 512 };
 
 static const char state_format[] = "patchstream-learner";
 
+/* One of the two models that learn. */
+typedef struct {
+    ps_model *model;
+    ps_trainer *trainer;
+    float first_share, share; /* of the rate */
+    double cost;              /* of its updates so far */
+    char path[PS_PATH_SIZE];
+} pupil;
+
 struct ps_learner {
     ps_config config;
-    ps_model *model;
+    pupil convnet, rbm;
     ps_team *team;
-    ps_trainer *trainer;
     ps_replay *replay;
-
     ps_random random;
-    float first_share, share; /* of the rate */
-    double loss;
-    int64_t updates, published_updates;
+    ps_learner_totals totals;
+    int64_t published_updates;
     int lock;
-    char model_path[PS_PATH_SIZE], state_path[PS_PATH_SIZE];
+    char state_path[PS_PATH_SIZE];
 };
 
 static const ps_tensor_spec random_spec = {"random", 0, PS_I64, 1, {1}};
 
+static int restore_pupil(pupil *p, const ps_tensors *tensors, const char *key, ps_error *error)
+{
+    if (!ps_file_exists(p->path) ||
+        !ps_tensors_text(tensors, key)) /* then the state is not this model's */
+        return PS_OK;
+    double share;
+    PS_TRY(ps_tensors_real(tensors, key, 0, 1, &share, error));
+    p->share = (float)share;
+    return ps_trainer_restore(p->trainer, tensors, error);
+}
+
 static int restore(ps_learner *learner, const ps_tensors *tensors, ps_error *error)
 {
-    double share;
-    PS_TRY(ps_tensors_real(tensors, "rate_share", 0, 1, &share, error));
-    learner->share = (float)share;
     PS_TRY(ps_tensors_get(tensors, random_spec, &learner->random.state, error));
-    PS_TRY(ps_trainer_restore(learner->trainer, tensors, error));
+    PS_TRY(restore_pupil(&learner->convnet, tensors, "rate_share", error));
+    PS_TRY(restore_pupil(&learner->rbm, tensors, "rbm.rate_share", error));
     return ps_replay_restore(learner->replay, tensors, &learner->random, error);
 }
 
@@ -65,7 +81,8 @@ static int resume(ps_learner *learner, ps_error *error)
 
 static int claim_folder(ps_learner *learner, const char *folder, ps_error *error)
 {
-    PS_TRY(ps_path_join(learner->model_path, folder, PS_CONVNET_FILE, error));
+    PS_TRY(ps_path_join(learner->convnet.path, folder, PS_CONVNET_FILE, error));
+    PS_TRY(ps_path_join(learner->rbm.path, folder, PS_RBM_FILE, error));
     PS_TRY(ps_path_join(learner->state_path, folder, PS_STATE_FILE, error));
     PS_TRY(ps_folder_make(folder, error));
     learner->lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -86,25 +103,29 @@ static int assemble(ps_learner *learner, const char *folder, ps_error *error)
     PS_TRY(claim_folder(learner, folder, error));
     PS_TRY(ps_team_create(&learner->team, config->cpu.threads, error));
     PS_TRY(ps_replay_create(&learner->replay, config->learn.replay,
-                            ps_model_patch_side(learner->model), error));
-    PS_TRY(ps_trainer_create(&learner->trainer, learner->model,
-                             (ps_pair_source){draw_replayed, learner->replay}, config,
-                             learner->team, error));
-    if (ps_file_exists(learner->model_path) && ps_file_exists(learner->state_path))
+                            ps_model_patch_side(learner->convnet.model), error));
+    pupil *pupils[] = {&learner->convnet, &learner->rbm};
+    for (int i = 0; i < 2; i++)
+        PS_TRY(ps_trainer_create(&pupils[i]->trainer, pupils[i]->model,
+                                 (ps_pair_source){draw_replayed, learner->replay}, config,
+                                 learner->team, error));
+    if (ps_file_exists(learner->convnet.path) && ps_file_exists(learner->state_path))
         PS_TRY(resume(learner, error));
-    learner->first_share =
-        learner->model->updates ? fmaxf(learner->share, config->learn.adapt_rate) : 1;
+    for (int i = 0; i < 2; i++)
+        pupils[i]->share = pupils[i]->first_share =
+            pupils[i]->model->updates ? fmaxf(pupils[i]->share, config->learn.adapt_rate) : 1;
     return PS_OK;
 }
 
-int ps_learner_open(ps_learner **out, ps_model *model, const ps_config *config, const char *folder,
-                    ps_error *error)
+int ps_learner_open(ps_learner **out, ps_model *model, ps_model *rbm, const ps_config *config,
+                    const char *folder, ps_error *error)
 {
     ps_learner *learner = ps_alloc(1, sizeof *learner);
     if (!learner)
         return PS_NO_MEMORY(error);
     learner->config = *config;
-    learner->model = model;
+    learner->convnet.model = model;
+    learner->rbm.model = rbm;
     learner->random = ps_random_stream((uint64_t)config->pipeline.seed, (uint64_t)model->updates);
     learner->lock = -1;
     const int status = assemble(learner, folder, error);
@@ -119,7 +140,8 @@ void ps_learner_destroy(ps_learner *learner)
 {
     if (!learner)
         return;
-    ps_trainer_destroy(learner->trainer);
+    ps_trainer_destroy(learner->convnet.trainer);
+    ps_trainer_destroy(learner->rbm.trainer);
     ps_team_destroy(learner->team);
     ps_replay_destroy(learner->replay);
 
@@ -138,45 +160,70 @@ int ps_learner_pairs_held(const ps_learner *learner)
     return ps_replay_count(learner->replay);
 }
 
-int ps_learner_update(ps_learner *learner, double progress, bool endless, ps_error *error)
+static int teach(ps_learner *learner, pupil *p, ps_pace pace, double *loss, ps_error *error)
 {
     const ps_config *config = &learner->config;
-    learner->share = fmaxf(learner->first_share * ps_schedule(&config->optimizer, progress),
-                           endless ? config->learn.adapt_rate : 0);
-
-    double loss;
-    PS_TRY(ps_trainer_step(learner->trainer, learner->share, ps_random_bits(&learner->random),
-                           &loss, error));
-    learner->updates++;
-    learner->loss += (loss - learner->loss) / (double)PS_MIN(learner->updates, LOSS_MEMORY);
+    p->share = fmaxf(p->first_share * ps_schedule(&config->optimizer, pace.progress),
+                     pace.endless ? config->learn.adapt_rate : 0);
+    const double started = ps_cpu_seconds();
+    const int outcome =
+        ps_trainer_step(p->trainer, p->share, ps_random_bits(&learner->random), loss, error);
+    PS_TRY(outcome);
+    const double seconds = ps_cpu_seconds() - started;
+    p->cost += pace.reproducible ? ps_trainer_work(p->trainer) : seconds;
+    if (p == &learner->rbm) {
+        learner->totals.rbm_updates++;
+        learner->totals.rbm_seconds += seconds;
+        learner->totals.rollbacks += outcome == PS_ROLLED_BACK;
+    }
     return PS_OK;
 }
 
-double ps_learner_loss(const ps_learner *learner)
+int ps_learner_update(ps_learner *learner, ps_pace pace, ps_error *error)
 {
-    return learner->loss;
+    const double share = learner->config.rbm_training.share;
+    ps_learner_totals *totals = &learner->totals;
+    double loss;
+    PS_TRY(teach(learner, share < 1 ? &learner->convnet : &learner->rbm, pace, &loss, error));
+    totals->updates++;
+    totals->loss += (loss - totals->loss) / (double)PS_MIN(totals->updates, LOSS_MEMORY);
+    while (share < 1 && (1 - share) * learner->rbm.cost < share * learner->convnet.cost)
+        PS_TRY(teach(learner, &learner->rbm, pace, &loss, error));
+    return PS_OK;
+}
+
+ps_learner_totals ps_learner_tell(const ps_learner *learner)
+{
+    return learner->totals;
 }
 
 int ps_learner_publish(ps_learner *learner, ps_error *error)
 {
-    if (learner->updates == learner->published_updates)
+    if (learner->totals.updates == learner->published_updates)
         return 0;
-    PS_TRY(ps_trainer_settle(learner->trainer, CALIBRATION_PATCHES, error));
-    learner->published_updates = learner->updates;
-    learner->model->version++;
+    learner->published_updates = learner->totals.updates;
+    PS_TRY(ps_trainer_settle(learner->convnet.trainer, CALIBRATION_PATCHES, error));
+    learner->convnet.model->version++; /* which stamps the frames, and so stands for both */
+    if (learner->totals.rbm_updates) {
+        PS_TRY(ps_trainer_settle(learner->rbm.trainer, CALIBRATION_PATCHES, error));
+        learner->rbm.model->version++;
+    }
     return 1;
 }
 
 int ps_learner_save(ps_learner *learner, ps_error *error)
 {
-    /* The model goes first. A crash between the two leaves it beside an older buffer, which is
+    /* The models go first. A crash before the state leaves them beside an older buffer, which is
      * as good to learn from. */
-    PS_TRY(ps_model_save(learner->model, learner->model_path, error));
+    PS_TRY(ps_model_save(learner->convnet.model, learner->convnet.path, error));
+    PS_TRY(ps_model_save(learner->rbm.model, learner->rbm.path, error));
     ps_tensors *tensors;
     PS_TRY(ps_tensors_create(&tensors, state_format, STATE_FORMAT_VERSION, error));
-    ps_tensors_put_real(tensors, "rate_share", learner->share);
+    ps_tensors_put_real(tensors, "rate_share", learner->convnet.share);
+    ps_tensors_put_real(tensors, "rbm.rate_share", learner->rbm.share);
     ps_tensors_put(tensors, random_spec, &learner->random.state);
-    ps_trainer_store(learner->trainer, tensors);
+    ps_trainer_store(learner->convnet.trainer, tensors);
+    ps_trainer_store(learner->rbm.trainer, tensors);
     ps_replay_store(learner->replay, tensors);
     const int status = ps_tensors_save(tensors, learner->state_path, error);
     ps_tensors_destroy(tensors);

@@ -127,7 +127,7 @@ static int begin(ps_offline *run, ps_error *error)
     PS_TRY(ps_bytes_status(&run->settings, error));
     if (ps_file_exists(run->checkpoint_path))
         return resume(run, error);
-    PS_TRY(ps_model_start(&run->model, run->config, true, error));
+    PS_TRY(ps_model_start(&run->model, run->config->describer.model, run->config, true, error));
     run->model->version++;
     ps_bytes_puts(&run->log, "step,rate_share,loss,validation_fpr95\n");
     return start_trainer(run, error);
@@ -169,6 +169,7 @@ ps_offline_progress ps_offline_tell(const ps_offline *run)
 {
     ps_offline_progress progress = run->progress;
     const int patience = run->config->train.patience;
+    progress.patches_a_step = 2 * ps_trainer_batch(run->trainer);
     progress.done =
         progress.step >= run->config->train.steps || (patience && progress.stale >= patience);
     return progress;
@@ -201,9 +202,11 @@ int ps_offline_advance(ps_offline *run, ps_error *error)
     ps_offline_progress *p = &run->progress;
     const float share = ps_schedule(&config->optimizer, (double)p->step / config->train.steps);
     double loss;
-    PS_TRY(ps_trainer_step(
+    const int outcome = ps_trainer_step(
         run->trainer, share,
-        ps_random_stream((uint64_t)config->pipeline.seed, (uint64_t)p->step).state, &loss, error));
+        ps_random_stream((uint64_t)config->pipeline.seed, (uint64_t)p->step).state, &loss, error);
+    PS_TRY(outcome);
+    p->rolled_back = outcome == PS_ROLLED_BACK;
     p->loss += (loss - p->loss) / (double)(p->step % config->train.validate_every + 1);
     if (++p->step % config->train.validate_every && p->step < config->train.steps)
         return PS_OK;

@@ -11,6 +11,8 @@ typedef struct {
     int64_t step, best_step, stale; /* validations since the best */
     double loss;                    /* the mean since the log's last line */
     double fpr95, best_fpr95;       /* negative until there has been a validation */
+    int patches_a_step;
+    bool rolled_back; /* the last step was */
     bool done;
 } ps_offline_progress;
 

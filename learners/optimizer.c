@@ -12,6 +12,7 @@
 #include "learners/optimizer.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/basics.h"
 
@@ -97,6 +98,12 @@ bool ps_optimizer_step(ps_optimizer *optimizer, float *restrict parameters,
     for (int i = 0; i < count; i++)
         parameters[i] -= rate_share * config.rate * gradient[i];
     return true;
+}
+
+void ps_optimizer_reset(ps_optimizer *optimizer)
+{
+    optimizer->steps = 0;
+    memset(optimizer->memory, 0, 2 * sizeof(float) * optimizer->count);
 }
 
 float ps_schedule(const ps_optimizer_config *config, double progress)

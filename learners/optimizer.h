@@ -16,6 +16,9 @@ void ps_optimizer_destroy(ps_optimizer *optimizer);
 bool ps_optimizer_step(ps_optimizer *optimizer, float *parameters, float *gradient,
                        float rate_share);
 
+/* Forgets past gradients. */
+void ps_optimizer_reset(ps_optimizer *optimizer);
+
 /* The share of the rate when `progress`, from 0 to 1, of the budget is used. */
 float ps_schedule(const ps_optimizer_config *config, double progress);
 

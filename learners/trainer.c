@@ -3,11 +3,15 @@
 #include <cblas.h>
 
 #include "learners/convnet/trainer.h"
+#include "learners/rbm/trainer.h"
+
+enum { WHITENING_PAIRS = 4096 };
 
 struct ps_trainer {
     ps_model *model;
     ps_pair_source source;
-    ps_convnet_trainer *convnet;
+    ps_convnet_trainer *convnet; /* one of these two */
+    ps_rbm_trainer *rbm;
     int batch_size;
     ps_batch batch;
     size_t capacity;
@@ -19,10 +23,15 @@ int ps_trainer_create(ps_trainer **out, ps_model *model, ps_pair_source source,
     ps_trainer *trainer = ps_alloc(1, sizeof *trainer);
     if (!trainer)
         return PS_NO_MEMORY(error);
-    *trainer = (ps_trainer){.model = model, .source = source, .batch_size = config->train.batch};
+    *trainer =
+        (ps_trainer){.model = model,
+                     .source = source,
+                     .batch_size = model->rbm ? config->rbm_training.batch : config->train.batch};
     /* The matrices are small: threads do better with a share of the batch each. */
     openblas_set_num_threads(1);
-    const int status = ps_convnet_trainer_create(&trainer->convnet, model, config, team, error);
+    const int status =
+        model->rbm ? ps_rbm_trainer_create(&trainer->rbm, model, config, team, error)
+                   : ps_convnet_trainer_create(&trainer->convnet, model, config, team, error);
     if (status)
         ps_trainer_destroy(trainer);
     else
@@ -35,6 +44,7 @@ void ps_trainer_destroy(ps_trainer *trainer)
     if (!trainer)
         return;
     ps_convnet_trainer_destroy(trainer->convnet);
+    ps_rbm_trainer_destroy(trainer->rbm);
     free(trainer->batch.pairs);
     free(trainer);
 }
@@ -51,25 +61,54 @@ int ps_trainer_step(ps_trainer *trainer, float rate_share, uint64_t seed, double
                     ps_error *error)
 {
     ps_random random = {seed};
+    if (trainer->rbm && !trainer->model->updates) {
+        PS_TRY(draw(trainer, WHITENING_PAIRS, &random, error));
+        PS_TRY(ps_rbm_trainer_begin(trainer->rbm, &trainer->batch, error));
+    }
     PS_TRY(draw(trainer, trainer->batch_size, &random, error));
+    if (trainer->rbm)
+        return ps_rbm_trainer_step(trainer->rbm, &trainer->batch, rate_share,
+                                   ps_random_bits(&random), loss)
+                   ? PS_OK
+                   : PS_ROLLED_BACK;
     return ps_convnet_trainer_step(trainer->convnet, &trainer->batch, rate_share,
                                    ps_random_bits(&random), loss, error);
 }
 
 int ps_trainer_settle(ps_trainer *trainer, int patches, ps_error *error)
 {
-    if (!trainer->model->code)
+    if (!trainer->model->code && !trainer->rbm)
         return PS_OK;
     PS_TRY(draw(trainer, patches, &(ps_random){0}, error));
-    return ps_convnet_trainer_calibrate(trainer->convnet, &trainer->batch, error);
+    return trainer->rbm ? ps_rbm_trainer_calibrate(trainer->rbm, &trainer->batch, error)
+                        : ps_convnet_trainer_calibrate(trainer->convnet, &trainer->batch, error);
+}
+
+int ps_trainer_batch(const ps_trainer *trainer)
+{
+    return trainer->batch_size;
+}
+
+double ps_trainer_work(const ps_trainer *trainer)
+{
+    /* An RBM's pair passes about 13 times through its filters and 10 through its pooling; a
+     * convnet's two patches pass three times through its weights. */
+    const ps_rbm *rbm = trainer->model->rbm;
+    return trainer->batch_size *
+           (rbm ? (13.0 * rbm->visible + 10.0 * rbm->shape.hidden) * rbm->shape.factors
+                : 6.0 * (double)trainer->model->convnet->architecture.multiply_adds);
 }
 
 void ps_trainer_store(const ps_trainer *trainer, ps_tensors *tensors)
 {
-    ps_convnet_trainer_store(trainer->convnet, tensors);
+    if (trainer->rbm)
+        ps_rbm_trainer_store(trainer->rbm, tensors);
+    else
+        ps_convnet_trainer_store(trainer->convnet, tensors);
 }
 
 int ps_trainer_restore(ps_trainer *trainer, const ps_tensors *tensors, ps_error *error)
 {
-    return ps_convnet_trainer_restore(trainer->convnet, tensors, error);
+    return trainer->rbm ? ps_rbm_trainer_restore(trainer->rbm, tensors, error)
+                        : ps_convnet_trainer_restore(trainer->convnet, tensors, error);
 }

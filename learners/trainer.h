@@ -21,13 +21,20 @@ int ps_trainer_create(ps_trainer **trainer, ps_model *model, ps_pair_source sour
 void ps_trainer_destroy(ps_trainer *trainer);
 
 /* The result depends only on the weights, the trainer's stored state, the source and the arguments.
- * Fails, leaving the weights as they were, if training has diverged. */
+ * If training diverges, an RBM returns PS_ROLLED_BACK, and a convnet fails with its weights as they
+ * were. */
+enum { PS_ROLLED_BACK = 1 };
 int ps_trainer_step(ps_trainer *trainer, float rate_share, uint64_t seed, double *loss,
                     ps_error *error);
 
-/* Makes the model fit for use: centres its binary code, if it has one, on `patches` of the source.
+/* Makes the model fit for use: on `patches` of the source, centres its binary code or measures the
+ * scale of its scores.
  */
 int ps_trainer_settle(ps_trainer *trainer, int patches, ps_error *error);
+
+/* The pairs in an update, and roughly its multiply-adds. */
+int ps_trainer_batch(const ps_trainer *trainer);
+double ps_trainer_work(const ps_trainer *trainer);
 
 /* The trainer's own state; the model is stored apart. */
 void ps_trainer_store(const ps_trainer *trainer, ps_tensors *tensors);

@@ -10,7 +10,7 @@ typedef struct {
     int count;
     const ps_keypoint *keypoints;
     const void *descriptors;
-    const uint8_t *patches; /* NULL unless the weights may change */
+    const uint8_t *patches; /* NULL unless they will be described again, or scored */
 } ps_features;
 
 /* An owned copy, with tracks. Zero-initialise it. */

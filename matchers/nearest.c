@@ -155,7 +155,8 @@ int ps_search_mutual(ps_search *search, const void *first, int first_count, cons
             count < first_count)
             matches[count++] = (ps_match){i, j,
                                           ps_distance(search->type, (const char *)first + i * size,
-                                                      (const char *)second + j * size)};
+                                                      (const char *)second + j * size),
+                                          0};
     }
     return count;
 }

@@ -9,6 +9,7 @@
 typedef struct {
     int i, j; /* in the first set and in the second */
     float distance;
+    float score; /* the RBM's, if one is asked; not set here */
 } ps_match;
 
 typedef struct ps_search ps_search;

@@ -3,13 +3,15 @@
 #include "core/random.h"
 #include "matchers/tracks.h"
 
-enum { MAX_RECENT = 18 };
+enum { MAX_RECENT = 18, SCORED_AT_ONCE = 480 };
 
 struct ps_sequence {
     ps_matcher_config config;
     uint64_t seed;
     ps_reference_mode mode;
     size_t descriptor_size, patch_size;
+    int patch_side;
+    ps_scorer *scorer;
     ps_search *search;
     ps_tracker *tracker;
     ps_held_features slots[MAX_RECENT], anchor;
@@ -29,6 +31,7 @@ int ps_sequence_create(ps_sequence **out, const ps_config *config, ps_reference_
     sequence->config = config->matcher;
     sequence->seed = (uint64_t)config->pipeline.seed;
     sequence->mode = mode;
+    sequence->patch_side = patch_side;
     sequence->descriptor_size = ps_descriptor_size(type);
     sequence->patch_size = (size_t)patch_side * patch_side;
     for (int i = 0; i < MAX_RECENT; i++)
@@ -69,6 +72,39 @@ void ps_sequence_redescribe(ps_sequence *sequence, ps_describer *describer)
     }
 }
 
+void ps_sequence_score_with(ps_sequence *sequence, ps_scorer *scorer)
+{
+    sequence->scorer = scorer;
+}
+
+/* Returns how many matches are left. */
+static int score_matches(ps_sequence *sequence, const ps_held_features *reference, int count)
+{
+    const ps_rbm *rbm = ps_scorer_rbm(sequence->scorer);
+    /* An RBM that is yet to learn has no scale, and no say. */
+    const float limit = sequence->config.rbm_veto && rbm->unrelated > 0
+                            ? sequence->config.rbm_limit * rbm->unrelated
+                            : INFINITY;
+    int kept = 0;
+    for (int start = 0; start < count; start += SCORED_AT_ONCE) {
+        const ps_match *matches = sequence->matches + start;
+        const uint8_t *first[SCORED_AT_ONCE], *second[SCORED_AT_ONCE];
+        float scores[SCORED_AT_ONCE];
+        const ps_patch_pairs pairs = {first, second, PS_MIN(SCORED_AT_ONCE, count - start),
+                                      sequence->patch_side};
+        for (int k = 0; k < pairs.count; k++) {
+            first[k] = reference->patches + matches[k].i * sequence->patch_size;
+            second[k] = sequence->recent[0]->patches + matches[k].j * sequence->patch_size;
+        }
+        ps_score_pairs(sequence->scorer, &pairs, scores);
+        for (int k = 0; k < pairs.count; k++)
+            if (scores[k] <= limit)
+                sequence->matches[kept++] =
+                    (ps_match){matches[k].i, matches[k].j, matches[k].distance, scores[k]};
+    }
+    return kept;
+}
+
 static int match_against(ps_sequence *sequence, const ps_held_features *reference,
                          const ps_matcher_config *config, ps_frame_matches *result, ps_error *error)
 {
@@ -80,10 +116,14 @@ static int match_against(ps_sequence *sequence, const ps_held_features *referenc
         ps_search_mutual(sequence->search, reference->descriptors, reference->count,
                          now->descriptors, now->count, config->ratio, sequence->matches, error);
     PS_TRY(count);
+    if (sequence->scorer && config->rbm_veto)
+        count = score_matches(sequence, reference, count);
     count = ps_verify(config, reference->keypoints, now->keypoints, sequence->matches, count,
                       ps_random_stream(sequence->seed, (uint64_t)now->frame).state,
                       &result->geometry, error);
     PS_TRY(count);
+    if (sequence->scorer && !config->rbm_veto) /* then only the survivors need a score */
+        count = score_matches(sequence, reference, count);
     for (int k = 0; k < count; k++)
         now->tracks[sequence->matches[k].j] = reference->tracks[sequence->matches[k].i];
     result->reference = reference->frame;

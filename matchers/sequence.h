@@ -3,6 +3,7 @@
 #define PS_MATCHERS_SEQUENCE_H
 
 #include "descriptors/describer.h"
+#include "descriptors/rbm/scorer.h"
 #include "matchers/features.h"
 #include "matchers/geometry.h"
 
@@ -23,8 +24,8 @@ typedef struct {
 
 typedef struct ps_sequence ps_sequence;
 
-/* If the weights may change, `patch_side` is that of the patches that come with each frame, and
- * otherwise 0. */
+/* If the weights may change or an RBM scores the matches, `patch_side` is that of the patches that
+ * come with each frame, and otherwise 0. */
 int ps_sequence_create(ps_sequence **sequence, const ps_config *config, ps_reference_mode mode,
                        ps_descriptor_type type, int patch_side, ps_error *error);
 void ps_sequence_destroy(ps_sequence *sequence);
@@ -34,6 +35,9 @@ void ps_sequence_restart(ps_sequence *sequence);
 
 /* Describes the frames that it holds again, so that two versions are never compared. */
 void ps_sequence_redescribe(ps_sequence *sequence, ps_describer *describer);
+
+/* From now on, scores each match, and applies matcher.rbm_veto. The scorer is borrowed. */
+void ps_sequence_score_with(ps_sequence *sequence, ps_scorer *scorer);
 
 /* `pixel` is the size of a pixel of detection, 1 unless the picture was reduced. */
 int ps_sequence_push(ps_sequence *sequence, int64_t frame, const ps_features *features, float pixel,

@@ -35,11 +35,19 @@ int ps_model_command(const ps_options *options, ps_bytes *output, ps_error *erro
         output, "kind           %s\npatch          %dx%d\ndescriptor     %d %s, %s distance\n",
         ps_model_kind_name(model->kind), side, side, type.length,
         type.metric == PS_METRIC_HAMMING ? "bits" : "floats", ps_metric_name(type.metric));
-    if (model->convnet) {
+    if (model->kind >= PS_MODEL_CONVNET)
         ps_bytes_printf(output, "version        %" PRId64 "\nupdates        %" PRId64 "\n",
                         model->version, model->updates);
+    if (model->convnet)
         describe_convnet(model->convnet, output);
-    }
+    const ps_rbm *rbm = model->rbm;
+    if (rbm)
+        ps_bytes_printf(output,
+                        "parameters     %d\nvisible units  %d%s\nfactors        %d, %s\nmapping "
+                        "units  %d\nunrelated      score %.4g on average\n",
+                        rbm->parameter_count, rbm->visible, rbm->whitening ? ", whitened" : "",
+                        rbm->shape.factors, rbm->shape.tied ? "tied" : "untied", rbm->shape.hidden,
+                        rbm->unrelated);
     ps_model_destroy(model);
     return PS_OK;
 }

@@ -48,7 +48,8 @@ static int check_output(const ps_run *run, const char *path, const char *other, 
                          strcmp(run->inputs.paths[i], "-") ? run->inputs.paths[i] : "/dev/stdin") &&
             !ps_is_stream(path))
             return PS_REFUSE(error, "%s is an input, and would be overwritten", path);
-    if (ps_file_same(path, run->config.describer.model))
+    if (ps_file_same(path, run->config.describer.model) ||
+        ps_file_same(path, run->config.describer.rbm))
         return PS_REFUSE(error, "%s is the model, and would be overwritten", path);
     if (other && ps_file_same(path, other))
         return PS_REFUSE(error, "two outputs are both %s", path);
@@ -59,20 +60,52 @@ static int check_output(const ps_run *run, const char *path, const char *other, 
     return ps_file_check_writable(path, error);
 }
 
-static int open_model(ps_run *run, bool announce, ps_error *error)
+/* Makes a setting name the learner's saved model, if there is one. */
+static int prefer_saved(const ps_run *run, const char *file, char name[PS_TEXT_SIZE],
+                        ps_error *error)
+{
+    char saved[PS_PATH_SIZE];
+    PS_TRY(ps_path_join(saved, run->learn_folder, file, error));
+    if (!ps_file_exists(saved))
+        return PS_OK;
+
+    return snprintf(name, PS_TEXT_SIZE, "%s", saved) < PS_TEXT_SIZE
+               ? PS_OK
+               : PS_FAIL(error, "path too long: %s", saved);
+}
+
+static int open_models(ps_run *run, ps_error *error)
 {
     ps_config *config = &run->config;
-    char saved[PS_PATH_SIZE];
-    if (run->learn_folder) {
-        PS_TRY(ps_path_join(saved, run->learn_folder, PS_CONVNET_FILE, error));
-        if (ps_file_exists(saved)) {
-            PS_TRY(ps_model_open(&run->model, saved, error));
-            if (announce)
-                ps_say("resuming from %s, version %lld\n", saved, (long long)run->model->version);
-            return ps_config_set(config, "describer.model", saved, error);
-        }
+    char *model = config->describer.model, *rbm = config->describer.rbm;
+    const bool learning = run->learn_folder;
+    if (!strcmp(rbm, "auto"))
+        (void)snprintf(rbm, PS_TEXT_SIZE, "%s",
+                       learning && !strcmp(model, "random") ? "random-rbm" : "rbm");
+    if (learning) {
+        PS_TRY(prefer_saved(run, PS_CONVNET_FILE, model, error));
+        PS_TRY(prefer_saved(run, PS_RBM_FILE, rbm, error));
     }
-    return ps_model_start(&run->model, config, run->learn_folder, error);
+    PS_TRY(ps_model_start(&run->model, model, config, learning, error));
+    if (run->model->rbm && learning)
+        return PS_REFUSE(
+            error,
+            "the learner's model is a convnet; name the RBM beside it with --set describer.rbm=%s",
+            model);
+    if (run->model->rbm && !run->model->rbm->shape.tied)
+        return PS_REFUSE(
+            error, "%s has untied filters, and can only score matches: --set describer.rbm=%s",
+            model, model);
+    if (!learning && !ps_run_scores(run))
+        return PS_OK;
+    PS_TRY(ps_model_start(&run->rbm, rbm, config, false, error));
+    if (!run->rbm->rbm)
+        return PS_REFUSE(error, "describer.rbm must name an RBM, and %s is none", rbm);
+    if (ps_run_scores(run) && ps_model_patch_side(run->rbm) > ps_model_patch_side(run->model))
+        return PS_REFUSE(
+            error, "%s cannot score the matches of %s, whose patches are smaller than its own", rbm,
+            model);
+    return PS_OK;
 }
 
 static void size_pipeline(ps_run *run)
@@ -100,9 +133,14 @@ static int prepare(ps_run *run, const ps_options *options, ps_error *error)
         PS_TRY(ps_writer_check(run->video, error));
     size_pipeline(run);
     PS_TRY(list_inputs(run, options, by_hand, error));
-    PS_TRY(open_model(run, !run->quiet && !by_hand, error));
+    PS_TRY(open_models(run, error));
     PS_TRY(check_output(run, run->jsonl, NULL, error));
-    return check_output(run, run->video, run->jsonl, error);
+    PS_TRY(check_output(run, run->video, run->jsonl, error));
+    if (!run->quiet && !by_hand &&
+        strcmp(run->config.describer.model, options->config.describer.model) != 0)
+        ps_say("resuming from %s, version %lld\n", run->config.describer.model,
+               (long long)run->model->version);
+    return PS_OK;
 }
 
 static int run_one_stage(ps_run *run, const ps_options *options, ps_error *error)
@@ -134,6 +172,7 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
         status = options->command == PS_COMMAND_STAGE ? run_one_stage(&run, options, error)
                                                       : ps_supervise(&run, error);
     ps_model_destroy(run.model);
+    ps_model_destroy(run.rbm);
     ps_path_list_free(&run.inputs);
     return status;
 }

@@ -70,6 +70,9 @@ static int train(ps_offline *run, const ps_options *options, ps_error *error)
     for (double saved = started; !p.done;) {
         PS_TRY(ps_offline_advance(run, error));
         p = ps_offline_tell(run);
+        if (p.rolled_back)
+            ps_say("step %lld left a NaN or a runaway weight, and was rolled back\n",
+                   (long long)p.step);
         const bool stopping = interrupted;
         if (stopping || ps_wall_seconds() - saved >= config->learn.checkpoint_seconds) {
             PS_TRY(ps_offline_checkpoint(run, error));
@@ -86,7 +89,7 @@ static int train(ps_offline *run, const ps_options *options, ps_error *error)
     if (options->quiet)
         return PS_OK;
     ps_say("%lld steps in %.1f s, %.0f patches a second; saved %s\n", (long long)(p.step - first),
-           seconds, 2.0 * config->train.batch * (double)(p.step - first) / fmax(seconds, 1e-3),
+           seconds, p.patches_a_step * (double)(p.step - first) / fmax(seconds, 1e-3),
            options->out);
     if (p.best_fpr95 >= 0)
         ps_say("it has the weights of step %lld, whose validation FPR95 was %.2f\n",
@@ -102,7 +105,7 @@ static int load(const ps_options *options, ps_labelled **pairs, ps_scene **valid
     PS_TRY(ps_file_check_writable(options->out, error));
     /* A wrong network should not wait for gigabytes of patches to load. */
     ps_model *model;
-    PS_TRY(ps_model_start(&model, &options->config, true, error));
+    PS_TRY(ps_model_start(&model, options->config.describer.model, &options->config, true, error));
     ps_model_destroy(model);
     if (options->validate) {
         PS_TRY(ps_scene_open(validation, options->validate, error));

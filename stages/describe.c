@@ -26,8 +26,7 @@ static int on_patches(void *context, ps_packet **packet, ps_frame_info *info, ps
         PS_TRY(ps_packet_reserve(*packet, PS_SECTION_DESCRIPTORS, size, &descriptors, error));
         ps_describe(w->weights.describer, patches, info->keypoints, descriptors);
     }
-    /* The matcher needs the patches only to describe them again with new weights. */
-    const unsigned patches = run->learn_folder ? PS_SECTION_BIT(PS_SECTION_PATCHES) : 0;
+    const unsigned patches = ps_run_keeps_patches(run) ? PS_SECTION_BIT(PS_SECTION_PATCHES) : 0;
     return ps_stage_forward(w->stage, w->next, *packet, info,
                             PS_SECTION_BIT(PS_SECTION_DESCRIPTORS) | patches, error);
 }

@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 
 #include "core/clock.h"
-#include "learners/learner.h"
 #include "stages/stage.h"
 
 enum { NICENESS = 10, MIN_PAIRS = 16 };
@@ -29,7 +28,7 @@ static double progress(const trainee *t)
                                              : run->config.learn.steps;
     const double of_time =
         run->minutes > 0 ? (ps_wall_seconds() - t->started) / (60 * run->minutes) : 0;
-    return fmax((double)t->report.updates / (double)steps, of_time);
+    return fmax((double)ps_learner_tell(t->learner).updates / (double)steps, of_time);
 }
 
 static bool may_train(trainee *t)
@@ -38,12 +37,20 @@ static bool may_train(trainee *t)
     return !t->stage->draining && (t->stage->run->matching || progress(t) < 1);
 }
 
-static int send_section(ps_socket *socket, int kind, int64_t number, int section, ps_span bytes,
-                        ps_error *error)
+typedef struct {
+    int section;
+    ps_span bytes;
+} part;
+
+static int send_parts(ps_socket *socket, int kind, int64_t number, const part *parts, int count,
+                      ps_error *error)
 {
     ps_packet *packet;
     PS_TRY(ps_packet_create(&packet, kind, number, error));
-    int status = ps_packet_put(packet, section, bytes.data, bytes.size, error);
+    int status = PS_OK;
+    for (int i = 0; i < count && !status; i++)
+        status = ps_packet_put(packet, parts[i].section, parts[i].bytes.data, parts[i].bytes.size,
+                               error);
     if (!status)
         status = ps_socket_send(socket, 0, packet, PS_ALL_SECTIONS, error);
     ps_packet_destroy(packet);
@@ -56,11 +63,11 @@ static int report(trainee *t, ps_error *error)
         return PS_OK;
     t->reported = ps_wall_seconds();
     t->report.version = t->stage->run->model->version;
-    t->report.loss = ps_learner_loss(t->learner);
+    t->report.learned = ps_learner_tell(t->learner);
     t->report.progress = fmin(progress(t), 1);
     ps_stage_account(t->stage, PS_STAGE_LEARN, t->report.seconds);
-    return send_section(t->sink, PS_REPORT, t->report.frames, PS_SECTION_INFO,
-                        (ps_span){&t->report, sizeof t->report}, error);
+    return send_parts(t->sink, PS_REPORT, t->report.frames,
+                      &(part){PS_SECTION_INFO, {&t->report, sizeof t->report}}, 1, error);
 }
 
 static int publish(trainee *t, ps_error *error)
@@ -69,11 +76,15 @@ static int publish(trainee *t, ps_error *error)
     const int changed = ps_learner_publish(t->learner, error);
     if (changed <= 0 || !run->matching)
         return changed;
-    ps_bytes file = {0};
+    ps_bytes file = {0}, rbm = {0};
     int status = ps_model_encode(run->model, &file, error);
+    if (!status && ps_run_scores(run))
+        status = ps_model_encode(run->rbm, &rbm, error);
+    const part parts[] = {{PS_SECTION_MODEL, {file.data, file.size}},
+                          {PS_SECTION_RBM, {rbm.data, rbm.size}}};
     if (!status)
-        status = send_section(t->stage->control, PS_WEIGHTS, run->model->version, PS_SECTION_MODEL,
-                              (ps_span){file.data, file.size}, error);
+        status = send_parts(t->stage->control, PS_WEIGHTS, run->model->version, parts, 2, error);
+    ps_bytes_free(&rbm);
     ps_bytes_free(&file);
     return status;
 }
@@ -92,9 +103,11 @@ static int update(trainee *t, ps_error *error)
     const ps_run *run = t->stage->run;
     /* Weights on their way to diverging must not replace the last checkpoint. */
     t->unsaved = false;
-    PS_TRY(ps_learner_update(t->learner, progress(t), run->matching, error));
+    PS_TRY(ps_learner_update(
+        t->learner, (ps_pace){progress(t), run->matching, !run->matching && run->minutes == 0},
+        error));
     t->unsaved = true;
-    if (++t->report.updates % run->config.learn.publish_every == 0)
+    if (ps_learner_tell(t->learner).updates % run->config.learn.publish_every == 0)
         PS_TRY(publish(t, error));
     if (ps_wall_seconds() - t->saved >= run->config.learn.checkpoint_seconds)
         PS_TRY(save(t, error));
@@ -166,7 +179,8 @@ int ps_learn_main(ps_stage *stage, ps_error *error)
     /* Only a courtesy to the other stages, and refused if the priority is lower already. */
     if (run->matching)
         (void)setpriority(PRIO_PROCESS, 0, NICENESS);
-    int status = ps_learner_open(&t.learner, run->model, &run->config, run->learn_folder, error);
+    int status =
+        ps_learner_open(&t.learner, run->model, run->rbm, &run->config, run->learn_folder, error);
     if (!status && !(status = ps_stage_connect(stage, PS_STAGE_SINK, &t.sink, error)))
         status = ps_stage_serve(stage, on_pairs, &t, error);
     /* Another stage's failure is no reason to lose what was learned. */

@@ -28,12 +28,13 @@ static int match_frame(matcher *m, ps_packet *packet, ps_frame_info *info, ps_er
 
     if (info->clip != m->clip)
         ps_sequence_restart(m->sequence);
-    if (info->model != m->version) {
-        const int usable = m->patch_side ? ps_weights_use(&m->weights, m->stage, info->model, error)
-                                         : PS_FAIL(error, "a frame is stamped for another model");
+    if (m->patch_side) {
+        const int usable = ps_weights_use(&m->weights, m->stage, info->model, error);
         if (usable <= 0)
             return usable;
-        ps_sequence_redescribe(m->sequence, m->weights.describer);
+        if (info->model != m->version)
+            ps_sequence_redescribe(m->sequence, m->weights.describer);
+        ps_sequence_score_with(m->sequence, m->weights.scorer);
     }
     m->clip = info->clip;
     m->version = info->model;
@@ -69,7 +70,7 @@ int ps_match_main(ps_stage *stage, ps_error *error)
 {
     const ps_run *run = stage->run;
     const ps_descriptor_type type = ps_model_descriptor_type(run->model);
-    const int side = run->learn_folder ? ps_model_patch_side(run->model) : 0;
+    const int side = ps_run_keeps_patches(run) ? ps_model_patch_side(run->model) : 0;
     matcher m = {.stage = stage,
                  .version = run->model->version,
                  .descriptor_size = ps_descriptor_size(type),

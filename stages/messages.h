@@ -2,6 +2,7 @@
 #ifndef PS_STAGES_MESSAGES_H
 #define PS_STAGES_MESSAGES_H
 
+#include "learners/learner.h"
 #include "stages/run.h"
 #include "transport/packet.h"
 
@@ -31,6 +32,7 @@ enum {
     PS_SECTION_MATCHES,
     PS_SECTION_ORIGINS, /* of mined pairs, whose patches are in PS_SECTION_PATCHES */
     PS_SECTION_MODEL,
+    PS_SECTION_RBM, /* only if it scores the matches */
 };
 
 #define PS_FRAME_BASICS                                                                            \
@@ -49,8 +51,9 @@ typedef struct {
 
 /* Totals so far. */
 typedef struct {
-    int64_t frames, keypoints, damaged, pairs, updates, version;
-    double loss, progress; /* from 0 to 1, of a budget */
+    int64_t frames, keypoints, damaged, pairs, version;
+    ps_learner_totals learned;
+    double progress; /* from 0 to 1, of a budget */
     double seconds[PS_STAGE_COUNT];
     int64_t final;
 } ps_learner_report;

@@ -27,8 +27,20 @@ typedef struct {
     double minutes;
     const char *jsonl, *video, *learn_folder; /* or NULL */
     bool quiet;
-    ps_model *model; /* as the run starts */
+    ps_model *model, *rbm; /* as the run starts; the RBM is NULL unless it scores or learns */
 } ps_run;
+
+static inline bool ps_run_scores(const ps_run *run)
+{
+    return run->matching && (run->config.matcher.rbm_score || run->config.matcher.rbm_veto);
+}
+
+/* Whether the match stage needs the patches: to describe them with new weights, or to score them.
+ */
+static inline bool ps_run_keeps_patches(const ps_run *run)
+{
+    return run->learn_folder || ps_run_scores(run);
+}
 
 const char *ps_stage_name(ps_stage_kind kind);
 

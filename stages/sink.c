@@ -74,6 +74,7 @@ static int write_frame(sink *s, const ps_packet *packet, const ps_packet *colour
     ps_frame_info info;
     ps_output_frame frame = {.number = ps_packet_number(packet),
                              .info = &info,
+                             .scored = s->stage->run->config.matcher.rbm_score,
                              .source = ps_packet_section(packet, PS_SECTION_SOURCE)};
     PS_TRY(ps_read_info(packet, &info, error));
     PS_TRY(ps_read_keypoints(packet, &info, &s->keypoints, &frame.keypoints, error));

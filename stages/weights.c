@@ -3,12 +3,19 @@
 void ps_weights_free(ps_weights *weights)
 {
     ps_describer_destroy(weights->describer);
+    ps_scorer_destroy(weights->scorer);
     ps_model_destroy(weights->fetched);
+    ps_model_destroy(weights->fetched_rbm);
     *weights = (ps_weights){0};
 }
 
-/* Leaves `*model` NULL if there is none to be had. */
-static int fetch(ps_stage *stage, int64_t version, ps_model **model, ps_error *error)
+static bool scores(const ps_stage *stage)
+{
+    return stage->kind == PS_STAGE_MATCH && ps_run_scores(stage->run);
+}
+
+/* Leaves the models NULL if there are none to be had. */
+static int fetch(ps_stage *stage, int64_t version, ps_weights *weights, ps_error *error)
 {
     PS_TRY(ps_socket_signal(stage->control, 0, PS_WANT, version, error));
     ps_packet *reply = NULL;
@@ -22,7 +29,11 @@ static int fetch(ps_stage *stage, int64_t version, ps_model **model, ps_error *e
         return PS_OK;
     stage->quitting |= stage->finished = ps_packet_kind(reply) == PS_QUIT;
     const ps_span file = ps_packet_section(reply, PS_SECTION_MODEL);
-    const int status = file.size ? ps_model_decode(model, file.data, file.size, error) : PS_OK;
+    const ps_span rbm = ps_packet_section(reply, PS_SECTION_RBM);
+    int status =
+        file.size ? ps_model_decode(&weights->fetched, file.data, file.size, error) : PS_OK;
+    if (!status && rbm.size && scores(stage))
+        status = ps_model_decode(&weights->fetched_rbm, rbm.data, rbm.size, error);
     ps_packet_destroy(reply);
     return status;
 }
@@ -31,8 +42,8 @@ static bool are_interchangeable(const ps_model *a, const ps_model *b)
 {
     const ps_descriptor_type first = ps_model_descriptor_type(a),
                              second = ps_model_descriptor_type(b);
-    return ps_model_patch_side(a) == ps_model_patch_side(b) && first.metric == second.metric &&
-           first.length == second.length;
+    return a->kind == b->kind && ps_model_patch_side(a) == ps_model_patch_side(b) &&
+           first.metric == second.metric && first.length == second.length;
 }
 
 int ps_weights_use(ps_weights *weights, ps_stage *stage, int64_t version, ps_error *error)
@@ -42,16 +53,21 @@ int ps_weights_use(ps_weights *weights, ps_stage *stage, int64_t version, ps_err
     const ps_run *run = stage->run;
     ps_weights_free(weights);
     if (version != run->model->version) {
-        PS_TRY(fetch(stage, version, &weights->fetched, error));
+        PS_TRY(fetch(stage, version, weights, error));
         if (!weights->fetched)
             return 0;
         if (weights->fetched->version != version ||
-            !are_interchangeable(weights->fetched, run->model))
+            !are_interchangeable(weights->fetched, run->model) ||
+            (weights->fetched_rbm && !are_interchangeable(weights->fetched_rbm, run->rbm)))
             return PS_FAIL(error, "the weights that came are of another model");
     }
     weights->version = version;
     PS_TRY(ps_describer_create(&weights->describer,
                                weights->fetched ? weights->fetched : run->model, &run->config,
                                error));
+    if (scores(stage))
+        PS_TRY(ps_scorer_create(&weights->scorer,
+                                (weights->fetched_rbm ? weights->fetched_rbm : run->rbm)->rbm,
+                                (ps_isa)run->config.cpu.isa, error));
     return 1;
 }

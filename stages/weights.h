@@ -3,11 +3,13 @@
 #define PS_STAGES_WEIGHTS_H
 
 #include "descriptors/describer.h"
+#include "descriptors/rbm/scorer.h"
 #include "stages/stage.h"
 
 /* Zero-initialise it. */
 typedef struct {
-    ps_model *fetched; /* NULL while the run's first model is in use */
+    ps_model *fetched, *fetched_rbm; /* NULL while the run's first ones are in use */
+    ps_scorer *scorer;               /* only in the match stage, and only if it scores */
     ps_describer *describer;
     int64_t version;
 } ps_weights;

@@ -32,8 +32,8 @@ sanitize:
 
 bench:
 	@.ci/install build test
-	@$(MAKE) --no-print-directory -j$(JOBS) $(BENCHMARKS)
-	@set -e; for program in $(BENCHMARKS); do $$program; done
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BENCHMARKS)
+	@set -e; for program in $(BENCHMARKS); do PATCHSTREAM=$(abspath $(BUILD))/patchstream $$program; done
 
 lint:
 	@.ci/install build test lint

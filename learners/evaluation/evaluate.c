@@ -2,12 +2,47 @@
 
 #include <math.h>
 
+#include "core/basics.h"
+#include "core/clock.h"
+#include "descriptors/rbm/scorer.h"
 #include "learners/evaluation/npy.h"
+
+static int score_by_rbm(ps_evaluation *e, ps_descriptor_table *table, const ps_config *config,
+                        ps_team *team, ps_error *error)
+{
+    enum { BLOCK = 480 };
+    const ps_scene *scene = e->scene;
+    const ps_rbm *rbm = e->model->rbm;
+    PS_TRY(ps_table_gather(table, scene, rbm->shape.input, team, error));
+    ps_scorer *scorer;
+    PS_TRY(ps_scorer_create(&scorer, rbm, (ps_isa)config->cpu.isa, error));
+    const double started = ps_clock(CLOCK_THREAD_CPUTIME_ID);
+    for (int start = 0; start < scene->pair_count; start += BLOCK) {
+        const uint8_t *first[BLOCK], *second[BLOCK];
+        float scores[BLOCK];
+        const int count = PS_MIN(BLOCK, scene->pair_count - start);
+        for (int i = 0; i < count; i++) {
+            first[i] = ps_table_row(table, scene->pairs[start + i].a);
+            second[i] = ps_table_row(table, scene->pairs[start + i].b);
+        }
+        ps_score_pairs(scorer, &(ps_patch_pairs){first, second, count, rbm->shape.input}, scores);
+        for (int i = 0; i < count; i++)
+            e->scored[start + i] = (ps_scored_pair){scores[i], start + i};
+    }
+    e->patches_per_second =
+        2 * scene->pair_count / (ps_clock(CLOCK_THREAD_CPUTIME_ID) - started + 1e-9);
+    e->descriptor_bytes = (size_t)rbm->pixels; /* what must be kept of a patch to score it */
+    e->distance = "semi-metric";
+    ps_scorer_destroy(scorer);
+    return PS_OK;
+}
 
 static int score(ps_evaluation *e, ps_descriptor_table *table, const ps_config *config,
                  bool with_rank1, ps_team *team, ps_error *error)
 {
     const ps_scene *scene = e->scene;
+    if (e->model && e->model->rbm && config->eval.distance == PS_DISTANCE_OWN)
+        return score_by_rbm(e, table, config, team, error);
     PS_TRY(e->model ? ps_table_describe(table, scene, e->model, config, with_rank1, team, error)
                     : ps_table_read_npy(table, scene, e->name,
                                         config->eval.distance == PS_METRIC_HAMMING, error));

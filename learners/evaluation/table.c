@@ -56,16 +56,18 @@ static void describe_part(void *parts, int index)
                                 p->patches + needed++ * p->side * p->side, p->side);
             }
         const double started = ps_clock(CLOCK_THREAD_CPUTIME_ID);
-        if (needed)
+        if (needed && p->describer)
             ps_describe(p->describer, p->patches, needed, ps_table_row(p->table, first));
+        else if (needed)
+            memcpy(ps_table_row(p->table, first), p->patches, (size_t)needed * p->side * p->side);
         p->seconds += ps_clock(CLOCK_THREAD_CPUTIME_ID) - started;
     }
 }
 
-int ps_table_describe(ps_descriptor_table *table, const ps_scene *scene, const ps_model *model,
-                      const ps_config *config, bool gallery, ps_team *team, ps_error *error)
+/* With no model, the patches are copied. */
+static int fill(ps_descriptor_table *table, const ps_scene *scene, int side, const ps_model *model,
+                const ps_config *config, ps_team *team, ps_error *error)
 {
-    PS_TRY(ps_table_reserve(table, scene, ps_model_descriptor_type(model), gallery, error));
     const int count = ps_team_size(team);
     part *parts = ps_alloc((size_t)count, sizeof *parts);
     if (!parts)
@@ -75,11 +77,13 @@ int ps_table_describe(ps_descriptor_table *table, const ps_scene *scene, const p
         *p = (part){.table = table,
                     .scene = scene,
                     .count = count,
-                    .side = ps_model_patch_side(model),
+                    .side = side,
                     .sheet = ps_alloc(PS_SHEET_PATCHES, PS_SCENE_AREA),
                     .patches = ps_alloc(PS_SHEET_PATCHES, PS_SCENE_AREA)};
-        status = p->sheet && p->patches ? ps_describer_create(&p->describer, model, config, error)
-                                        : PS_NO_MEMORY(error);
+        if (!p->sheet || !p->patches)
+            status = PS_NO_MEMORY(error);
+        else if (model)
+            status = ps_describer_create(&p->describer, model, config, error);
     }
     if (!status)
         ps_team_run(team, describe_part, parts, count);
@@ -95,6 +99,21 @@ int ps_table_describe(ps_descriptor_table *table, const ps_scene *scene, const p
     free(parts);
     table->patches_per_second = table->rows / seconds;
     return status;
+}
+
+int ps_table_describe(ps_descriptor_table *table, const ps_scene *scene, const ps_model *model,
+                      const ps_config *config, bool gallery, ps_team *team, ps_error *error)
+{
+    PS_TRY(ps_table_reserve(table, scene, ps_model_descriptor_type(model), gallery, error));
+    return fill(table, scene, ps_model_patch_side(model), model, config, team, error);
+}
+
+int ps_table_gather(ps_descriptor_table *table, const ps_scene *scene, int side, ps_team *team,
+                    ps_error *error)
+{
+    PS_TRY(ps_table_reserve(table, scene, (ps_descriptor_type){PS_METRIC_HAMMING, 8 * side * side},
+                            false, error));
+    return fill(table, scene, side, NULL, NULL, team, error);
 }
 
 static void normalise(float *values, int length, int norm)

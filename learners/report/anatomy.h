@@ -7,4 +7,8 @@
 /* Its filters, and one 64x64 patch's feature maps layer by layer. */
 int ps_page_convnet(ps_bytes *page, const ps_convnet *net, const uint8_t *patch, ps_error *error);
 
+/* Its filters, and analogies from `count` matching pairs of 64x64 patches. */
+int ps_page_rbm(ps_bytes *page, const ps_rbm *rbm, const uint8_t *pairs, int count,
+                ps_error *error);
+
 #endif

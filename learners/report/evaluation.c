@@ -5,7 +5,7 @@
 #include "learners/report/anatomy.h"
 #include "learners/report/page.h"
 
-enum { CURVE_POINTS = 200, BINS = 60, MISTAKES = 8 };
+enum { CURVE_POINTS = 200, BINS = 60, MISTAKES = 8, EXAMPLES = 12 };
 
 #define LEAST_FPR 0.01f
 
@@ -127,7 +127,7 @@ static int read_pair(const ps_scene *scene, int pair, uint8_t *sheet, uint8_t *p
 }
 
 typedef struct {
-    uint8_t sheet[PS_SHEET_PATCHES * PS_SCENE_AREA], patches[2 * MISTAKES * PS_SCENE_AREA];
+    uint8_t sheet[PS_SHEET_PATCHES * PS_SCENE_AREA], patches[2 * EXAMPLES * PS_SCENE_AREA];
     float shown[2 * MISTAKES * PS_SCENE_AREA];
 } workspace;
 
@@ -176,11 +176,17 @@ static int put_scene(ps_bytes *page, const ps_evaluation *results, int models, w
 
 static int put_model(ps_bytes *page, const ps_evaluation *e, workspace *w, ps_error *error)
 {
-    if (!e->model || !e->model->convnet)
+    if (!e->model || e->model->kind < PS_MODEL_CONVNET)
         return PS_OK;
     ps_page_element(page, "h2", "Model %s", e->name);
-    PS_TRY(read_pair(e->scene, 0, w->sheet, w->patches, error));
-    return ps_page_convnet(page, e->model->convnet, w->patches, error);
+    /* Matching pairs from the middle of the ranking: they show a change, and a fair one. */
+    int found = 0;
+    for (int rank = 0, seen = 0; rank < e->scene->pair_count && found < EXAMPLES; rank++)
+        if (is_match(e, rank) && seen++ >= e->scene->match_count / 2)
+            PS_TRY(read_pair(e->scene, e->scored[rank].pair, w->sheet,
+                             w->patches + 2 * PS_SCENE_AREA * found++, error));
+    return e->model->rbm ? ps_page_rbm(page, e->model->rbm, w->patches, found, error)
+                         : ps_page_convnet(page, e->model->convnet, w->patches, error);
 }
 
 int ps_report_evaluations(const ps_evaluation *results, int scenes, int models, const char *path,

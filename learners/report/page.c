@@ -20,7 +20,7 @@ enum {
 
 static const char style[] =
     "body{font:15px/1.5 "
-    "system-ui,sans-serif;color:#1c2430;background:#fff;max-width:1100px;margin:2em auto;padding:0 "
+    "system-ui,sans-serif;color:#1c2430;background:#fff;max-width:1140px;margin:2em auto;padding:0 "
     "1em}"
     "h1,h2,h3{line-height:1.2;overflow-wrap:anywhere}h2{margin-top:2em;padding-top:.6em;border-top:"
     "1px solid #d5dae1}"

@@ -30,7 +30,7 @@ void ps_console_progress(const ps_run *run, const ps_totals *totals)
     }
     if (run->learn_folder)
         ps_bytes_printf(&line, "  %" PRId64 " pairs  %" PRId64 " updates  loss %.3f",
-                        learner->pairs, learner->updates, learner->loss);
+                        learner->pairs, learner->learned.updates, learner->learned.loss);
     if (!line.failed)
         ps_show_progress("%s", (const char *)line.data);
     ps_bytes_free(&line);
@@ -42,6 +42,10 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
     if (totals->damaged)
         ps_say("patchstream: warning: %" PRId64 " damaged packets or frames in the input\n",
                totals->damaged);
+    if (learner->learned.rollbacks)
+        ps_say("patchstream: warning: %" PRId64
+               " updates of the RBM left a NaN or a runaway weight, and were rolled back\n",
+               learner->learned.rollbacks);
     if (run->quiet)
         return;
     ps_say("frames       %" PRId64 " in %.1f s, %.1f fps\n", totals->frames, totals->wall_seconds,
@@ -54,7 +58,10 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
     if (run->learn_folder) {
         ps_say("pairs mined  %" PRId64 "\n", learner->pairs);
         ps_say("updates      %" PRId64 ", recent loss %.3f; version %" PRId64 " is saved in %s\n",
-               learner->updates, learner->loss, learner->version, run->learn_folder);
+               learner->learned.updates, learner->learned.loss, learner->version,
+               run->learn_folder);
+        ps_say("RBM updates  %" PRId64 ", in %.1f s of the learner's time\n",
+               learner->learned.rbm_updates, learner->learned.rbm_seconds);
     }
     ps_say("stage           CPU s  ms a frame\n");
     for (int kind = 0; kind < PS_STAGE_COUNT; kind++)

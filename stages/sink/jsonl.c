@@ -91,7 +91,9 @@ static void put_features(ps_bytes *line, const ps_output_frame *frame)
         ps_bytes_puts(line, "[");
         put_scaled(line, match->i, 0, ',');
         put_scaled(line, match->j, 0, ',');
-        put_real(line, match->distance, 4, ']');
+        put_real(line, match->distance, 4, frame->scored ? ',' : ']');
+        if (frame->scored)
+            put_real(line, match->score, 3, ']');
         ps_bytes_puts(line, ",");
     }
     close_array(line, "]");
@@ -131,5 +133,5 @@ void ps_jsonl_end(ps_bytes *line, const ps_totals *totals)
                     ",\"matches\":%" PRId64 ",\"damaged\":%" PRId64 ",\"pairs\":%" PRId64
                     ",\"updates\":%" PRId64 "}\n",
                     totals->frames, totals->keypoints, totals->matches, totals->damaged,
-                    totals->learner.pairs, totals->learner.updates);
+                    totals->learner.pairs, totals->learner.learned.updates);
 }

@@ -11,6 +11,7 @@ typedef struct {
     const ps_keypoint *keypoints;
     const int64_t *tracks;
     const ps_match *matches;
+    bool scored;
 } ps_output_frame;
 
 typedef struct {

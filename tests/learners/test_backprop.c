@@ -1,3 +1,4 @@
+#include "core/assets.h"
 #include "descriptors/convnet/inference.h"
 #include "descriptors/normalise.h"
 #include "learners/convnet/backprop.h"
@@ -118,6 +119,25 @@ TEST(so_has_the_default_network)
     end(&t);
 }
 
+TEST(so_has_every_preset_network)
+{
+    for (const ps_asset *preset = ps_presets; preset->name; preset++) {
+        ps_config *config = config_with(NULL);
+        OK(ps_config_load(config, preset->name, &problem));
+        /* Stochastic pooling has no slope where a draw changes, and in a large network one always
+         * does. */
+        if (strcmp(config->describer.model, "random") != 0 ||
+            strstr(config->network.layers, "stochpool"))
+            continue;
+        trial t = begin(&config->network, strstr(config->network.layers, "batchnorm") ? 4 : 1, 2);
+        check_layers(&t, preset->name, 3);
+        if (!strcmp(preset->name, "l4"))
+            CHECK(t.net->architecture.parameter_count == 132864 &&
+                  t.net->architecture.dimension == 32);
+        end(&t);
+    }
+}
+
 TEST(threads_do_not_change_the_gradient)
 {
     trial one = begin_around("batchnorm, dropout 0.2", 1),
@@ -175,6 +195,6 @@ TEST(random_layers_average_to_their_inference)
 }
 
 TEST_MAIN(CASE(every_layer_has_the_gradient_of_finite_differences),
-          CASE(so_has_the_default_network), CASE(threads_do_not_change_the_gradient),
-          CASE(inference_computes_what_training_does),
+          CASE(so_has_the_default_network), CASE(so_has_every_preset_network),
+          CASE(threads_do_not_change_the_gradient), CASE(inference_computes_what_training_does),
           CASE(random_layers_average_to_their_inference))

@@ -45,7 +45,7 @@ static outcome verify(scene s, int true_matches, const char *kind, uint64_t seed
         second[i].x += (float)i < s.moving * TRUE_MATCHES ? 15 : 0;
         if (i >= true_matches)
             second[i] = (ps_keypoint){.x = 320 + 300 * r[3], .y = 240 + 220 * r[4]};
-        matches[i] = (ps_match){i, i, ps_random_unit(&random)};
+        matches[i] = (ps_match){i, i, ps_random_unit(&random), 0};
     }
     outcome result = {0};
     const ps_config *config = config_with(text("matcher.geometry=%s", kind), NULL);

@@ -67,6 +67,7 @@ TEST(a_budget_of_steps_gives_the_same_model_and_naming_the_folder_resumes)
     expect_status(0, text("%s --out a --set cpu.threads=1", command));
     expect_status(0, text("%s --out b --set cpu.threads=3 --set pipeline.workers=2", command));
     CHECK(same_contents("a/convnet.safetensors", "b/convnet.safetensors"));
+    CHECK(same_contents("a/rbm.safetensors", "b/rbm.safetensors"));
     expect_status(0, text("%s --out c --seed 2", command));
     CHECK(!same_contents("a/convnet.safetensors", "c/convnet.safetensors"));
 
@@ -85,6 +86,33 @@ TEST(a_budget_of_time_ends_the_run)
     CHECK(counters_of("timed/convnet.safetensors").updates > counters_of("default").updates);
 }
 
+TEST(the_rbm_learns_beside_the_convnet_and_is_swapped_in)
+{
+    save_clip("clip.y4m", 40, 1);
+    const char *command = "patchstream match clip.y4m --jsonl - --set matcher.rbm_score=yes --set "
+                          "learn.updates_per_frame=0.5 --set learn.publish_every=2" SMALL;
+    const char *learnings[] = {"--learn fresh --set describer.rbm=random-rbm",
+                               "--learn wild --set rbm_training.rate=1e6"};
+    expect_status(0, text("%s %s", command, learnings[0]));
+    json_t *frames = read_frames("out.txt");
+    /* A new RBM has no whitening yet, and scores everything 0. */
+    CHECK(json_array_size(json_array_get(field(frames, 1, "matches"), 0)) == 4 &&
+          number_at(field(frames, 1, "matches"), 0, 3) == 0);
+    double size = 0;
+    for (size_t k = 0; k < 50; k++)
+        size += fabs(number_at(field(frames, 39, "matches"), k, 3));
+    CHECK(size > 0);
+    json_decref(frames);
+    const int64_t updates = counters_of("fresh/rbm.safetensors").updates;
+    expect_status(0, "patchstream learn clip.y4m --frames 1 --steps 3 --out fresh --set "
+                     "rbm_training.share=1" SMALL);
+    assert_int_equal(counters_of("fresh/rbm.safetensors").updates, updates + 3);
+
+    expect_status(0, text("%s %s", command, learnings[1]));
+    CHECK(strstr(read_file("err.txt", NULL), "rolled back"));
+    expect_status(0, "patchstream model info wild/rbm.safetensors");
+}
+
 TEST(the_first_formats_still_open_and_resume)
 {
     save_clip("clip.y4m", 1, 1);
@@ -96,4 +124,6 @@ TEST(the_first_formats_still_open_and_resume)
 TEST_MAIN(CASE(new_weights_arrive_while_no_frame_is_lost),
           CASE(learning_from_nothing_improves_matching),
           CASE(a_budget_of_steps_gives_the_same_model_and_naming_the_folder_resumes),
-          CASE(a_budget_of_time_ends_the_run), CASE(the_first_formats_still_open_and_resume))
+          CASE(a_budget_of_time_ends_the_run),
+          CASE(the_rbm_learns_beside_the_convnet_and_is_swapped_in),
+          CASE(the_first_formats_still_open_and_resume))

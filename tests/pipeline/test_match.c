@@ -59,6 +59,7 @@ TEST(a_known_motion_is_recovered_by_every_model_and_back_end)
                              "--model sift",
                              "--model rootsift",
                              "--model raw",
+                             "--model rbm",
                              "--set detector.backend=vlfeat",
                              "--set cpu.isa=c"};
     for (int i = 0; i < PS_COUNT(options); i++)
@@ -128,6 +129,36 @@ TEST(a_track_stays_on_its_point)
     json_decref(frames);
 }
 
+/* The matches between two unrelated pictures, which are all false; then between two views of one.
+ */
+static void count_matches(const char *options, size_t elements, size_t counts[2])
+{
+    expect_status(0, text("patchstream match other.pgm a.pgm b.pgm --geometry none --set "
+                          "matcher.ratio=1 --jsonl - %s",
+                          options));
+    json_t *frames = read_frames("out.txt");
+    for (size_t i = 0; i < 2; i++)
+        counts[i] = json_array_size(field(frames, i + 1, "matches"));
+    assert_int_equal(json_array_size(json_array_get(field(frames, 2, "matches"), 0)), elements);
+    json_decref(frames);
+}
+
+TEST(the_rbm_scores_or_vetoes_only_when_asked)
+{
+    const ps_image other = dead_leaves(400, 400, 2), a = dead_leaves(400, 400, 1),
+                   b = render(&a, &(view){{200, 200}, {203, 201}, 1, 0.1f}, 400, 400);
+    save_pgm("other.pgm", &other);
+    save_pgm("a.pgm", &a);
+    save_pgm("b.pgm", &b);
+    size_t plain[2], scored[2], vetoed[2];
+    count_matches("", 3, plain);
+    count_matches("--set matcher.rbm_score=yes", 4, scored);
+    count_matches("--set matcher.rbm_veto=yes --set matcher.rbm_limit=0.15", 3, vetoed);
+    assert_memory_equal(plain, scored, sizeof plain);
+    BETWEEN((double)vetoed[0] / (double)plain[0], 0, 0.5);
+    AT_LEAST((double)vetoed[1] / (double)plain[1], 0.85);
+}
+
 TEST(odd_pictures_and_names_pass_through)
 {
     const ps_image dot = {scratch(1, 1), 1, 1, 1}, black = {scratch(99, 77), 99, 77, 99},
@@ -165,5 +196,5 @@ TEST_MAIN(CASE(a_known_motion_of_a_photograph_is_recovered),
           CASE(a_known_motion_is_recovered_by_every_model_and_back_end),
           CASE(the_output_is_the_same_however_the_work_is_shared),
           CASE(each_reference_mode_matches_against_its_frame), CASE(a_track_stays_on_its_point),
-          CASE(odd_pictures_and_names_pass_through),
+          CASE(the_rbm_scores_or_vetoes_only_when_asked), CASE(odd_pictures_and_names_pass_through),
           CASE(the_video_has_every_frame_with_marks_on_it))

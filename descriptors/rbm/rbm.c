@@ -1,0 +1,132 @@
+#include "descriptors/rbm/rbm.h"
+
+#include "core/random.h"
+
+enum { MAX_ARRAYS = 8 };
+
+#define FIRST_FILTER_LENGTH 0.3f
+#define FIRST_POOLING 0.02f
+
+ps_rbm_parts ps_rbm_parts_of(const ps_rbm *rbm, float *array)
+{
+    const int untied = !rbm->shape.tied, filters = rbm->shape.factors * rbm->visible;
+    ps_rbm_parts parts = {.v = array, .w = array + untied * filters};
+    parts.u = parts.w + filters;
+    parts.a = parts.u + rbm->shape.factors * rbm->shape.hidden;
+    parts.b = parts.a + untied * rbm->visible;
+    parts.c = parts.b + rbm->visible;
+    return parts;
+}
+
+int ps_rbm_create(ps_rbm **out, const ps_rbm_shape *shape, uint64_t seed, ps_error *error)
+{
+    const int pixels = shape->input * shape->input,
+              visible = shape->components ? shape->components : pixels;
+    if (shape->input < 8 || 64 % shape->input)
+        return PS_REFUSE(error, "rbm.input must be 8, 16, 32 or 64");
+    if (shape->components >= pixels) /* normalising a patch takes one dimension away */
+        return PS_REFUSE(error, "rbm.components must be under %d for an input of %dx%d", pixels,
+                         shape->input, shape->input);
+    const int count = (shape->factors + 1) * (visible * (shape->tied ? 1 : 2) + shape->hidden);
+    const size_t floats = (size_t)count + (shape->components ? (size_t)pixels * (visible + 1) : 0);
+    if (floats > 1 << 24)
+        return PS_REFUSE(error, "the RBM passes the limit of %d parameters", 1 << 24);
+    ps_rbm *rbm = ps_alloc(1, sizeof *rbm);
+    if (!rbm || !(rbm->parameters = ps_alloc(floats, sizeof(float)))) {
+        free(rbm);
+        return PS_NO_MEMORY(error);
+    }
+    rbm->shape = *shape;
+    rbm->pixels = pixels;
+    rbm->visible = visible;
+    rbm->parameter_count = count;
+    rbm->parts = ps_rbm_parts_of(rbm, rbm->parameters);
+    if (shape->components) {
+        rbm->mean = rbm->parameters + count;
+        rbm->whitening = rbm->mean + pixels;
+    }
+    ps_random random = {seed};
+    for (float *weight = rbm->parts.v; weight < rbm->parts.a; weight++)
+        *weight =
+            ps_random_normal(&random) *
+            (weight < rbm->parts.u ? FIRST_FILTER_LENGTH / sqrtf((float)visible) : FIRST_POOLING);
+    *out = rbm;
+    return PS_OK;
+}
+
+void ps_rbm_destroy(ps_rbm *rbm)
+{
+    if (rbm)
+        free(rbm->parameters);
+    free(rbm);
+}
+
+void ps_rbm_equalise(const ps_rbm *rbm, float *rows, int count)
+{
+    const int length = rbm->visible;
+    for (int i = 0; i < count; i++, rows += length) {
+        const float gain = 1 / sqrtf(ps_dot(rows, rows, (size_t)length) / (float)length + 1e-12f);
+        for (int k = 0; k < length; k++)
+            rows[k] *= gain;
+    }
+}
+
+typedef struct {
+    ps_tensor_spec spec;
+    float *values;
+} stored_array;
+
+static int arrays_of(const ps_rbm *rbm, stored_array arrays[MAX_ARRAYS])
+{
+    const int factors = rbm->shape.factors, hidden = rbm->shape.hidden, visible = rbm->visible;
+    int count = 0;
+    arrays[count++] = (stored_array){{"V", 0, PS_F32, 2, {factors, visible}}, rbm->parts.v};
+    arrays[count++] = (stored_array){{"U", 0, PS_F32, 2, {factors, hidden}}, rbm->parts.u};
+    arrays[count++] = (stored_array){{"a", 0, PS_F32, 1, {visible}}, rbm->parts.a};
+    arrays[count++] = (stored_array){{"c", 0, PS_F32, 1, {hidden}}, rbm->parts.c};
+    if (!rbm->shape.tied) {
+        arrays[count++] = (stored_array){{"W", 0, PS_F32, 2, {factors, visible}}, rbm->parts.w};
+        arrays[count++] = (stored_array){{"b", 0, PS_F32, 1, {visible}}, rbm->parts.b};
+    }
+    if (rbm->whitening) {
+        arrays[count++] =
+            (stored_array){{"whitening.mean", 0, PS_F32, 1, {rbm->pixels}}, rbm->mean};
+        arrays[count++] = (stored_array){{"whitening.matrix", 0, PS_F32, 2, {visible, rbm->pixels}},
+                                         rbm->whitening};
+    }
+    return count;
+}
+
+void ps_rbm_store(const ps_rbm *rbm, ps_tensors *tensors)
+{
+    ps_tensors_put_integer(tensors, "input", rbm->shape.input);
+    ps_tensors_put_integer(tensors, "components", rbm->shape.components);
+    ps_tensors_put_integer(tensors, "factors", rbm->shape.factors);
+    ps_tensors_put_integer(tensors, "hidden", rbm->shape.hidden);
+    ps_tensors_put_integer(tensors, "tied", rbm->shape.tied);
+    ps_tensors_put_real(tensors, "unrelated", rbm->unrelated);
+    stored_array arrays[MAX_ARRAYS];
+    for (int i = 0, count = arrays_of(rbm, arrays); i < count; i++)
+        ps_tensors_put(tensors, arrays[i].spec, arrays[i].values);
+}
+
+int ps_rbm_restore(ps_rbm **rbm, const ps_tensors *tensors, ps_error *error)
+{
+    int64_t input, components, factors, hidden, tied;
+    double unrelated;
+    PS_TRY(ps_tensors_integer(tensors, "input", 8, 64, &input, error));
+    PS_TRY(ps_tensors_integer(tensors, "components", 0, PS_MAX_RBM_UNITS, &components, error));
+    PS_TRY(ps_tensors_integer(tensors, "factors", 1, PS_MAX_RBM_UNITS, &factors, error));
+    PS_TRY(ps_tensors_integer(tensors, "hidden", 1, PS_MAX_RBM_UNITS, &hidden, error));
+    PS_TRY(ps_tensors_integer(tensors, "tied", 0, 1, &tied, error));
+    PS_TRY(ps_tensors_real(tensors, "unrelated", -1e30, 1e30, &unrelated, error));
+    if (ps_rbm_create(rbm,
+                      &(ps_rbm_shape){(int)input, (int)components, (int)factors, (int)hidden, tied},
+                      0, error))
+        return PS_FAILED;
+    (*rbm)->unrelated = (float)unrelated;
+    stored_array arrays[MAX_ARRAYS];
+    for (int i = 0, count = arrays_of(*rbm, arrays); i < count; i++)
+        PS_TRY(ps_tensors_get(tensors, arrays[i].spec, arrays[i].values, error));
+    return PS_OK;
+}

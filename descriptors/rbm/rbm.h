@@ -1,0 +1,39 @@
+/* The factored three-way RBM's weights, as its trainer and the model file see them. */
+#ifndef PS_DESCRIPTORS_RBM_RBM_H
+#define PS_DESCRIPTORS_RBM_RBM_H
+
+#include "core/config.h"
+#include "descriptors/tensors.h"
+
+/* Views of one array, of weights or of their gradient. With tied filters w is v, and b is a. */
+typedef struct {
+    float *v, *w; /* [factors][visible] */
+    float *u;     /* [factors][hidden] */
+    float *a, *b, *c;
+} ps_rbm_parts;
+
+typedef struct {
+    ps_rbm_shape shape;
+    int pixels, visible;
+    int parameter_count;
+    float *parameters;
+    ps_rbm_parts parts;
+    float *mean, *whitening; /* [pixels] and [visible][pixels]; NULL with no components */
+    float unrelated;         /* the mean score of unrelated patches: the scale of its scores */
+} ps_rbm;
+
+/* With random weights, and its whitening yet to be fitted. */
+int ps_rbm_create(ps_rbm **rbm, const ps_rbm_shape *shape, uint64_t seed, ps_error *error);
+void ps_rbm_destroy(ps_rbm *rbm);
+
+ps_rbm_parts ps_rbm_parts_of(const ps_rbm *rbm, float *array);
+
+/* Brings each row of visible units to a mean square of one. */
+void ps_rbm_equalise(const ps_rbm *rbm, float *rows, int count);
+
+void ps_rbm_store(const ps_rbm *rbm, ps_tensors *tensors);
+
+/* After a failure `*rbm` may still need destroying. */
+int ps_rbm_restore(ps_rbm **rbm, const ps_tensors *tensors, ps_error *error);
+
+#endif

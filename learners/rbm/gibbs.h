@@ -1,0 +1,35 @@
+/* An RBM's conditionals, sampling and gradient, over a batch of pairs of visible rows. */
+#ifndef PS_LEARNERS_RBM_GIBBS_H
+#define PS_LEARNERS_RBM_GIBBS_H
+
+#include "core/random.h"
+#include "descriptors/rbm/rbm.h"
+
+/* View 0 is x and view 1 is y. The caller fills `visible`, and calls ps_chain_filter. */
+typedef struct {
+    const ps_rbm *rbm;
+    int count;
+    float *visible[2], *factors[2];
+    float *hidden;           /* probabilities, or a sample */
+    float *products, *gates; /* V x . W y, and U h */
+} ps_chain;
+
+int ps_chain_init(ps_chain *chain, const ps_rbm *rbm, int count, ps_error *error);
+void ps_chain_free(ps_chain *chain);
+
+/* Brings a view's factors up to date with its visible rows. */
+void ps_chain_filter(ps_chain *chain, int view);
+
+/* Sets `hidden` to p(h | x, y), and returns the sum of the pairs' free energies. */
+double ps_chain_infer(ps_chain *chain);
+
+/* Sets a view to its mean given `hidden` and the other view. */
+void ps_chain_predict(ps_chain *chain, int view);
+
+/* After ps_chain_infer: samples h, and then x and y in random order. */
+void ps_chain_sweep(ps_chain *chain, ps_random *random);
+
+/* After ps_chain_infer: adds `weight` times the gradient of the sum of the free energies. */
+void ps_chain_add_gradient(ps_chain *chain, float weight, float *gradient);
+
+#endif

@@ -1,0 +1,308 @@
+/* Contrastive learning of the RBM. The gradient that is descended is that of
+ *
+ *     F(positives) - (1 - s) F(samples) - s F(negatives),
+ *
+ * each a mean of free energies with the pairs held fixed. The samples come from k Gibbs sweeps,
+ * started at the positives (contrastive divergence; Hinton, 2002) or where the last update left
+ * them (its persistent form; Tieleman, 2008). The negatives pair each patch with one of another
+ * point; s = 0 leaves them out, and s = 1/2 is the thesis's explicit negative contrasting.
+ *
+ * Three things keep it stable. All filters are held to one length, their mean, so that no factor
+ * takes over. Samples are held to the length of the data. And every update is checked: one that
+ * leaves a NaN or a runaway weight is undone, back to a checked copy from a while before, and the
+ * rate is halved, to recover slowly. */
+#include "learners/rbm/trainer.h"
+
+#include <string.h>
+
+#include "descriptors/rbm/scorer.h"
+#include "learners/optimizer.h"
+#include "learners/pairs/augment.h"
+#include "learners/rbm/gibbs.h"
+#include "learners/rbm/whitening.h"
+
+enum { OPTIMIZER_SLOT = 1, SHARDS = 2, KEEP_EVERY = 100 };
+
+#define MAX_FILTER_LENGTH 1.f
+#define RUNAWAY 100.f /* trained weights are a hundredth of this */
+#define RECOVERY 1.001f
+
+typedef struct {
+    ps_chain chain;
+    float *gradient;
+    double loss;
+} shard;
+
+struct ps_rbm_trainer {
+    ps_model *model;
+    ps_team *team;
+    ps_isa isa;
+    ps_rbm_training config;
+    ps_augmenter augmenter;
+    ps_optimizer *optimizer;
+    shard shards[SHARDS];
+    float *patches, *data, *particles; /* the last two are [view][pair][visible] */
+    float *kept;                       /* the last checked copy of the parameters */
+    bool has_particles;
+    float caution; /* multiplies the rate */
+    /* The update at work. */
+    const ps_batch *batch;
+    uint64_t seed;
+};
+
+static int assemble(ps_rbm_trainer *t, const ps_config *config, ps_error *error)
+{
+    const ps_rbm *rbm = t->model->rbm;
+    const size_t rows = 2 * (size_t)t->config.batch, count = (size_t)rbm->parameter_count;
+    ps_augment_config augment = config->augment;
+    augment.lighting *= t->config.lighting;
+    ps_augmenter_init(&t->augmenter, &augment, rbm->shape.input, t->isa);
+    const ps_optimizer_config adam = {.kind = PS_OPTIMIZER_ADAM,
+                                      .rate = t->config.rate,
+                                      .momentum = 0.9f,
+                                      .decay = 0.99f,
+                                      .weight_decay = t->config.weight_decay};
+    PS_TRY(ps_optimizer_create(&t->optimizer, &adam, rbm->parameter_count, error));
+    for (int s = 0; s < SHARDS; s++) {
+        const int pairs = ps_share_start(t->config.batch, SHARDS, s + 1) -
+                          ps_share_start(t->config.batch, SHARDS, s);
+        PS_TRY(ps_chain_init(&t->shards[s].chain, rbm, pairs, error));
+        if (!(t->shards[s].gradient = ps_alloc(count, sizeof(float))))
+            return PS_NO_MEMORY(error);
+    }
+    if (!(t->patches = ps_alloc(rows * (rbm->pixels + 2 * rbm->visible) + count, sizeof(float))))
+        return PS_NO_MEMORY(error);
+    t->data = t->patches + rows * rbm->pixels;
+    t->particles = t->data + rows * rbm->visible;
+    t->kept = memcpy(t->particles + rows * rbm->visible, rbm->parameters, count * sizeof(float));
+    return PS_OK;
+}
+
+int ps_rbm_trainer_create(ps_rbm_trainer **out, ps_model *model, const ps_config *config,
+                          ps_team *team, ps_error *error)
+{
+    ps_rbm_trainer *t = ps_alloc(1, sizeof *t);
+    if (!t)
+        return PS_NO_MEMORY(error);
+    *t = (ps_rbm_trainer){.model = model,
+                          .team = team,
+                          .isa = (ps_isa)config->cpu.isa,
+                          .config = config->rbm_training,
+                          .caution = 1};
+    const int status = assemble(t, config, error);
+    if (status)
+        ps_rbm_trainer_destroy(t);
+    else
+        *out = t;
+    return status;
+}
+
+void ps_rbm_trainer_destroy(ps_rbm_trainer *t)
+{
+    if (!t)
+        return;
+    for (int s = 0; s < SHARDS; s++) {
+        ps_chain_free(&t->shards[s].chain);
+        free(t->shards[s].gradient);
+    }
+    ps_optimizer_destroy(t->optimizer);
+    free(t->patches);
+    free(t);
+}
+
+int ps_rbm_trainer_begin(ps_rbm_trainer *t, const ps_batch *batch, ps_error *error)
+{
+    ps_rbm *rbm = t->model->rbm;
+    float *patches = ps_alloc(2 * (size_t)batch->count * rbm->pixels, sizeof *patches);
+    if (!patches)
+        return PS_NO_MEMORY(error);
+    ps_augment_batch(&t->augmenter, batch, 0, t->team, patches);
+    const int status = ps_whitening_fit(rbm, patches, 2 * batch->count, t->config.whitening, error);
+    free(patches);
+    return status;
+}
+
+static float *row_of(const ps_rbm_trainer *t, float *rows, int view, int pair)
+{
+    return rows + (size_t)(view * t->config.batch + pair) * t->model->rbm->visible;
+}
+
+/* The next pair of the batch, which is a random one, that shows another point. */
+static int stranger_to(const ps_batch *batch, int pair)
+{
+    int other = (pair + 1) % batch->count;
+    while (other != pair && batch->pairs[other].point == batch->pairs[pair].point)
+        other = (other + 1) % batch->count;
+    return other;
+}
+
+static void add_term(shard *s, float weight)
+{
+    s->loss += weight * ps_chain_infer(&s->chain);
+    ps_chain_add_gradient(&s->chain, weight, s->gradient);
+}
+
+static void run_shard(void *context, int index)
+{
+    ps_rbm_trainer *t = context;
+    shard *s = &t->shards[index];
+    ps_chain *chain = &s->chain;
+    const int first = ps_share_start(t->config.batch, SHARDS, index), visible = chain->rbm->visible;
+    const size_t row = sizeof(float) * visible, size = row * chain->count;
+    const float each = 1 / (float)t->config.batch, share = t->config.negatives;
+    memset(s->gradient, 0, sizeof(float) * chain->rbm->parameter_count);
+    s->loss = 0;
+
+    memcpy(chain->visible[0], row_of(t, t->data, 0, first), size);
+    ps_chain_filter(chain, 0);
+    if (share > 0) {
+        for (int i = 0; i < chain->count; i++)
+            memcpy(chain->visible[1] + i * visible,
+                   row_of(t, t->data, 1, stranger_to(t->batch, first + i)), row);
+        ps_chain_filter(chain, 1);
+        add_term(s, -share * each);
+    }
+    memcpy(chain->visible[1], row_of(t, t->data, 1, first), size);
+    ps_chain_filter(chain, 1);
+    add_term(s, each);
+
+    ps_random random = ps_random_stream(t->seed, (uint64_t)index);
+    const bool resumes = t->config.persistent && t->has_particles;
+    for (int view = 0; resumes && view < 2; view++) {
+        memcpy(chain->visible[view], row_of(t, t->particles, view, first), size);
+        ps_chain_filter(chain, view);
+    }
+    for (int sweep = 0; sweep < t->config.sweeps; sweep++) {
+        if (sweep || resumes)
+            ps_chain_infer(chain);
+        ps_chain_sweep(chain, &random);
+    }
+    add_term(s, -(1 - share) * each);
+    for (int view = 0; view < 2; view++)
+        memcpy(row_of(t, t->particles, view, first), chain->visible[view], size);
+}
+
+static void level_filters(const ps_rbm *rbm)
+{
+    const int visible = rbm->visible;
+    const int count = (int)((rbm->parts.u - rbm->parts.v) / visible);
+    double mean = 0;
+    for (const float *filter = rbm->parts.v; filter < rbm->parts.u; filter += visible)
+        mean += sqrtf(ps_dot(filter, filter, (size_t)visible)) / (float)count;
+    for (float *filter = rbm->parts.v; filter < rbm->parts.u; filter += visible) {
+        const float gain = fminf((float)mean, MAX_FILTER_LENGTH) /
+                           sqrtf(ps_dot(filter, filter, (size_t)visible) + 1e-20f);
+        for (int k = 0; k < visible; k++)
+            filter[k] *= gain;
+    }
+}
+
+static bool is_sound(const float *values, int count)
+{
+    int unsound = 0;
+    for (int i = 0; i < count; i++)
+        unsound |= !(fabsf(values[i]) < RUNAWAY);
+    return !unsound;
+}
+
+bool ps_rbm_trainer_step(ps_rbm_trainer *t, const ps_batch *batch, float rate_share, uint64_t seed,
+                         double *loss)
+{
+    const ps_rbm *rbm = t->model->rbm;
+    const int count = rbm->parameter_count;
+    ps_random random = {seed};
+    ps_augment_batch(&t->augmenter, batch, ps_random_bits(&random), t->team, t->patches);
+    for (int view = 0; view < 2; view++)
+        ps_whiten(rbm, t->patches + view * rbm->pixels, 2 * rbm->pixels, batch->count,
+                  row_of(t, t->data, view, 0));
+    t->batch = batch;
+    t->seed = ps_random_bits(&random);
+    ps_team_run(t->team, run_shard, t, SHARDS);
+    float *restrict gradient = t->shards->gradient;
+    *loss = t->shards->loss;
+    for (const shard *s = t->shards + 1; s < t->shards + SHARDS; s++) {
+        *loss += s->loss;
+        for (int i = 0; i < count; i++)
+            gradient[i] += s->gradient[i];
+    }
+    const bool stepped = isfinite(*loss) && ps_optimizer_step(t->optimizer, rbm->parameters,
+                                                              gradient, rate_share * t->caution);
+    level_filters(rbm);
+    if (!(t->has_particles = stepped && is_sound(rbm->parameters, count))) {
+        memcpy(rbm->parameters, t->kept, sizeof(float) * count);
+        ps_optimizer_reset(t->optimizer);
+        t->caution = fmaxf(t->caution / 2, 1e-6f);
+        *loss = 0;
+        return false;
+    }
+    t->caution = fminf(t->caution * RECOVERY, 1);
+    if (++t->model->updates % KEEP_EVERY == 0)
+        memcpy(t->kept, rbm->parameters, sizeof(float) * count);
+    return true;
+}
+
+int ps_rbm_trainer_calibrate(ps_rbm_trainer *t, const ps_batch *batch, ps_error *error)
+{
+    ps_rbm *rbm = t->model->rbm;
+    const size_t count = (size_t)batch->count;
+    uint8_t *patches = ps_alloc(count, (size_t)rbm->pixels);
+    const uint8_t **views = ps_alloc(count, sizeof *views);
+    float *scores = ps_alloc(count, sizeof *scores);
+    ps_scorer *scorer = NULL;
+    const int status = patches && views && scores ? ps_scorer_create(&scorer, rbm, t->isa, error)
+                                                  : PS_NO_MEMORY(error);
+    if (!status) {
+        for (size_t i = 0; i < count; i++) {
+            ps_plain_patch(&t->augmenter, batch, batch->pairs[i].patches[0],
+                           patches + i * rbm->pixels);
+            views[i] = patches + i * rbm->pixels;
+        }
+        const int half = batch->count / 2;
+        ps_score_pairs(scorer, &(ps_patch_pairs){views, views + half, half, rbm->shape.input},
+                       scores);
+        rbm->unrelated = 0;
+        for (int i = 0; i < half; i++)
+            rbm->unrelated += scores[i] / (float)half;
+    }
+    ps_scorer_destroy(scorer);
+    free(patches);
+    free(views);
+    free(scores);
+    return status;
+}
+
+static ps_tensor_spec kept_spec(const ps_rbm_trainer *t)
+{
+    return (ps_tensor_spec){"rbm.kept", 0, PS_F32, 1, {t->model->rbm->parameter_count}};
+}
+
+static ps_tensor_spec particles_spec(const ps_rbm_trainer *t)
+{
+    return (ps_tensor_spec){
+        "rbm.particles", 0, PS_F32, 3, {2, t->config.batch, t->model->rbm->visible}};
+}
+
+void ps_rbm_trainer_store(const ps_rbm_trainer *t, ps_tensors *tensors)
+{
+    ps_optimizer_store(t->optimizer, OPTIMIZER_SLOT, tensors);
+    ps_tensors_put_real(tensors, "rbm.caution", t->caution);
+    ps_tensors_put_integer(tensors, "rbm.chains", t->has_particles ? t->config.batch : 0);
+    ps_tensors_put(tensors, kept_spec(t), t->kept);
+    if (t->has_particles)
+        ps_tensors_put(tensors, particles_spec(t), t->particles);
+}
+
+int ps_rbm_trainer_restore(ps_rbm_trainer *t, const ps_tensors *tensors, ps_error *error)
+{
+    if (!ps_tensors_text(tensors, "rbm.chains")) /* the RBM had not been learning */
+        return PS_OK;
+    int64_t chains;
+    double caution;
+    PS_TRY(ps_tensors_integer(tensors, "rbm.chains", 0, INT32_MAX, &chains, error));
+    PS_TRY(ps_tensors_real(tensors, "rbm.caution", 0, 1, &caution, error));
+    t->caution = (float)caution;
+    if ((t->has_particles = chains == t->config.batch))
+        PS_TRY(ps_tensors_get(tensors, particles_spec(t), t->particles, error));
+    PS_TRY(ps_tensors_get(tensors, kept_spec(t), t->kept, error));
+    return ps_optimizer_restore(t->optimizer, OPTIMIZER_SLOT, tensors, error);
+}

@@ -1,0 +1,30 @@
+/* The RBM's side of learners/trainer.h. */
+#ifndef PS_LEARNERS_RBM_TRAINER_H
+#define PS_LEARNERS_RBM_TRAINER_H
+
+#include "core/team.h"
+#include "descriptors/model.h"
+#include "learners/pairs/pair.h"
+
+typedef struct ps_rbm_trainer ps_rbm_trainer;
+
+/* The model and the team are borrowed. */
+int ps_rbm_trainer_create(ps_rbm_trainer **trainer, ps_model *model, const ps_config *config,
+                          ps_team *team, ps_error *error);
+void ps_rbm_trainer_destroy(ps_rbm_trainer *trainer);
+
+/* Fits the whitening of a new model. */
+int ps_rbm_trainer_begin(ps_rbm_trainer *trainer, const ps_batch *batch, ps_error *error);
+
+/* The batch has rbm.batch pairs. The loss is the mean free energy of the positives less that of
+ * what they are contrasted with. Returns false if the step went wrong and was rolled back. */
+bool ps_rbm_trainer_step(ps_rbm_trainer *trainer, const ps_batch *batch, float rate_share,
+                         uint64_t seed, double *loss);
+
+/* Measures the scale of the model's scores. */
+int ps_rbm_trainer_calibrate(ps_rbm_trainer *trainer, const ps_batch *batch, ps_error *error);
+
+void ps_rbm_trainer_store(const ps_rbm_trainer *trainer, ps_tensors *tensors);
+int ps_rbm_trainer_restore(ps_rbm_trainer *trainer, const ps_tensors *tensors, ps_error *error);
+
+#endif

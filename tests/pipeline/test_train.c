@@ -1,0 +1,124 @@
+#include <signal.h>
+
+#include "core/assets.h"
+#include "descriptors/model.h"
+#include "tests/support/pictures.h"
+#include "tests/support/program.h"
+#include "tests/support/scenes.h"
+
+#define TINY                                                                                       \
+    " --set network.input=16 --set 'network.layers=conv 8 size=4 stride=2, batchnorm, relu, "      \
+    "dropout 0.05, dense 32, batchnorm, unit' --set train.batch=32 "
+
+static ps_model counters_of(const char *name)
+{
+    ps_model *model;
+    OK(ps_model_open(&model, name, &problem));
+    const ps_model counters = {.updates = model->updates};
+    ps_model_destroy(model);
+    return counters;
+}
+
+TEST(training_beats_raw_pixels_on_another_scene_and_codes_keep_most_of_it)
+{
+    save_scene("one", 512, 100, 1);
+    save_scene("two", 512, 1000, 2);
+    expect_status(0, "patchstream train one --steps 150 --out m" TINY
+                     "&& patchstream train one --from m --steps 0 --out coded --set "
+                     "code.kind=frame --set code.bits=256"
+                     "&& patchstream eval two --model raw --model m --model coded --json");
+    BETWEEN(eval_figure(1, "fpr95"), 0, eval_figure(0, "fpr95") / 2);
+    BETWEEN(eval_figure(2, "fpr95"), 0, eval_figure(1, "fpr95") + 5);
+    CHECK(eval_figure(2, "bytes") == 32);
+}
+
+TEST(a_killed_run_ends_as_an_unbroken_one_does)
+{
+    save_scene("one", 256, 100, 1);
+    save_scene("two", 256, 100, 2);
+    const char *kinds[] = {TINY "--set optimizer.kind=adam --set optimizer.rate=0.01",
+                           "--config rbm --set rbm.factors=64 --set rbm.hidden=16 --set "
+                           "rbm_training.batch=32 --set rbm_training.persistent=yes"};
+    for (int i = 0; i < PS_COUNT(kinds); i++) {
+        const char *command = text("patchstream train one --validate two --steps 120 --set "
+                                   "train.validate_every=14 --set train.patience=0 %s",
+                                   kinds[i]);
+        expect_status(0, text("rm -f broken* && %s --out whole --set cpu.threads=1", command));
+        for (int round = 0; round < 2; round++) {
+            const pid_t pid =
+                start(text("exec %s --out broken --set learn.checkpoint_seconds=0", command));
+            await_lines("broken.log", 2 + 2 * round);
+            CHECK(!kill(pid, round ? SIGINT : SIGKILL));
+            assert_int_equal(finish(pid), round ? 1 : 128 + SIGKILL);
+        }
+        expect_refusal(1, "other scenes or settings", text("%s --out broken --seed 2", command));
+        expect_status(0, text("%s --out broken", command));
+        CHECK(strstr(read_file("err.txt", NULL), "resuming at step") &&
+              strstr(read_file("err.txt", NULL), " left"));
+        CHECK(same_contents("whole", "broken") && same_contents("whole.log", "broken.log") &&
+              !ps_file_exists("broken.checkpoint"));
+    }
+}
+
+TEST(training_stops_when_validation_stalls_and_keeps_the_best)
+{
+    save_scene("one", 256, 100, 1);
+    save_scene("two", 256, 100, 2);
+    expect_status(
+        0, "patchstream train one --validate two --out m --steps 1000 --set train.validate_every=2 "
+           "--set train.patience=3 --set optimizer.rate=0 --set 'network.layers=dense 8'");
+    assert_int_equal(counters_of("m").updates, 2);
+    CHECK(strstr(read_file("m.log", NULL), "\n8,") && !strstr(read_file("m.log", NULL), "\n10,"));
+    expect_refusal(1, "diverged",
+                   "patchstream train one --out wild --set 'network.layers=dense 8' --set "
+                   "loss.kind=drlim --set optimizer.rate=100");
+    CHECK(!ps_file_exists("wild"));
+    expect_refusal(2, "both", "patchstream train one --validate one/ --out m");
+}
+
+TEST(every_preset_network_trains_learns_and_matches)
+{
+    save_scene("one", 16, 10, 1);
+    save_clip("clip.y4m", 5, 1);
+    int networks = 0;
+    for (const ps_asset *preset = ps_presets; preset->name; preset++) {
+        ps_config *config = config_with(NULL);
+        OK(ps_config_load(config, preset->name, &problem));
+        if (strcmp(config->describer.model, "random") != 0)
+            continue;
+        networks++;
+        /* Centring a code takes thousands of patches, so those get a network that is quick. */
+        const char *quick = config->code.kind == PS_CODE_KEEP
+                                ? ""
+                                : "--set 'network.layers=avgpool 4, dense 32, sigmoid'";
+        const char *options = text("--config %s --set train.batch=2 %s", preset->name, quick);
+        expect_status(
+            0,
+            text("rm -rf run && patchstream train one --steps 1 --out m %s && patchstream match "
+                 "clip.y4m --learn run --jsonl - "
+                 "--keypoints 8 --geometry none --set mining.max_gap=2 --set mining.min_change=0 "
+                 "--set learn.updates_per_frame=1 --set rbm_training.share=0 %s --model m",
+                 options, options));
+        json_t *frames = read_frames("out.txt");
+        CHECK(json_array_size(field(frames, 1, "matches")) &&
+              counters_of("run/convnet.safetensors").updates > 1);
+        json_decref(frames);
+    }
+    AT_LEAST(networks, 20);
+}
+
+TEST(the_first_checkpoint_format_still_resumes)
+{
+    save_scene("one", 16, 10, 1);
+    expect_status(0, text("cp '%s' m.checkpoint && patchstream train one --out m --config '%s'",
+                          source_path("tests/data/checkpoint-1"),
+                          source_path("tests/data/checkpoint-1.ini")));
+    CHECK(strstr(read_file("err.txt", NULL), "resuming at step"));
+    assert_int_equal(counters_of("m").updates, 2000);
+}
+
+TEST_MAIN(CASE(training_beats_raw_pixels_on_another_scene_and_codes_keep_most_of_it),
+          CASE(a_killed_run_ends_as_an_unbroken_one_does),
+          CASE(training_stops_when_validation_stalls_and_keeps_the_best),
+          CASE(every_preset_network_trains_learns_and_matches),
+          CASE(the_first_checkpoint_format_still_resumes))
