@@ -59,7 +59,7 @@ typedef struct {
 
 typedef struct {
     int min_gap, max_gap, coast;
-    float min_change;
+    float min_change, min_motion;
 } ps_mining_config;
 
 typedef struct {
@@ -69,7 +69,7 @@ typedef struct {
 
 typedef struct {
     int kind, negatives;
-    float margin, pull, push;
+    float margin, pull, push, lookalike;
 } ps_loss_config;
 
 typedef struct {
@@ -79,7 +79,7 @@ typedef struct {
 
 typedef struct {
     bool flips;
-    float rotation, zoom, stretch, shift, lighting, blur, noise;
+    float rotation, zoom, stretch, shift, lighting, blur, noise, compression;
 } ps_augment_config;
 
 typedef struct {
@@ -110,8 +110,9 @@ typedef struct {
     ps_matcher_config matcher;
     ps_mining_config mining;
     struct {
-        int replay, steps, publish_every;
-        float updates_per_frame, adapt_rate, checkpoint_seconds;
+        int replay, held_out, steps, publish_every;
+        bool gate;
+        float updates_per_frame, max_reuse, adapt_rate, max_drift, checkpoint_seconds;
     } learn;
     ps_network_config network;
     struct {

@@ -4,8 +4,9 @@
 
 enum {
     PS_OK = 0,
-    PS_FAILED = -1, /* the work could not be done */
-    PS_USAGE = -2,  /* the request itself is wrong: an option, a key, a value */
+    PS_FAILED = -1,   /* the work could not be done */
+    PS_USAGE = -2,    /* the request itself is wrong: an option, a key, a value */
+    PS_DIVERGED = -3, /* training gave NaN or infinity */
 };
 
 typedef struct {

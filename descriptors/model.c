@@ -151,6 +151,52 @@ int ps_model_save(const ps_model *model, const char *path, ps_error *error)
     return status;
 }
 
+int ps_model_clone(ps_model **copy, const ps_model *model, ps_error *error)
+{
+    ps_bytes bytes = {0};
+    int status = ps_model_encode(model, &bytes, error);
+    if (!status)
+        status = ps_model_decode(copy, bytes.data, bytes.size, error);
+    ps_bytes_free(&bytes);
+    return status;
+}
+
+static size_t code_floats(const ps_code *code)
+{
+    return code ? (size_t)code->dimension * (code->frame ? code->bits + 1 : 1) : 0;
+}
+
+bool ps_model_same_shape(const ps_model *a, const ps_model *b)
+{
+    if (a->kind != b->kind || ps_model_patch_side(a) != ps_model_patch_side(b) ||
+        code_floats(a->code) != code_floats(b->code))
+        return false;
+    if (a->rbm)
+        return a->rbm->floats == b->rbm->floats && a->rbm->visible == b->rbm->visible &&
+               a->rbm->shape.factors == b->rbm->shape.factors &&
+               a->rbm->shape.hidden == b->rbm->shape.hidden;
+    return !a->convnet ||
+           (!strcmp(a->convnet->architecture.config.layers,
+                    b->convnet->architecture.config.layers) &&
+            a->convnet->architecture.config.output == b->convnet->architecture.config.output);
+}
+
+void ps_model_assign(ps_model *to, const ps_model *from)
+{
+    to->version = from->version;
+    to->updates = from->updates;
+    if (from->code)
+        memcpy(to->code->centre, from->code->centre, sizeof(float) * code_floats(from->code));
+    if (from->rbm) {
+        memcpy(to->rbm->parameters, from->rbm->parameters, sizeof(float) * from->rbm->floats);
+        to->rbm->unrelated = from->rbm->unrelated;
+    } else {
+        const ps_architecture *architecture = &from->convnet->architecture;
+        memcpy(to->convnet->parameters, from->convnet->parameters,
+               sizeof(float) * (architecture->parameter_count + architecture->statistic_count));
+    }
+}
+
 int ps_model_patch_side(const ps_model *model)
 {
     if (model->rbm)

@@ -43,6 +43,11 @@ int ps_model_decode(ps_model **model, const void *data, size_t size, ps_error *e
 int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error);
 int ps_model_save(const ps_model *model, const char *path, ps_error *error);
 
+/* Copies of learned models. Assigning keeps the memory of `to`, and needs the same shape. */
+int ps_model_clone(ps_model **copy, const ps_model *model, ps_error *error);
+bool ps_model_same_shape(const ps_model *a, const ps_model *b);
+void ps_model_assign(ps_model *to, const ps_model *from);
+
 const char *ps_model_kind_name(ps_model_kind kind);
 
 /* The side of the patches that it takes, and what it makes of them. */

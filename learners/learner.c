@@ -1,120 +1,53 @@
-/* A new model starts at the full rate, and a trained one at learn.adapt_rate of it; a run that was
+/* A new model is schooled: it starts at the full rate, and every version is published, since it has
+ * nothing to lose and its error falls only on the whole. A trained model adapts, at
+ * learn.adapt_rate of that, with its batch norm held still, and behind the gate. A run that was
  * interrupted starts again from the rate that it had reached. */
-#include "learners/learner.h"
+#include "learners/learner_state.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "core/file.h"
+#include "learners/journal.h"
 #include "learners/optimizer.h"
-#include "learners/pairs/replay.h"
-#include "learners/trainer.h"
 
-enum { STATE_FORMAT_VERSION = 1, LOSS_MEMORY = 20, CALIBRATION_PATCHES = 512 };
-
-#define MAX_STATE_BYTES ((size_t)128 << 30)
-
-static const char state_format[] = "patchstream-learner";
-
-/* One of the two models that learn. */
-typedef struct {
-    ps_model *model;
-    ps_trainer *trainer;
-    float first_share, share; /* of the rate */
-    double cost;              /* of its updates so far */
-    char path[PS_PATH_SIZE];
-} pupil;
-
-struct ps_learner {
-    ps_config config;
-    pupil convnet, rbm;
-    ps_team *team;
-    ps_replay *replay;
-    ps_random random;
-    ps_learner_totals totals;
-    int64_t published_updates;
-    int lock;
-    char state_path[PS_PATH_SIZE];
-};
-
-static const ps_tensor_spec random_spec = {"random", 0, PS_I64, 1, {1}};
-
-static int restore_pupil(pupil *p, const ps_tensors *tensors, const char *key, ps_error *error)
-{
-    if (!ps_file_exists(p->path) ||
-        !ps_tensors_text(tensors, key)) /* then the state is not this model's */
-        return PS_OK;
-    double share;
-    PS_TRY(ps_tensors_real(tensors, key, 0, 1, &share, error));
-    p->share = (float)share;
-    return ps_trainer_restore(p->trainer, tensors, error);
-}
-
-static int restore(ps_learner *learner, const ps_tensors *tensors, ps_error *error)
-{
-    PS_TRY(ps_tensors_get(tensors, random_spec, &learner->random.state, error));
-    PS_TRY(restore_pupil(&learner->convnet, tensors, "rate_share", error));
-    PS_TRY(restore_pupil(&learner->rbm, tensors, "rbm.rate_share", error));
-    return ps_replay_restore(learner->replay, tensors, &learner->random, error);
-}
-
-static int resume(ps_learner *learner, ps_error *error)
-{
-    ps_bytes bytes = {0};
-    ps_tensors *tensors = NULL;
-    int status = ps_file_read(learner->state_path, MAX_STATE_BYTES, &bytes, error);
-    if (!status && (ps_tensors_decode(&tensors, bytes.data, bytes.size, state_format,
-                                      STATE_FORMAT_VERSION, error) ||
-                    restore(learner, tensors, error))) {
-        ps_error_prefix(error, "%s (remove it to go on from the weights alone)",
-                        learner->state_path);
-        status = PS_FAILED;
-    }
-    ps_tensors_destroy(tensors);
-    ps_bytes_free(&bytes);
-    return status;
-}
-
-static int claim_folder(ps_learner *learner, const char *folder, ps_error *error)
-{
-    PS_TRY(ps_path_join(learner->convnet.path, folder, PS_CONVNET_FILE, error));
-    PS_TRY(ps_path_join(learner->rbm.path, folder, PS_RBM_FILE, error));
-    PS_TRY(ps_path_join(learner->state_path, folder, PS_STATE_FILE, error));
-    PS_TRY(ps_folder_make(folder, error));
-    learner->lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (learner->lock < 0 || access(folder, W_OK) || flock(learner->lock, LOCK_EX | LOCK_NB))
-        return PS_FAIL(error, "cannot use %s: %s", folder,
-                       errno == EWOULDBLOCK ? "another learner is using it" : strerror(errno));
-    return PS_OK;
-}
+enum { LOSS_MEMORY = 20, CALIBRATION_PATCHES = 512, HOLD_OUT_ONE_IN = 8, MIN_HELD_OUT = 24 };
 
 static void draw_replayed(const void *replay, int count, ps_random *random, ps_batch *batch)
 {
     ps_replay_draw(replay, count, random, batch);
 }
 
+static bool is_gated(const ps_learner *learner)
+{
+    return learner->config.learn.gate && !learner->schooling;
+}
+
 static int assemble(ps_learner *learner, const char *folder, ps_error *error)
 {
     const ps_config *config = &learner->config;
-    PS_TRY(claim_folder(learner, folder, error));
+    const ps_model *model = learner->convnet.model;
+    PS_TRY(ps_learner_claim(learner, folder, error));
     PS_TRY(ps_team_create(&learner->team, config->cpu.threads, error));
-    PS_TRY(ps_replay_create(&learner->replay, config->learn.replay,
-                            ps_model_patch_side(learner->convnet.model), error));
-    pupil *pupils[] = {&learner->convnet, &learner->rbm};
+    PS_TRY(ps_replay_create(&learner->replay, config->learn.replay, ps_model_patch_side(model),
+                            error));
+    PS_TRY(ps_replay_create(&learner->held_out, config->learn.held_out, ps_model_patch_side(model),
+                            error));
+    ps_pupil *pupils[] = {&learner->convnet, &learner->rbm};
     for (int i = 0; i < 2; i++)
         PS_TRY(ps_trainer_create(&pupils[i]->trainer, pupils[i]->model,
                                  (ps_pair_source){draw_replayed, learner->replay}, config,
                                  learner->team, error));
-    if (ps_file_exists(learner->convnet.path) && ps_file_exists(learner->state_path))
-        PS_TRY(resume(learner, error));
+    PS_TRY(ps_learner_resume(learner, error));
     for (int i = 0; i < 2; i++)
         pupils[i]->share = pupils[i]->first_share =
             pupils[i]->model->updates ? fmaxf(pupils[i]->share, config->learn.adapt_rate) : 1;
-    return PS_OK;
+    learner->schooling |= !model->updates;
+    if (is_gated(learner))
+        ps_trainer_adapt(learner->convnet.trainer);
+    PS_TRY(ps_model_clone(&learner->published, model, error));
+    if (!learner->origin)
+        PS_TRY(ps_model_clone(&learner->origin, model, error));
+    return ps_gate_create(&learner->gate, learner->origin, config, error);
 }
 
 int ps_learner_open(ps_learner **out, ps_model *model, ps_model *rbm, const ps_config *config,
@@ -144,7 +77,10 @@ void ps_learner_destroy(ps_learner *learner)
     ps_trainer_destroy(learner->rbm.trainer);
     ps_team_destroy(learner->team);
     ps_replay_destroy(learner->replay);
-
+    ps_replay_destroy(learner->held_out);
+    ps_gate_destroy(learner->gate);
+    ps_model_destroy(learner->published);
+    ps_model_destroy(learner->origin);
     if (learner->lock >= 0)
         close(learner->lock);
     free(learner);
@@ -152,15 +88,21 @@ void ps_learner_destroy(ps_learner *learner)
 
 void ps_learner_add(ps_learner *learner, const ps_pair_origin *origin, const uint8_t *patches)
 {
-    ps_replay_add(learner->replay, origin, patches, &learner->random);
+    /* By track, so that no pair of a held-out point is trained on. */
+    const bool held = ps_random_stream((uint64_t)origin->source, (uint64_t)origin->track).state %
+                          HOLD_OUT_ONE_IN ==
+                      0;
+    ps_replay_add(held ? learner->held_out : learner->replay, origin, patches, &learner->random);
+    learner->measured &= !held;
 }
 
-int ps_learner_pairs_held(const ps_learner *learner)
+const ps_replay *ps_learner_replay(const ps_learner *learner)
 {
-    return ps_replay_count(learner->replay);
+    return learner->replay;
 }
 
-static int teach(ps_learner *learner, pupil *p, ps_pace pace, double *loss, ps_error *error)
+/* Returns as ps_trainer_step does. */
+static int teach(ps_learner *learner, ps_pupil *p, ps_pace pace, double *loss, ps_error *error)
 {
     const ps_config *config = &learner->config;
     p->share = fmaxf(p->first_share * ps_schedule(&config->optimizer, pace.progress),
@@ -168,15 +110,15 @@ static int teach(ps_learner *learner, pupil *p, ps_pace pace, double *loss, ps_e
     const double started = ps_cpu_seconds();
     const int outcome =
         ps_trainer_step(p->trainer, p->share, ps_random_bits(&learner->random), loss, error);
-    PS_TRY(outcome);
     const double seconds = ps_cpu_seconds() - started;
     p->cost += pace.reproducible ? ps_trainer_work(p->trainer) : seconds;
+    p->unpublished++;
     if (p == &learner->rbm) {
         learner->totals.rbm_updates++;
         learner->totals.rbm_seconds += seconds;
         learner->totals.rollbacks += outcome == PS_ROLLED_BACK;
     }
-    return PS_OK;
+    return outcome;
 }
 
 int ps_learner_update(ps_learner *learner, ps_pace pace, ps_error *error)
@@ -184,9 +126,15 @@ int ps_learner_update(ps_learner *learner, ps_pace pace, ps_error *error)
     const double share = learner->config.rbm_training.share;
     ps_learner_totals *totals = &learner->totals;
     double loss;
-    PS_TRY(teach(learner, share < 1 ? &learner->convnet : &learner->rbm, pace, &loss, error));
+    const int outcome =
+        teach(learner, share < 1 ? &learner->convnet : &learner->rbm, pace, &loss, error);
     totals->updates++;
-    totals->loss += (loss - totals->loss) / (double)PS_MIN(totals->updates, LOSS_MEMORY);
+    if (outcome == PS_DIVERGED && is_gated(learner))
+        learner->diverged = true;
+    else if (outcome < 0)
+        return PS_FAILED;
+    else
+        totals->loss += (loss - totals->loss) / (double)PS_MIN(totals->updates, LOSS_MEMORY);
     while (share < 1 && (1 - share) * learner->rbm.cost < share * learner->convnet.cost)
         PS_TRY(teach(learner, &learner->rbm, pace, &loss, error));
     return PS_OK;
@@ -197,35 +145,91 @@ ps_learner_totals ps_learner_tell(const ps_learner *learner)
     return learner->totals;
 }
 
-int ps_learner_publish(ps_learner *learner, ps_error *error)
+/* Measures the starting and the published weights on the pairs that are held out now. */
+static int measure_baselines(ps_learner *learner, ps_error *error)
 {
-    if (learner->totals.updates == learner->published_updates)
-        return 0;
-    learner->published_updates = learner->totals.updates;
-    PS_TRY(ps_trainer_settle(learner->convnet.trainer, CALIBRATION_PATCHES, error));
-    learner->convnet.model->version++; /* which stamps the frames, and so stands for both */
-    if (learner->totals.rbm_updates) {
-        PS_TRY(ps_trainer_settle(learner->rbm.trainer, CALIBRATION_PATCHES, error));
-        learner->rbm.model->version++;
-    }
-    return 1;
+    if (learner->measured)
+        return PS_OK;
+    ps_batch batch = {.pairs =
+                          ps_alloc((size_t)ps_replay_count(learner->held_out), sizeof(ps_pair))};
+    if (!batch.pairs)
+        return PS_NO_MEMORY(error);
+    ps_replay_list(learner->held_out, &batch);
+    const int status = ps_gate_hold(learner->gate, &batch, error);
+    free(batch.pairs);
+    PS_TRY(status);
+    PS_TRY(ps_gate_error(learner->gate, learner->origin, &learner->origin_error, error));
+    if (is_gated(learner))
+        PS_TRY(ps_gate_error(learner->gate, learner->published, &learner->published_error, error));
+    learner->measured = true;
+    return PS_OK;
 }
 
-int ps_learner_save(ps_learner *learner, ps_error *error)
+static int judge(ps_learner *learner, ps_journal_entry *entry, ps_error *error)
 {
-    /* The models go first. A crash before the state leaves them beside an older buffer, which is
-     * as good to learn from. */
-    PS_TRY(ps_model_save(learner->convnet.model, learner->convnet.path, error));
-    PS_TRY(ps_model_save(learner->rbm.model, learner->rbm.path, error));
-    ps_tensors *tensors;
-    PS_TRY(ps_tensors_create(&tensors, state_format, STATE_FORMAT_VERSION, error));
-    ps_tensors_put_real(tensors, "rate_share", learner->convnet.share);
-    ps_tensors_put_real(tensors, "rbm.rate_share", learner->rbm.share);
-    ps_tensors_put(tensors, random_spec, &learner->random.state);
-    ps_trainer_store(learner->convnet.trainer, tensors);
-    ps_trainer_store(learner->rbm.trainer, tensors);
-    ps_replay_store(learner->replay, tensors);
-    const int status = ps_tensors_save(tensors, learner->state_path, error);
-    ps_tensors_destroy(tensors);
-    return status;
+    const ps_model *model = learner->convnet.model;
+    const bool gated = is_gated(learner);
+    entry->verdict = learner->diverged ? PS_REFUSED_DIVERGED : gated ? PS_UNJUDGED : PS_PUBLISHED;
+    if (learner->diverged || ps_replay_count(learner->held_out) < MIN_HELD_OUT)
+        return PS_OK;
+    ps_held_out_error now;
+    PS_TRY(measure_baselines(learner, error));
+    PS_TRY(ps_gate_error(learner->gate, model, &now, error));
+    if (!learner->schooling)
+        PS_TRY(ps_gate_drift(learner->gate, model, &entry->drift, error));
+    if (gated)
+        entry->verdict = !(entry->drift <= learner->config.learn.max_drift) ? PS_REFUSED_DRIFTED
+                         : now.soft > learner->published_error.soft         ? PS_REFUSED_WORSE
+                                                                            : PS_PUBLISHED;
+    if (entry->verdict == PS_PUBLISHED)
+        learner->published_error = now;
+    entry->error = 100 * now.error;
+    learner->totals.held_out = ps_replay_count(learner->held_out);
+    learner->totals.error = 100 * learner->published_error.error;
+    learner->totals.origin_error = entry->origin_error = 100 * learner->origin_error.error;
+    return PS_OK;
+}
+
+/* Returns 1 if the convnet's new weights are published. */
+static int decide(ps_learner *learner, ps_error *error)
+{
+    ps_model *model = learner->convnet.model;
+    ps_journal_entry entry = {
+        .loss = learner->totals.loss, .error = NAN, .origin_error = NAN, .drift = NAN};
+    PS_TRY(ps_trainer_settle(learner->convnet.trainer, CALIBRATION_PATCHES, error));
+    PS_TRY(judge(learner, &entry, error));
+    const bool passed = entry.verdict == PS_PUBLISHED;
+    entry.updates = model->updates;
+    if (passed) {
+        model->version++;
+        ps_model_assign(learner->published, model);
+        learner->totals.published++;
+    } else {
+        learner->published->updates = model->updates; /* it counts the attempts, as the log does */
+        ps_model_assign(model, learner->published);
+        ps_trainer_forget(learner->convnet.trainer);
+        learner->totals.refused++;
+    }
+    learner->diverged = false;
+    entry.version = model->version;
+    PS_TRY(ps_journal_append(learner->journal_path, &entry, error));
+    return passed;
+}
+
+int ps_learner_publish(ps_learner *learner, ps_error *error)
+{
+    int changed = learner->convnet.unpublished ? decide(learner, error) : 0;
+    PS_TRY(changed);
+    if (learner->rbm.unpublished) {
+        PS_TRY(ps_trainer_settle(learner->rbm.trainer, CALIBRATION_PATCHES, error));
+        learner->rbm.model->version++;
+        /* The convnet's version stamps the frames, and so stands for an RBM that scores them too.
+         */
+        if (!changed && (learner->config.matcher.rbm_score || learner->config.matcher.rbm_veto)) {
+            learner->published->version = ++learner->convnet.model->version;
+            changed = 1;
+        }
+    }
+    learner->convnet.unpublished = learner->rbm.unpublished = 0;
+    return changed;
 }

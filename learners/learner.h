@@ -1,21 +1,27 @@
-/* The online learner: a replay buffer, a trainer for the convnet and one for the RBM, and the
- * folder that they are kept in. */
+/* The online learner: replay, a convnet and an RBM, the gate, and the folder that keeps them. */
 #ifndef PS_LEARNERS_LEARNER_H
 #define PS_LEARNERS_LEARNER_H
 
 #include "descriptors/model.h"
-#include "learners/pairs/pair.h"
+#include "learners/pairs/replay.h"
 
 #define PS_CONVNET_FILE "convnet.safetensors"
 #define PS_RBM_FILE "rbm.safetensors"
 #define PS_STATE_FILE "state.safetensors"
+#define PS_JOURNAL_FILE "log.csv"
 
 typedef struct ps_learner ps_learner;
 
+/* Since it was opened. It has no padding, and travels between stages as it is. */
 typedef struct {
-    int64_t updates, rbm_updates, rollbacks; /* since it was opened */
-    double loss;                             /* the mean over recent updates */
-    double rbm_seconds;                      /* of CPU */
+    int64_t updates, published, refused;
+    int64_t rbm_updates, rollbacks;
+    double loss;        /* the mean over recent updates */
+    double rbm_seconds; /* of CPU */
+    /* At the last judgement: the pairs held out, and the percentage of them that the published
+     * weights get wrong, and that those which learning started from did. */
+    int64_t held_out;
+    double error, origin_error;
 } ps_learner_totals;
 
 /* Where an update falls in its run. */
@@ -33,17 +39,20 @@ void ps_learner_destroy(ps_learner *learner);
 
 /* `patches` is the pair's two, as the miner cut them for this model. */
 void ps_learner_add(ps_learner *learner, const ps_pair_origin *origin, const uint8_t *patches);
-int ps_learner_pairs_held(const ps_learner *learner);
 
-/* One update of the convnet, and those that the RBM's share is then due. If that share is all,
- * one of the RBM. The buffer must not be empty. */
+/* The pairs that it trains on, which the held-out ones are not among. */
+const ps_replay *ps_learner_replay(const ps_learner *learner);
+
+/* One update of the convnet, and those that the RBM's share is then due. If that share is all, one
+ * of the RBM. The replay buffer must not be empty. */
 int ps_learner_update(ps_learner *learner, ps_pace pace, ps_error *error);
 ps_learner_totals ps_learner_tell(const ps_learner *learner);
 
-/* Gives the weights a new version if they have changed, and returns 1 if so. */
+/* Judges the updates since the last call, logs the verdict, and rolls back what is refused. Returns
+ * 1 if the models have a new version. Only after it do they hold published weights. */
 int ps_learner_publish(ps_learner *learner, ps_error *error);
 
-/* Writes the model and the state, each atomically. */
+/* After ps_learner_publish: writes the state and the models, each atomically. */
 int ps_learner_save(ps_learner *learner, ps_error *error);
 
 #endif

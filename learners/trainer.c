@@ -84,6 +84,18 @@ int ps_trainer_settle(ps_trainer *trainer, int patches, ps_error *error)
                         : ps_convnet_trainer_calibrate(trainer->convnet, &trainer->batch, error);
 }
 
+void ps_trainer_adapt(ps_trainer *trainer)
+{
+    if (trainer->convnet)
+        ps_convnet_trainer_adapt(trainer->convnet);
+}
+
+void ps_trainer_forget(ps_trainer *trainer)
+{
+    if (trainer->convnet)
+        ps_convnet_trainer_forget(trainer->convnet);
+}
+
 int ps_trainer_batch(const ps_trainer *trainer)
 {
     return trainer->batch_size;

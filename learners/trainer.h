@@ -21,8 +21,8 @@ int ps_trainer_create(ps_trainer **trainer, ps_model *model, ps_pair_source sour
 void ps_trainer_destroy(ps_trainer *trainer);
 
 /* The result depends only on the weights, the trainer's stored state, the source and the arguments.
- * If training diverges, an RBM returns PS_ROLLED_BACK, and a convnet fails with its weights as they
- * were. */
+ * If training diverges, an RBM returns PS_ROLLED_BACK, and a convnet PS_DIVERGED, with its weights
+ * as they were. */
 enum { PS_ROLLED_BACK = 1 };
 int ps_trainer_step(ps_trainer *trainer, float rate_share, uint64_t seed, double *loss,
                     ps_error *error);
@@ -31,6 +31,13 @@ int ps_trainer_step(ps_trainer *trainer, float rate_share, uint64_t seed, double
  * scale of its scores.
  */
 int ps_trainer_settle(ps_trainer *trainer, int patches, ps_error *error);
+
+/* Holds a convnet's batch norm at its stored statistics from now on. Narrow footage would carry
+ * them far from those of other scenes within a few updates. */
+void ps_trainer_adapt(ps_trainer *trainer);
+
+/* Drops a convnet's momentum, after its weights have been rolled back. */
+void ps_trainer_forget(ps_trainer *trainer);
 
 /* The pairs in an update, and roughly its multiply-adds. */
 int ps_trainer_batch(const ps_trainer *trainer);

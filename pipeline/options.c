@@ -28,11 +28,16 @@ typedef struct {
 #define SETS(key) KEY, 0, key
 
 static const option table[] = {
-    {"model", "M", MATCH, SETS("describer.model"), "a model file, or default, sift, rootsift, raw"},
+    {"model", "M", MATCH, SETS("describer.model"),
+     "a model file, or default, fast, rbm, sift, rootsift, raw"},
     {"from", "M|random", LEARN, SETS("describer.model"), "the model to start from (default)"},
     {"out", "DIR", LEARN, MEMBER(TEXT, out), "the learner's folder; naming it again resumes"},
     {"minutes", "N", LEARN, MEMBER(DURATION, minutes), "train for this long"},
     {"steps", "N", LEARN, MEMBER(COUNT, steps), "train for this many updates"},
+    {"report", "FILE.html", LEARN, MEMBER(TEXT, report),
+     "write a page of learning curves and mined pairs"},
+    {"save-pairs", "DIR", LEARN, MEMBER(TEXT, save_pairs),
+     "write the mined pairs as a scene, for eval and train"},
     {"keypoints", "N", MATCH | LEARN, SETS("detector.keypoints"), "the most in a frame (1000)"},
     {"geometry", "KIND", MATCH, SETS("matcher.geometry"), "auto, none, homography or fundamental"},
     {"reference", "WHAT", MATCH, MEMBER(TEXT, reference),

@@ -21,7 +21,8 @@ typedef struct {
     ps_command command;
     ps_config config; /* the defaults, then each --config, then the other options in order */
     ps_path_list arguments, models, descriptors;
-    const char *reference, *learn, *out, *jsonl, *video, *validate, *pairs, *report, *hpatches;
+    const char *reference, *learn, *out, *jsonl, *video, *validate, *pairs, *report, *save_pairs,
+        *hpatches;
     int64_t frames, steps, worker;
     double minutes;
     bool json, check, quiet, help, version;

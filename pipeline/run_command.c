@@ -5,6 +5,7 @@
 
 #include "core/cpu.h"
 #include "learners/learner.h"
+#include "learners/pairs/export.h"
 #include "media/playlist.h"
 #include "media/writer.h"
 #include "pipeline/commands.h"
@@ -136,6 +137,9 @@ static int prepare(ps_run *run, const ps_options *options, ps_error *error)
     PS_TRY(open_models(run, error));
     PS_TRY(check_output(run, run->jsonl, NULL, error));
     PS_TRY(check_output(run, run->video, run->jsonl, error));
+    PS_TRY(check_output(run, run->report, NULL, error));
+    if (run->save_pairs)
+        PS_TRY(ps_export_check(run->save_pairs, error));
     if (!run->quiet && !by_hand &&
         strcmp(run->config.describer.model, options->config.describer.model) != 0)
         ps_say("resuming from %s, version %lld\n", run->config.describer.model,
@@ -165,6 +169,8 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
                   .minutes = options->minutes,
                   .jsonl = options->jsonl,
                   .video = options->video,
+                  .report = options->report,
+                  .save_pairs = options->save_pairs,
                   .learn_folder = options->out ? options->out : options->learn,
                   .quiet = options->quiet};
     int status = prepare(&run, options, error);

@@ -4,18 +4,21 @@
 #include <sys/resource.h>
 
 #include "core/clock.h"
+#include "learners/pairs/export.h"
+#include "learners/report/learning.h"
 #include "stages/stage.h"
 
 enum { NICENESS = 10, MIN_PAIRS = 16 };
 
 #define REPORT_SECONDS 0.2
+#define MAX_EARNED 50.0 /* updates that go on after the pairs have stopped */
 
 typedef struct {
     ps_stage *stage;
     ps_socket *sink;
     ps_learner *learner;
     ps_learner_report report;
-    double owed; /* updates */
+    double owed, earned; /* updates: by the frames, and by the pairs */
     double started, reported, saved;
     bool unsaved;
 } trainee;
@@ -29,6 +32,11 @@ static double progress(const trainee *t)
     const double of_time =
         run->minutes > 0 ? (ps_wall_seconds() - t->started) / (60 * run->minutes) : 0;
     return fmax((double)ps_learner_tell(t->learner).updates / (double)steps, of_time);
+}
+
+static int pairs_held(const trainee *t)
+{
+    return ps_replay_count(ps_learner_replay(t->learner));
 }
 
 static bool may_train(trainee *t)
@@ -70,12 +78,12 @@ static int report(trainee *t, ps_error *error)
                       &(part){PS_SECTION_INFO, {&t->report, sizeof t->report}}, 1, error);
 }
 
-static int publish(trainee *t, ps_error *error)
+static int send_weights(trainee *t, ps_error *error)
 {
     const ps_run *run = t->stage->run;
-    const int changed = ps_learner_publish(t->learner, error);
-    if (changed <= 0 || !run->matching)
-        return changed;
+
+    if (!run->matching)
+        return PS_OK;
     ps_bytes file = {0}, rbm = {0};
     int status = ps_model_encode(run->model, &file, error);
     if (!status && ps_run_scores(run))
@@ -87,6 +95,12 @@ static int publish(trainee *t, ps_error *error)
     ps_bytes_free(&rbm);
     ps_bytes_free(&file);
     return status;
+}
+
+static int publish(trainee *t, ps_error *error)
+{
+    const int changed = ps_learner_publish(t->learner, error);
+    return changed > 0 ? send_weights(t, error) : changed;
 }
 
 static int save(trainee *t, ps_error *error)
@@ -128,6 +142,10 @@ static int add_pairs(trainee *t, const ps_packet *packet, const ps_frame_info *i
         memcpy(&origin, origins + i * sizeof origin, sizeof origin);
         ps_learner_add(t->learner, &origin, patches + i * pair_size);
     }
+    const ps_config *config = &t->stage->run->config;
+    t->earned =
+        fmin(t->earned + (double)info->pairs * config->learn.max_reuse / config->train.batch,
+             fmax(MAX_EARNED, config->learn.updates_per_frame));
     t->report.pairs += info->pairs;
     t->report.keypoints += info->keypoints;
     t->report.damaged = info->damaged;
@@ -138,14 +156,20 @@ static int add_pairs(trainee *t, const ps_packet *packet, const ps_frame_info *i
 
 static int finish(trainee *t, ps_error *error)
 {
-    const bool has_budget = !t->stage->run->matching;
-    if (has_budget && !t->stage->draining && ps_learner_pairs_held(t->learner) < MIN_PAIRS)
+    const ps_run *run = t->stage->run;
+    const bool has_pairs = pairs_held(t) >= MIN_PAIRS;
+    /* A trained model is still good with nothing learned, and a new one is not. */
+    if (!run->matching && !has_pairs && !run->model->updates && !t->stage->draining)
         return PS_FAIL(
             error, "only %d pairs could be mined; learning needs footage with texture and motion",
-            ps_learner_pairs_held(t->learner));
-    while (has_budget && may_train(t))
+            pairs_held(t));
+    while (!run->matching && has_pairs && may_train(t))
         PS_TRY(update(t, error));
     PS_TRY(save(t, error));
+    if (run->report)
+        PS_TRY(ps_report_learning(t->learner, run->learn_folder, run->report, error));
+    if (run->save_pairs)
+        PS_TRY(ps_export_pairs(ps_learner_replay(t->learner), run->save_pairs, error));
     t->report.final = true;
     return PS_OK;
 }
@@ -159,11 +183,12 @@ static int on_pairs(void *context, ps_packet **packet, ps_frame_info *info, ps_e
         PS_TRY(finish(t, error));
     } else {
         t->report.frames++;
-        if (ps_learner_pairs_held(t->learner) >= PS_MIN(config->train.batch, config->learn.replay))
+        if (t->earned >= 1 && pairs_held(t) >= PS_MIN(config->train.batch, config->learn.replay))
             t->owed += config->learn.updates_per_frame;
         while (t->owed >= 1 && may_train(t)) {
             PS_TRY(update(t, error));
             t->owed--;
+            t->earned--;
         }
         if (!may_train(t))
             PS_TRY(ps_socket_signal(t->stage->control, 0, PS_ENOUGH, 0, error));
@@ -179,8 +204,12 @@ int ps_learn_main(ps_stage *stage, ps_error *error)
     /* Only a courtesy to the other stages, and refused if the priority is lower already. */
     if (run->matching)
         (void)setpriority(PRIO_PROCESS, 0, NICENESS);
+    const int64_t version = run->model->version;
     int status =
         ps_learner_open(&t.learner, run->model, run->rbm, &run->config, run->learn_folder, error);
+    /* After a crash the state may be ahead of the model file that the other stages have read. */
+    if (!status && run->model->version != version)
+        status = send_weights(&t, error);
     if (!status && !(status = ps_stage_connect(stage, PS_STAGE_SINK, &t.sink, error)))
         status = ps_stage_serve(stage, on_pairs, &t, error);
     /* Another stage's failure is no reason to lose what was learned. */

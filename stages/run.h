@@ -25,7 +25,7 @@ typedef struct {
     ps_reference_mode reference;
     int64_t frames, steps; /* limits, or 0 */
     double minutes;
-    const char *jsonl, *video, *learn_folder; /* or NULL */
+    const char *jsonl, *video, *learn_folder, *report, *save_pairs; /* or NULL */
     bool quiet;
     ps_model *model, *rbm; /* as the run starts; the RBM is NULL unless it scores or learns */
 } ps_run;

@@ -38,14 +38,6 @@ static int fetch(ps_stage *stage, int64_t version, ps_weights *weights, ps_error
     return status;
 }
 
-static bool are_interchangeable(const ps_model *a, const ps_model *b)
-{
-    const ps_descriptor_type first = ps_model_descriptor_type(a),
-                             second = ps_model_descriptor_type(b);
-    return a->kind == b->kind && ps_model_patch_side(a) == ps_model_patch_side(b) &&
-           first.metric == second.metric && first.length == second.length;
-}
-
 int ps_weights_use(ps_weights *weights, ps_stage *stage, int64_t version, ps_error *error)
 {
     if (weights->describer && weights->version == version)
@@ -57,8 +49,8 @@ int ps_weights_use(ps_weights *weights, ps_stage *stage, int64_t version, ps_err
         if (!weights->fetched)
             return 0;
         if (weights->fetched->version != version ||
-            !are_interchangeable(weights->fetched, run->model) ||
-            (weights->fetched_rbm && !are_interchangeable(weights->fetched_rbm, run->rbm)))
+            !ps_model_same_shape(weights->fetched, run->model) ||
+            (weights->fetched_rbm && !ps_model_same_shape(weights->fetched_rbm, run->rbm)))
             return PS_FAIL(error, "the weights that came are of another model");
     }
     weights->version = version;

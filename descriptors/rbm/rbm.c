@@ -40,6 +40,7 @@ int ps_rbm_create(ps_rbm **out, const ps_rbm_shape *shape, uint64_t seed, ps_err
     rbm->pixels = pixels;
     rbm->visible = visible;
     rbm->parameter_count = count;
+    rbm->floats = floats;
     rbm->parts = ps_rbm_parts_of(rbm, rbm->parameters);
     if (shape->components) {
         rbm->mean = rbm->parameters + count;

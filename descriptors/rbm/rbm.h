@@ -16,6 +16,7 @@ typedef struct {
     ps_rbm_shape shape;
     int pixels, visible;
     int parameter_count;
+    size_t floats; /* the parameters, and the whitening after them */
     float *parameters;
     ps_rbm_parts parts;
     float *mean, *whitening; /* [pixels] and [visible][pixels]; NULL with no components */

@@ -9,7 +9,8 @@
  *     z = (x - mean) / s,   s = sqrt(variance + epsilon),   y = gamma z + beta,
  *     dbeta = sum dy,   dgamma = sum dy z,   dx = gamma (dy - dbeta / N - z dgamma / N) / s.
  *
- * So in each direction the shards first take sums, and then apply a linear map made of them. */
+ * So in each direction the shards first take sums, and then apply a linear map made of them.
+ * With frozen statistics the samples are independent again, and dx = gamma dy / s. */
 #include "learners/convnet/backprop.h"
 
 #include <string.h>
@@ -27,6 +28,7 @@ struct ps_backprop {
     const ps_convnet *net;
     ps_team *team;
     int samples;
+    bool frozen;
     float *maps[PS_MAX_LAYERS + 1]; /* the input of each layer, and the last one's output */
     float *d_maps[2], *statistics;
     shard shards[SHARDS];
@@ -96,6 +98,11 @@ void ps_backprop_destroy(ps_backprop *b)
     free(b);
 }
 
+void ps_backprop_freeze(ps_backprop *b)
+{
+    b->frozen = true;
+}
+
 float *ps_backprop_input(ps_backprop *b)
 {
     return b->maps[0];
@@ -153,7 +160,8 @@ static void sum_channels(void *context, int part)
 
 static void plan_batchnorm(ps_backprop *b, const ps_layer *layer)
 {
-    ps_team_run(b->team, sum_channels, b, SHARDS);
+    if (!b->frozen || (b->backward && layer->weight_count))
+        ps_team_run(b->team, sum_channels, b, SHARDS);
     const int channels = layer->in.channels;
     const double n = (double)b->samples * layer->in.side * layer->in.side;
     float *means = b->statistics + layer->statistics, *variances = means + channels;
@@ -163,7 +171,10 @@ static void plan_batchnorm(ps_backprop *b, const ps_layer *layer)
             plain += s->sums[c];
             times_x += s->sums[channels + c];
         }
-        if (!b->backward) {
+        if (b->frozen) {
+            means[c] = b->net->statistics[layer->statistics + c];
+            variances[c] = b->net->statistics[layer->statistics + channels + c];
+        } else if (!b->backward) {
             means[c] = (float)(plain / n);
             variances[c] = (float)fmax(times_x / n - plain / n * plain / n, 0);
         }
@@ -178,8 +189,8 @@ static void plan_batchnorm(ps_backprop *b, const ps_layer *layer)
         }
         const double d_gamma = (times_x - means[c] * plain) / s;
         b->of_dy[c] = (float)gain;
-        b->of_x[c] = (float)(-gain * d_gamma / (n * s));
-        b->constant[c] = (float)(-gain * plain / n - b->of_x[c] * means[c]);
+        b->of_x[c] = b->frozen ? 0 : (float)(-gain * d_gamma / (n * s));
+        b->constant[c] = b->frozen ? 0 : (float)(-gain * plain / n - b->of_x[c] * means[c]);
         if (layer->weight_count) {
             b->shards->d_parameters[layer->weights + c] = (float)d_gamma;
             b->shards->d_parameters[layer->biases + c] = (float)plain;

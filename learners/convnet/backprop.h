@@ -12,6 +12,9 @@ int ps_backprop_create(ps_backprop **backprop, const ps_convnet *net, int sample
                        ps_error *error);
 void ps_backprop_destroy(ps_backprop *backprop);
 
+/* From now on batch norm uses the network's stored statistics, as inference does. */
+void ps_backprop_freeze(ps_backprop *backprop);
+
 /* Where the caller puts the normalised patches. */
 float *ps_backprop_input(ps_backprop *backprop);
 

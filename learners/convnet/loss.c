@@ -30,6 +30,7 @@ struct ps_loss {
     ps_descriptor_type type;
     link *positives, *negatives;
     float *table, *norms;
+    const bool *alike; /* of the batch at work */
 };
 
 int ps_loss_create(ps_loss **out, const ps_loss_config *config, ps_descriptor_type type,
@@ -89,6 +90,12 @@ static void fill_table(ps_loss *loss, const float *descriptors, int count)
                 2 * length, descriptors + length, 2 * length, 1, loss->table, count);
 }
 
+static bool are_strangers(const ps_loss *loss, const ps_batch *batch, int i, int j)
+{
+    return batch->pairs[i].point != batch->pairs[j].point &&
+           !(loss->alike && loss->alike[i * batch->count + j]);
+}
+
 static link hardest_negative(const ps_loss *loss, const ps_batch *batch, const float *descriptors,
                              int i)
 {
@@ -97,7 +104,7 @@ static link hardest_negative(const ps_loss *loss, const ps_batch *batch, const f
     for (int j = 0; j < batch->count; j++) {
         const float across = loss->table[i * batch->count + j],
                     down = loss->table[j * batch->count + i];
-        if (PS_MIN(across, down) < least && batch->pairs[j].point != batch->pairs[i].point) {
+        if (PS_MIN(across, down) < least && are_strangers(loss, batch, i, j)) {
             least = PS_MIN(across, down);
             a = across <= down ? 2 * i : 2 * i + 1;
             b = across <= down ? 2 * j + 1 : 2 * j;
@@ -112,7 +119,7 @@ static link random_negative(const ps_loss *loss, const ps_batch *batch, const fl
     const int start = ps_random_below(random, batch->count);
     for (int k = 0; k < batch->count; k++) {
         const int j = (start + k) % batch->count;
-        if (batch->pairs[j].point != batch->pairs[i].point)
+        if (are_strangers(loss, batch, i, j))
             return link_between(loss, descriptors, 2 * i, 2 * j + 1);
     }
     return link_between(loss, descriptors, 2 * i, -1);
@@ -205,10 +212,11 @@ static void spread(const ps_loss *loss, const link *l, const float *descriptors,
     add_gradient(loss->type, descriptors + b, descriptors + a, l->distance, gain, gradient + b);
 }
 
-double ps_loss_evaluate(ps_loss *loss, const ps_batch *batch, const float *descriptors,
-                        ps_random *random, float *gradient)
+double ps_loss_evaluate(ps_loss *loss, const ps_batch *batch, const bool *alike,
+                        const float *descriptors, ps_random *random, float *gradient)
 {
     const int count = batch->count;
+    loss->alike = alike;
     const bool hardest = loss->config.negatives == PS_NEGATIVES_HARDEST;
     if (hardest)
         fill_table(loss, descriptors, count);

@@ -15,8 +15,9 @@ int ps_loss_create(ps_loss **loss, const ps_loss_config *config, ps_descriptor_t
 void ps_loss_destroy(ps_loss *loss);
 
 /* Descriptors 2 i and 2 i + 1 are those of pair i. Returns the mean loss, and writes its gradient
- * with respect to each descriptor. */
-double ps_loss_evaluate(ps_loss *loss, const ps_batch *batch, const float *descriptors,
-                        ps_random *random, float *gradient);
+ * with respect to each descriptor. `alike` marks pairs that are no negatives (lookalikes.h), or is
+ * NULL. */
+double ps_loss_evaluate(ps_loss *loss, const ps_batch *batch, const bool *alike,
+                        const float *descriptors, ps_random *random, float *gradient);
 
 #endif

@@ -5,6 +5,7 @@
 #include "learners/convnet/loss.h"
 #include "learners/optimizer.h"
 #include "learners/pairs/augment.h"
+#include "learners/pairs/lookalikes.h"
 
 enum { OPTIMIZER_SLOT = 0 };
 
@@ -22,6 +23,8 @@ struct ps_convnet_trainer {
     ps_loss *loss;
     ps_optimizer *optimizer;
     float *d_outputs;
+    float lookalike;
+    bool *alike; /* NULL with no guard */
 };
 
 static int assemble(ps_convnet_trainer *trainer, const ps_config *config, ps_error *error)
@@ -36,6 +39,9 @@ static int assemble(ps_convnet_trainer *trainer, const ps_config *config, ps_err
     PS_TRY(ps_loss_create(&trainer->loss, &config->loss, type, pairs, error));
     PS_TRY(ps_optimizer_create(&trainer->optimizer, &config->optimizer,
                                architecture->parameter_count, error));
+    trainer->lookalike = config->loss.lookalike;
+    if (trainer->lookalike < 1 && !(trainer->alike = ps_alloc((size_t)pairs * pairs, sizeof(bool))))
+        return PS_NO_MEMORY(error);
     trainer->d_outputs = ps_alloc(2 * (size_t)pairs * type.length, sizeof(float));
     return trainer->d_outputs ? PS_OK : PS_NO_MEMORY(error);
 }
@@ -66,6 +72,7 @@ void ps_convnet_trainer_destroy(ps_convnet_trainer *trainer)
     ps_loss_destroy(trainer->loss);
     ps_optimizer_destroy(trainer->optimizer);
     free(trainer->d_outputs);
+    free(trainer->alike);
     free(trainer);
 }
 
@@ -77,13 +84,18 @@ int ps_convnet_trainer_step(ps_convnet_trainer *trainer, const ps_batch *batch, 
     ps_augment_batch(&trainer->augmenter, batch, ps_random_bits(&random), trainer->team,
                      ps_backprop_input(trainer->backprop));
     const float *outputs = ps_backprop_forward(trainer->backprop, ps_random_bits(&random));
-    *loss = ps_loss_evaluate(trainer->loss, batch, outputs, &random, trainer->d_outputs);
+    if (trainer->alike)
+        PS_TRY(ps_find_lookalikes(batch, trainer->lookalike, trainer->alike, error));
+    *loss = ps_loss_evaluate(trainer->loss, batch, trainer->alike, outputs, &random,
+                             trainer->d_outputs);
     float *gradient = ps_backprop_backward(trainer->backprop, trainer->d_outputs);
     const float *seen = ps_backprop_statistics(trainer->backprop);
     const int statistics = net->architecture.statistic_count;
     if (!isfinite(*loss) || !isfinite(ps_dot(seen, seen, (size_t)statistics)) ||
-        !ps_optimizer_step(trainer->optimizer, net->parameters, gradient, rate_share))
-        return PS_FAIL(error, "training diverged; lower optimizer.rate, or set optimizer.clip");
+        !ps_optimizer_step(trainer->optimizer, net->parameters, gradient, rate_share)) {
+        ps_error_set(error, "training diverged; lower optimizer.rate, or set optimizer.clip");
+        return PS_DIVERGED;
+    }
 
     const float pace = fmaxf(fmaxf(STATISTICS_PACE * rate_share, MIN_STATISTICS_PACE),
                              1 / (float)++trainer->model->updates);
@@ -116,6 +128,16 @@ int ps_convnet_trainer_calibrate(ps_convnet_trainer *trainer, const ps_batch *ba
     free(patches);
     free(outputs);
     return status;
+}
+
+void ps_convnet_trainer_adapt(ps_convnet_trainer *trainer)
+{
+    ps_backprop_freeze(trainer->backprop);
+}
+
+void ps_convnet_trainer_forget(ps_convnet_trainer *trainer)
+{
+    ps_optimizer_reset(trainer->optimizer);
 }
 
 void ps_convnet_trainer_store(const ps_convnet_trainer *trainer, ps_tensors *tensors)

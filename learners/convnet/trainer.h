@@ -22,6 +22,9 @@ int ps_convnet_trainer_step(ps_convnet_trainer *trainer, const ps_batch *batch, 
 int ps_convnet_trainer_calibrate(ps_convnet_trainer *trainer, const ps_batch *batch,
                                  ps_error *error);
 
+void ps_convnet_trainer_adapt(ps_convnet_trainer *trainer);
+void ps_convnet_trainer_forget(ps_convnet_trainer *trainer);
+
 /* The optimiser's state; the model is stored apart. */
 void ps_convnet_trainer_store(const ps_convnet_trainer *trainer, ps_tensors *tensors);
 int ps_convnet_trainer_restore(ps_convnet_trainer *trainer, const ps_tensors *tensors,

@@ -5,7 +5,7 @@
  *     tone       a piecewise linear curve over its own range of greys, not always rising, since
  *                the sun and a change of weather reorder the brightness of surfaces;
  *     shading    part of its low frequencies removed, then smooth random gain and offset fields;
- *     blur, and noise.
+ *     blur, noise, and the quantised cosine transforms of a codec.
  *
  * Every amount is uniform up to its limit, so that mild changes are as common as harsh ones. */
 #include "learners/pairs/augment.h"
@@ -65,7 +65,7 @@ static void warp(const ps_augmenter *augmenter, const ps_batch *batch, const uin
     const ps_plane plane = {pixels, batch->side, batch->side, batch->side};
 
     /* A much finer source is warped at its own resolution and then averaged, or it would alias. */
-    const int own = (int)((float)batch->side / batch->span + 0.5f);
+    const int own = ps_batch_width(batch);
     const int side = own > augmenter->side && own % augmenter->side == 0 ? own : augmenter->side;
     const ps_grid grid = draw_grid(augmenter, batch, side, symmetry, random);
     uint8_t fine[MAX_AREA];
@@ -160,6 +160,45 @@ static void add_noise(float *values, int area, float deviation, ps_random *rando
         values[i] += gain * (float)noise[i];
 }
 
+/* out = (basis in)', which done twice transforms a block in both directions. */
+static void transform_half(const float basis[8][8], bool inverse, const float in[8][8],
+                           float out[8][8])
+{
+    for (int k = 0; k < 8; k++) {
+        float row[8] = {0};
+        for (int y = 0; y < 8; y++)
+            for (int x = 0; x < 8; x++)
+                row[x] += (inverse ? basis[y][k] : basis[k][y]) * in[y][x];
+        for (int x = 0; x < 8; x++)
+            out[x][k] = row[x];
+    }
+}
+
+static void compress(float *values, int side, float step, ps_random *random)
+{
+    float basis[8][8];
+    for (int k = 0; k < 8; k++)
+        for (int x = 0; x < 8; x++)
+            basis[k][x] = (k ? 0.5f : sqrtf(0.125f)) * cosf(PS_PI * (float)(k * (2 * x + 1)) / 16);
+    const int first_x = -ps_random_below(random, 8), first_y = -ps_random_below(random, 8);
+    for (int top = first_y; top < side; top += 8)
+        for (int left = first_x; left < side; left += 8) {
+            float block[8][8], half[8][8];
+            for (int i = 0; i < 64; i++)
+                block[i / 8][i % 8] = values[ps_clamp(top + i / 8, 0, side - 1) * side +
+                                             ps_clamp(left + i % 8, 0, side - 1)];
+            for (int inverse = 0; inverse < 2; inverse++) {
+                transform_half((const float(*)[8])basis, inverse, (const float(*)[8])block, half);
+                transform_half((const float(*)[8])basis, inverse, (const float(*)[8])half, block);
+                for (int i = 1; !inverse && i < 64; i++)
+                    block[i / 8][i % 8] = step * (float)lrintf(block[i / 8][i % 8] / step);
+            }
+            for (int y = PS_MAX(top, 0); y < PS_MIN(top + 8, side); y++)
+                for (int x = PS_MAX(left, 0); x < PS_MIN(left + 8, side); x++)
+                    values[y * side + x] = block[y - top][x - left];
+        }
+}
+
 static void augment_pair(const ps_augmenter *augmenter, const ps_batch *batch, int index,
                          ps_random *random, float *out)
 {
@@ -177,6 +216,8 @@ static void augment_pair(const ps_augmenter *augmenter, const ps_batch *batch, i
             blur(augmenter, out, (0.4f + 1.1f * ps_random_unit(random)) * (float)side / 32, out);
         if (config->noise > 0)
             add_noise(out, area, config->noise * ps_random_unit(random), random);
+        if (config->compression > 0 && ps_random_unit(random) < config->compression)
+            compress(out, side, 0.3f + 1.5f * ps_random_unit(random), random);
         ps_values_normalise(out, area, 1e-6f);
     }
 }

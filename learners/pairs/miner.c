@@ -14,12 +14,13 @@
 #include "matchers/flow.h"
 #include "matchers/grid.h"
 
-enum { GLIMPSE = 16, GLIMPSE_AREA = GLIMPSE * GLIMPSE, MIN_SCOUTS = 50 };
+enum { GLIMPSE = 16, GLIMPSE_AREA = GLIMPSE * GLIMPSE, MIN_SCOUTS = 50, LONG_TRACK = 10 };
 
 #define GLIMPSE_SIGMAS 16.f
 #define MAX_SCALE_CHANGE 1.3f
 #define MAX_TURN 0.45f
 #define MIN_CORRELATION 0.7f
+#define CUT_SHARE 0.05f /* with fewer of the tracks linked than this, the scene has changed */
 #define NEAR_REACH 10.f /* pixels that a good guess of a motion may be off by */
 
 typedef struct {
@@ -43,7 +44,7 @@ struct ps_miner {
     track **tracks;              /* the live ones, then spare memory */
     int live, allocated;
     ps_motion *motions;
-    bool *claimed; /* for each keypoint */
+    int64_t *claimed; /* for each keypoint, 1 + the track that has it; or 0 */
     size_t track_capacity, motion_capacity, claimed_capacity;
     ps_point_grid grid;
     ps_bytes origins, patches;
@@ -91,8 +92,14 @@ static float correlation(const uint8_t *a, const uint8_t *b)
 
 static void emit(ps_miner *miner, const track *t)
 {
-    if (t->origin.frames[1] - t->origin.frames[0] < miner->config.min_gap ||
-        1 - correlation(t->glimpses[0], t->glimpses[1]) < miner->config.min_change)
+    const ps_mining_config *config = &miner->config;
+    const int64_t gap = t->origin.frames[1] - t->origin.frames[0];
+    const ps_keypoint *ends = t->origin.keypoints;
+    /* Short tracks are many, and would swamp the long ones unless they had to show more. */
+    const float min_change = config->min_change * (gap < LONG_TRACK ? 4.f : 1.f);
+    if (gap < config->min_gap ||
+        hypotf(ends[1].x - ends[0].x, ends[1].y - ends[0].y) < config->min_motion ||
+        1 - correlation(t->glimpses[0], t->glimpses[1]) < min_change)
         return;
     ps_bytes_append(&miner->origins, &t->origin, sizeof t->origin);
     ps_bytes_append(&miner->patches, t->patches, 2 * miner->patch_size);
@@ -191,7 +198,7 @@ static bool advance(ps_miner *miner, track *t, const ps_scale_space *space,
     ps_cut_patch(space, &keypoints[link], GLIMPSE_SIGMAS, GLIMPSE, glimpse);
     if (correlation(glimpse, t->glimpse) < MIN_CORRELATION)
         return false;
-    miner->claimed[link] = true;
+    miner->claimed[link] = 1 + t->origin.track;
     record_view(miner, t, space, &keypoints[link], glimpse);
     if (t->origin.frames[1] - t->origin.frames[0] >= miner->config.max_gap) {
         emit(miner, t);
@@ -201,7 +208,7 @@ static bool advance(ps_miner *miner, track *t, const ps_scale_space *space,
 }
 
 static int start_track(ps_miner *miner, const ps_scale_space *space, const ps_keypoint *key,
-                       ps_error *error)
+                       int64_t id, ps_error *error)
 {
     if (miner->live == miner->allocated) {
         if (!ps_grow(&miner->tracks, &miner->track_capacity, (size_t)miner->allocated + 1,
@@ -213,7 +220,7 @@ static int start_track(ps_miner *miner, const ps_scale_space *space, const ps_ke
     track *t = miner->tracks[miner->live++];
     t->motion = (ps_point){0};
     t->fresh = true;
-    t->origin = (ps_pair_origin){.track = miner->next_track++, .source = miner->source};
+    t->origin = (ps_pair_origin){.track = id, .source = miner->source};
     uint8_t glimpse[GLIMPSE_AREA];
     ps_cut_patch(space, key, GLIMPSE_SIGMAS, GLIMPSE, glimpse);
     record_view(miner, t, space, key, glimpse);
@@ -228,11 +235,27 @@ static int lend_pairs(const ps_miner *miner, ps_mined_pairs *pairs, ps_error *er
     return miner->origins.failed || miner->patches.failed ? PS_NO_MEMORY(error) : PS_OK;
 }
 
+static void end_tracks(ps_miner *miner)
+{
+    while (miner->live)
+        emit(miner, miner->tracks[--miner->live]);
+}
+
+/* A point's orientations stand together in the list, and share a track id: turned by augmentation,
+ * one could pass for the other, and must not be its negative. */
+static int64_t id_for(ps_miner *miner, const ps_keypoint *keypoints, int count, int j)
+{
+    for (int other = PS_MAX(j - 3, 0); other < PS_MIN(j + 4, count); other++)
+        if (miner->claimed[other] && keypoints[other].x == keypoints[j].x &&
+            keypoints[other].y == keypoints[j].y)
+            return miner->claimed[other] - 1;
+    return miner->next_track++;
+}
+
 int ps_miner_flush(ps_miner *miner, ps_mined_pairs *pairs, ps_error *error)
 {
     miner->origins.size = miner->patches.size = 0;
-    while (miner->live)
-        emit(miner, miner->tracks[--miner->live]);
+    end_tracks(miner);
     return lend_pairs(miner, pairs, error);
 }
 
@@ -243,25 +266,36 @@ int ps_miner_push(ps_miner *miner, const ps_scale_space *space, const ps_keypoin
     PS_TRY(ps_flow_pyramid_take(&miner->pyramids[miner->frame % 2], space, error));
     PS_TRY(follow_tracks(miner, error));
     PS_TRY(ps_point_grid_build(&miner->grid, keypoints, sizeof *keypoints, count, error));
-    if (!ps_grow(&miner->claimed, &miner->claimed_capacity, (size_t)count, sizeof(bool)))
+    if (!ps_grow(&miner->claimed, &miner->claimed_capacity, (size_t)count, sizeof *miner->claimed))
         return PS_NO_MEMORY(error);
-    memset(miner->claimed, 0, (size_t)count * sizeof(bool));
+    memset(miner->claimed, 0, (size_t)count * sizeof *miner->claimed);
 
     /* Survivors keep their order, so older tracks have first choice of the keypoints. */
-    int survivors = 0;
+    int survivors = 0, linked = 0;
     for (int i = 0; i < miner->live; i++) {
         track *t = miner->tracks[i];
         if (advance(miner, t, space, keypoints)) {
             miner->tracks[i] = miner->tracks[survivors];
             miner->tracks[survivors++] = t;
+            linked += !t->coasted;
         } else {
             emit(miner, t);
         }
     }
+    const bool cut = (float)linked < CUT_SHARE * (float)miner->live;
+    /* What did link across a cut did so by chance, and spoils its pair. */
+    for (int i = 0; cut && i < survivors; i++)
+        if (miner->tracks[i]->origin.frames[1] == miner->frame)
+            miner->tracks[i]->origin.frames[0] = miner->frame;
     miner->live = survivors;
-    for (int j = 0; j < count; j++)
-        if (!miner->claimed[j])
-            PS_TRY(start_track(miner, space, &keypoints[j], error));
+    if (cut)
+        end_tracks(miner);
+    for (int j = 0; j < count; j++) {
+        if (miner->claimed[j])
+            continue;
+        miner->claimed[j] = 1 + id_for(miner, keypoints, count, j);
+        PS_TRY(start_track(miner, space, &keypoints[j], miner->claimed[j] - 1, error));
+    }
     miner->frame++;
     return lend_pairs(miner, pairs, error);
 }

@@ -2,6 +2,8 @@
 #ifndef PS_LEARNERS_PAIRS_PAIR_H
 #define PS_LEARNERS_PAIRS_PAIR_H
 
+#include <stdbool.h>
+
 #include "core/image.h"
 
 /* Mined patches are this much wider than the network's, at the same resolution, so that
@@ -39,5 +41,11 @@ typedef struct {
     int side;   /* of the patches */
     float span; /* their width, in standard patches */
 } ps_batch;
+
+/* The pixels that a standard patch spans. */
+static inline int ps_batch_width(const ps_batch *batch)
+{
+    return (int)lrintf((float)batch->side / batch->span);
+}
 
 #endif

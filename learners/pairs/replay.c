@@ -7,6 +7,7 @@
  * endless source goes on being heard. */
 #include "learners/pairs/replay.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* Sources beyond these share their counts. */
@@ -106,44 +107,64 @@ void ps_replay_add(ps_replay *replay, const ps_pair_origin *origin, const uint8_
     insert(replay, (label){source, (int64_t)(point >> 1)}, patches, random);
 }
 
+static ps_pair pair_at(const ps_replay *replay, int slot)
+{
+    const uint8_t *patches = replay->patches + slot * replay->pair_size;
+    return (ps_pair){{patches, patches + replay->pair_size / 2}, replay->labels[slot].point};
+}
+
 void ps_replay_draw(const ps_replay *replay, int count, ps_random *random, ps_batch *batch)
 {
-    for (int i = 0; i < count; i++) {
-        const int slot = ps_random_below(random, replay->count);
-        const uint8_t *patches = replay->patches + slot * replay->pair_size;
-        batch->pairs[i] =
-            (ps_pair){{patches, patches + replay->pair_size / 2}, replay->labels[slot].point};
-    }
-    batch->count = count;
-    batch->side = replay->side;
-    batch->span = replay->span;
+    for (int i = 0; i < count; i++)
+        batch->pairs[i] = pair_at(replay, ps_random_below(random, replay->count));
+    *batch = (ps_batch){batch->pairs, count, replay->side, replay->span};
 }
 
-static ps_tensor_spec labels_spec(int64_t count)
+void ps_replay_list(const ps_replay *replay, ps_batch *batch)
 {
-    return (ps_tensor_spec){"replay.labels", 0, PS_I64, 2, {count, 2}};
+    for (int i = 0; i < replay->count; i++)
+        batch->pairs[i] = pair_at(replay, i);
+    *batch = (ps_batch){batch->pairs, replay->count, replay->side, replay->span};
 }
 
-static ps_tensor_spec patches_spec(int64_t count, int side)
+typedef struct {
+    char count[32], labels[32], patches[32];
+} stored_names;
+
+static stored_names names_under(const char *prefix)
 {
-    return (ps_tensor_spec){"replay.patches", 0, PS_U8, 4, {count, 2, side, side}};
+    stored_names names;
+    (void)snprintf(names.count, sizeof names.count, "%s.count", prefix);
+    (void)snprintf(names.labels, sizeof names.labels, "%s.labels", prefix);
+    (void)snprintf(names.patches, sizeof names.patches, "%s.patches", prefix);
+    return names;
 }
 
-void ps_replay_store(const ps_replay *replay, ps_tensors *tensors)
+void ps_replay_store(const ps_replay *replay, ps_tensors *tensors, const char *prefix)
 {
-    ps_tensors_put_integer(tensors, "replay.count", replay->count);
-    ps_tensors_put(tensors, labels_spec(replay->count), replay->labels);
-    ps_tensors_put(tensors, patches_spec(replay->count, replay->side), replay->patches);
+    const stored_names names = names_under(prefix);
+    ps_tensors_put_integer(tensors, names.count, replay->count);
+    ps_tensors_put(tensors, (ps_tensor_spec){names.labels, 0, PS_I64, 2, {replay->count, 2}},
+                   replay->labels);
+    ps_tensors_put(tensors,
+                   (ps_tensor_spec){
+                       names.patches, 0, PS_U8, 4, {replay->count, 2, replay->side, replay->side}},
+                   replay->patches);
 }
 
-int ps_replay_restore(ps_replay *replay, const ps_tensors *tensors, ps_random *random,
-                      ps_error *error)
+int ps_replay_restore(ps_replay *replay, const ps_tensors *tensors, const char *prefix,
+                      ps_random *random, ps_error *error)
 {
+    const stored_names names = names_under(prefix);
     int64_t count;
     const uint8_t *labels, *patches;
-    PS_TRY(ps_tensors_integer(tensors, "replay.count", 0, INT32_MAX, &count, error));
-    PS_TRY(ps_tensors_view(tensors, labels_spec(count), &labels, error));
-    PS_TRY(ps_tensors_view(tensors, patches_spec(count, replay->side), &patches, error));
+    PS_TRY(ps_tensors_integer(tensors, names.count, 0, INT32_MAX, &count, error));
+    PS_TRY(ps_tensors_view(tensors, (ps_tensor_spec){names.labels, 0, PS_I64, 2, {count, 2}},
+                           &labels, error));
+    PS_TRY(ps_tensors_view(
+        tensors,
+        (ps_tensor_spec){names.patches, 0, PS_U8, 4, {count, 2, replay->side, replay->side}},
+        &patches, error));
     for (int64_t i = 0; i < count; i++) {
         label stored;
         memcpy(&stored, labels + i * sizeof stored, sizeof stored);

@@ -21,11 +21,14 @@ void ps_replay_add(ps_replay *replay, const ps_pair_origin *origin, const uint8_
  * must not be empty. */
 void ps_replay_draw(const ps_replay *replay, int count, ps_random *random, ps_batch *batch);
 
-/* The buffer is borrowed until the tensors are saved. */
-void ps_replay_store(const ps_replay *replay, ps_tensors *tensors);
+/* The same with every pair, once. */
+void ps_replay_list(const ps_replay *replay, ps_batch *batch);
+
+/* The buffer is borrowed until the tensors are saved, under names that start with `prefix`. */
+void ps_replay_store(const ps_replay *replay, ps_tensors *tensors, const char *prefix);
 
 /* Into an empty buffer of any capacity. Sources added later count as new ones. */
-int ps_replay_restore(ps_replay *replay, const ps_tensors *tensors, ps_random *random,
-                      ps_error *error);
+int ps_replay_restore(ps_replay *replay, const ps_tensors *tensors, const char *prefix,
+                      ps_random *random, ps_error *error);
 
 #endif

@@ -61,7 +61,8 @@ static int put_roc(ps_bytes *page, const ps_evaluation *results, int models, ps_
     const int status = series && points ? PS_OK : PS_NO_MEMORY(error);
     for (int m = 0; m < models && !status; m++) {
         trace_roc(&results[m], points + m * CURVE_POINTS);
-        series[m] = (ps_series){results[m].name, points + m * CURVE_POINTS, CURVE_POINTS, false};
+        series[m] =
+            (ps_series){results[m].name, points + m * CURVE_POINTS, CURVE_POINTS, PS_SERIES_LINE};
     }
     if (!status)
         ps_page_plot(page,
@@ -101,8 +102,8 @@ static void put_histograms(ps_bytes *page, const ps_evaluation *e)
             outlines[kind][2 * edge + 1] =
                 (ps_point){low + width * (float)edge, edge < BINS ? shares[kind][edge] : 0};
         }
-    const ps_series series[] = {{"matching", outlines[1], 2 * BINS + 2, true},
-                                {"non-matching", outlines[0], 2 * BINS + 2, true}};
+    const ps_series series[] = {{"matching", outlines[1], 2 * BINS + 2, PS_SERIES_FILLED},
+                                {"non-matching", outlines[0], 2 * BINS + 2, PS_SERIES_FILLED}};
     ps_page_plot(page,
                  &(ps_plot){"Distances; the dashes are the threshold.",
                             e->distance,

@@ -6,7 +6,7 @@
 
 #include "core/file.h"
 #include "core/text.h"
-#include "media/png.h"
+#include "media/still.h"
 
 enum {
     PLOT_WIDTH = 520,
@@ -130,12 +130,15 @@ void ps_page_plot(ps_bytes *page, const ps_plot *plot, const ps_series *series, 
     put_axes(page, plot);
     for (int s = 0; s < count; s++) {
         const char *colour = colours[s % PS_COUNT(colours)];
+        const bool dots = series[s].style == PS_SERIES_DOTS;
         ps_bytes_printf(page,
-                        "<polyline stroke=\"%s\" stroke-width=\"1.6\" fill=\"%s\" "
-                        "fill-opacity=\".25\" points=\"",
-                        colour, series[s].filled ? colour : "none");
+                        "<path stroke=\"%s\" stroke-width=\"%s\" stroke-linecap=\"round\" "
+                        "fill=\"%s\" fill-opacity=\".25\" d=\"",
+                        colour, dots ? "3.5" : "1.6",
+                        series[s].style == PS_SERIES_FILLED ? colour : "none");
         for (const ps_point *p = series[s].points; p < series[s].points + series[s].count; p++)
-            ps_bytes_printf(page, "%.1f,%.1f ", place_x(plot, p->x), place_y(plot, p->y));
+            ps_bytes_printf(page, "%c%.1f %.1fh0", dots || p == series[s].points ? 'M' : 'L',
+                            place_x(plot, p->x), place_y(plot, p->y));
         ps_bytes_puts(page, "\"/>");
     }
     ps_bytes_puts(page, "</svg><figcaption>");

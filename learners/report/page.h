@@ -16,7 +16,7 @@ typedef struct {
     const char *name;
     const ps_point *points;
     int count;
-    bool filled; /* down to the axis */
+    enum { PS_SERIES_LINE, PS_SERIES_FILLED, PS_SERIES_DOTS } style;
 } ps_series;
 
 typedef struct {

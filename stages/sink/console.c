@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "learners/report/learning.h"
 #include "stages/terminal.h"
 
 static double per_frame(const ps_totals *totals, double amount)
@@ -60,6 +61,8 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
         ps_say("updates      %" PRId64 ", recent loss %.3f; version %" PRId64 " is saved in %s\n",
                learner->learned.updates, learner->learned.loss, learner->version,
                run->learn_folder);
+        ps_say("versions     %" PRId64 " published, %" PRId64 " refused and rolled back\n",
+               learner->learned.published, learner->learned.refused);
         ps_say("RBM updates  %" PRId64 ", in %.1f s of the learner's time\n",
                learner->learned.rbm_updates, learner->learned.rbm_seconds);
     }
@@ -68,4 +71,9 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
         if (totals->seconds[kind] > 0)
             ps_say("  %-10s %8.2f %11.2f\n", ps_stage_name((ps_stage_kind)kind),
                    totals->seconds[kind], per_frame(totals, 1000 * totals->seconds[kind]));
+    ps_bytes verdict = {0};
+    ps_put_learning_verdict(&verdict, &learner->learned);
+    if (run->learn_folder && !verdict.failed)
+        ps_say("%s\n", (const char *)verdict.data);
+    ps_bytes_free(&verdict);
 }

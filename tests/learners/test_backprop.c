@@ -112,6 +112,16 @@ TEST(every_layer_has_the_gradient_of_finite_differences)
     }
 }
 
+TEST(so_has_frozen_batch_norm)
+{
+    trial t = begin_around("tanh, batchnorm affine, dense 5, batchnorm", 1);
+    for (int i = 0; i < t.net->architecture.statistic_count; i++)
+        t.net->statistics[i] += 0.1f * (float)i;
+    ps_backprop_freeze(t.backprop);
+    check_layers(&t, "frozen", 200);
+    end(&t);
+}
+
 TEST(so_has_the_default_network)
 {
     trial t = begin(&config_with(NULL)->network, 4, 1);
@@ -194,7 +204,7 @@ TEST(random_layers_average_to_their_inference)
     }
 }
 
-TEST_MAIN(CASE(every_layer_has_the_gradient_of_finite_differences),
+TEST_MAIN(CASE(every_layer_has_the_gradient_of_finite_differences), CASE(so_has_frozen_batch_norm),
           CASE(so_has_the_default_network), CASE(so_has_every_preset_network),
           CASE(threads_do_not_change_the_gradient), CASE(inference_computes_what_training_does),
           CASE(random_layers_average_to_their_inference))

@@ -13,7 +13,7 @@ typedef struct {
 static double evaluate(void *context)
 {
     trial *t = context;
-    return ps_loss_evaluate(t->loss, &t->batch, t->descriptors, &(ps_random){3}, t->gradient);
+    return ps_loss_evaluate(t->loss, &t->batch, NULL, t->descriptors, &(ps_random){3}, t->gradient);
 }
 
 TEST(every_loss_has_the_gradient_of_finite_differences)

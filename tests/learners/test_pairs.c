@@ -80,8 +80,8 @@ TEST(mined_pairs_are_right_through_occlusion_and_a_cut)
     print_message("# %d pairs, %d right, %d ten frames apart or more\n", t.mined, t.right,
                   t.far_apart);
     AT_LEAST(t.mined, 1000);
-    AT_LEAST(t.right, 0.97 * t.mined);
-    AT_LEAST(t.far_apart, 0.4 * t.mined);
+    AT_LEAST(t.right, 0.98 * t.mined);
+    AT_LEAST(t.far_apart, 0.5 * t.mined);
 }
 
 TEST(a_frozen_frame_gives_no_pairs)
@@ -146,7 +146,7 @@ TEST(augmentation_changes_only_what_it_is_asked_to)
     BETWEEN(with_plain, -0.2, 0.5);
     const ps_augment_config singly[] = {{.rotation = 0.3f}, {.zoom = 0.3f},     {.stretch = 0.3f},
                                         {.shift = 0.05f},   {.lighting = 0.7f}, {.blur = 1},
-                                        {.noise = 0.5f}};
+                                        {.noise = 0.5f},    {.compression = 1}};
     for (int i = 0; i < PS_COUNT(singly); i++) {
         augment(&singly[i], &with_twin, &with_plain);
         BETWEEN(with_twin, 0.4, 0.998);

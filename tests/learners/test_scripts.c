@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/support/pictures.h"
 #include "tests/support/program.h"
 #include "tests/support/scenes.h"
 
@@ -89,4 +90,15 @@ TEST(six_splits_print_the_table)
     NEAR(figures[4], eval_figure(0, "fpr95"), 0.051);
 }
 
-TEST_MAIN(CASE(the_download_is_validated_by_its_contents), CASE(six_splits_print_the_table))
+TEST(the_adaptation_benchmark_prints_its_table)
+{
+    save_clip("a clip.y4m", 30, 1);
+    expect_status(0, text("STEPS=2 OPTIONS='--keypoints 100 --set train.batch=8' '%s' 'a clip.y4m'",
+                          source_path("learners/evaluation/scripts/adaptation.sh")));
+    const char *row = strstr(read_file("out.txt", NULL), "| a clip.y4m | ");
+    CHECK(row && strstr(row, "| Mean |"));
+    AT_LEAST(strtod(row + strlen("| a clip.y4m | "), NULL), 100);
+}
+
+TEST_MAIN(CASE(the_adaptation_benchmark_prints_its_table),
+          CASE(the_download_is_validated_by_its_contents), CASE(six_splits_print_the_table))

@@ -1,6 +1,7 @@
 #include "descriptors/model.h"
 #include "tests/support/pictures.h"
 #include "tests/support/program.h"
+#include "tests/support/scenes.h"
 
 #define SMALL " --keypoints 150 --set train.batch=32 --set learn.replay=600 --set mining.max_gap=8 "
 
@@ -17,9 +18,9 @@ TEST(new_weights_arrive_while_no_frame_is_lost)
 {
     save_clip("clip.y4m", 70, 1);
     expect_status(
-        0,
-        "patchstream match clip.y4m --learn live --jsonl live/m.jsonl --video live/m.mp4" SMALL
-        "--set learn.updates_per_frame=0.5 --set learn.publish_every=3 --set pipeline.workers=2");
+        0, "patchstream match clip.y4m --learn live --jsonl live/m.jsonl --video live/m.mp4" SMALL
+           "--set learn.updates_per_frame=0.5 --set learn.gate=no --set learn.publish_every=3 "
+           "--set pipeline.workers=2");
     json_t *frames = read_frames("live/m.jsonl");
     assert_int_equal(json_array_size(frames), 70);
     int swaps = 0;
@@ -74,7 +75,7 @@ TEST(a_budget_of_steps_gives_the_same_model_and_naming_the_folder_resumes)
     /* One frame gives no pairs, so these updates come from the saved buffer. */
     expect_status(0, "patchstream learn one.y4m --frames 1 --steps 3 --out a" SMALL);
     assert_int_equal(counters_of("a/convnet.safetensors").updates, 9);
-    expect_refusal(1, "only 0 pairs", "patchstream learn one.y4m --frames 1 --out d");
+    expect_refusal(1, "only 0 pairs", "patchstream learn one.y4m --frames 1 --from random --out d");
 }
 
 TEST(a_budget_of_time_ends_the_run)
@@ -113,6 +114,37 @@ TEST(the_rbm_learns_beside_the_convnet_and_is_swapped_in)
     expect_status(0, "patchstream model info wild/rbm.safetensors");
 }
 
+TEST(footage_with_nothing_in_it_leaves_the_model_alone)
+{
+    save_clip("clip.y4m", 1, 1);
+    const char *sources[] = {"-stream_loop 29 -i clip.y4m -vf noise=alls=8:allf=t",
+                             "-f lavfi -i color=black:240x180:d=1",
+                             "-f lavfi -i color=gray:240x180:d=1 -vf noise=alls=100:allf=t"};
+    for (int i = 0; i < PS_COUNT(sources); i++) {
+        expect_status(0, text("rm -rf dull && ffmpeg -v error %s -pix_fmt gray -f yuv4mpegpipe - | "
+                              "patchstream learn - --out dull --steps 50" SMALL,
+                              sources[i]));
+        CHECK(strstr(read_file("err.txt", NULL), "Nothing was learned"));
+        CHECK(same_contents("dull/convnet.safetensors",
+                            source_path("descriptors/models/default.safetensors")));
+    }
+}
+
+TEST(a_run_is_reported_and_its_pairs_become_a_scene)
+{
+    save_clip("clip.y4m", 30, 1);
+    const char *command = "patchstream learn clip.y4m --out '<b>' --steps 20 --set "
+                          "learn.publish_every=5 --report r.html --save-pairs mined" SMALL;
+    expect_status(0, command);
+    CHECK(strstr(read_file("err.txt", NULL), "held-out pairs went from"));
+    const char *page = read_file("r.html", NULL);
+    CHECK(strstr(page, "Training loss") && strstr(page, "Drift from") &&
+          strstr(page, "base64,iVBOR") && strstr(page, "&#60;b&#62;"));
+    expect_status(0, "test $(wc -l <'<b>/log.csv') = 5 && patchstream eval mined --json");
+    BETWEEN(eval_figure(0, "fpr95"), 0, 2);
+    expect_refusal(2, "not empty", text("%s --quiet", command));
+}
+
 TEST(the_first_formats_still_open_and_resume)
 {
     save_clip("clip.y4m", 1, 1);
@@ -126,4 +158,6 @@ TEST_MAIN(CASE(new_weights_arrive_while_no_frame_is_lost),
           CASE(a_budget_of_steps_gives_the_same_model_and_naming_the_folder_resumes),
           CASE(a_budget_of_time_ends_the_run),
           CASE(the_rbm_learns_beside_the_convnet_and_is_swapped_in),
+          CASE(footage_with_nothing_in_it_leaves_the_model_alone),
+          CASE(a_run_is_reported_and_its_pairs_become_a_scene),
           CASE(the_first_formats_still_open_and_resume))

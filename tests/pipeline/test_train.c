@@ -93,12 +93,12 @@ TEST(every_preset_network_trains_learns_and_matches)
                                 : "--set 'network.layers=avgpool 4, dense 32, sigmoid'";
         const char *options = text("--config %s --set train.batch=2 %s", preset->name, quick);
         expect_status(
-            0,
-            text("rm -rf run && patchstream train one --steps 1 --out m %s && patchstream match "
-                 "clip.y4m --learn run --jsonl - "
-                 "--keypoints 8 --geometry none --set mining.max_gap=2 --set mining.min_change=0 "
-                 "--set learn.updates_per_frame=1 --set rbm_training.share=0 %s --model m",
-                 options, options));
+            0, text("rm -rf run && patchstream train one --steps 1 --out m %s && patchstream match "
+                    "clip.y4m --learn run --jsonl - "
+                    "--keypoints 8 --geometry none --set learn.gate=no --set learn.held_out=32 "
+                    "--set mining.min_motion=0 --set mining.max_gap=2 --set mining.min_change=0 "
+                    "--set learn.updates_per_frame=1 --set rbm_training.share=0 %s --model m",
+                    options, options));
         json_t *frames = read_frames("out.txt");
         CHECK(json_array_size(field(frames, 1, "matches")) &&
               counters_of("run/convnet.safetensors").updates > 1);

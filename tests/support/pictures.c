@@ -1,6 +1,7 @@
 #include "tests/support/pictures.h"
 
 #include "detectors/patches.h"
+#include "learners/pairs/leaves.h"
 #include "media/reader.h"
 
 ps_point view_apply(const view *v, ps_point point)
@@ -17,21 +18,8 @@ ps_point view_undo(const view *v, ps_point point)
 
 ps_image dead_leaves(int width, int height, uint64_t seed)
 {
-    uint8_t *pixels = memset(scratch((size_t)width, (size_t)height), 128, (size_t)width * height);
-    ps_random random = {seed};
-    for (int leaf = 0; leaf < width * height / 30; leaf++) {
-        const float radius = 2.5f / sqrtf(0.005f + ps_random_unit(&random));
-        const float cx = (float)width * ps_random_unit(&random),
-                    cy = (float)height * ps_random_unit(&random);
-        const float grey = 255 * ps_random_unit(&random);
-        for (int y = PS_MAX(0, (int)(cy - radius)); y < PS_MIN(height, (int)(cy + radius + 2)); y++)
-            for (int x = PS_MAX(0, (int)(cx - radius)); x < PS_MIN(width, (int)(cx + radius + 2));
-                 x++) {
-                const float dx = (float)x - cx, dy = (float)y - cy, under = pixels[y * width + x];
-                const float cover = ps_clampf(radius - sqrtf(dx * dx + dy * dy), 0, 1);
-                pixels[y * width + x] = (uint8_t)(under + cover * (grey - under) + 0.5f);
-            }
-    }
+    uint8_t *pixels = scratch((size_t)width, (size_t)height);
+    ps_draw_dead_leaves(pixels, width, height, seed);
     return (ps_image){pixels, width, height, width};
 }
 

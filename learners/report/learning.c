@@ -1,0 +1,131 @@
+#include "learners/report/learning.h"
+
+#include "learners/journal.h"
+#include "learners/report/page.h"
+
+enum { MAX_POINTS = 600, SAMPLES = 48 };
+
+void ps_put_learning_verdict(ps_bytes *text, const ps_learner_totals *t)
+{
+    if (!t->updates)
+        ps_bytes_puts(text, "Nothing was learned: the footage gave too few moving points.");
+    else if (!t->held_out)
+        ps_bytes_puts(text,
+                      "Whether learning helped is not known: no held-out tracks were measured.");
+    else
+        ps_bytes_printf(text,
+                        "Learning %s: the error on %lld held-out pairs went from %.1f%% to %.1f%%.",
+                        t->error < t->origin_error ? "helped" : "did not help",
+                        (long long)t->held_out, t->origin_error, t->error);
+}
+
+typedef enum { LOSS, ERROR, ORIGIN_ERROR, DRIFT, REFUSED_ERROR, CURVES } curve;
+
+static double value_of(const ps_journal_entry *e, curve which)
+{
+    const bool published = e->verdict == PS_PUBLISHED;
+    const double values[] = {e->loss, published ? e->error : NAN, e->origin_error, e->drift,
+                             published ? NAN : e->error};
+    return values[which];
+}
+
+static void put_plot(ps_bytes *page, const char *title, const char *label, const ps_series *series,
+                     int count)
+{
+    ps_plot plot = {title, "updates", label, {INFINITY, INFINITY}, {-INFINITY, -INFINITY},
+                    false, NAN};
+    for (const ps_series *s = series; s < series + count; s++)
+        for (const ps_point *p = s->points; p < s->points + s->count; p++) {
+            plot.low = (ps_point){fminf(plot.low.x, p->x), fminf(plot.low.y, p->y)};
+            plot.high = (ps_point){fmaxf(plot.high.x, p->x + 1), fmaxf(plot.high.y, p->y)};
+        }
+    const float margin = (plot.high.y - plot.low.y) / 20 + 1e-3f;
+    plot.low.y -= margin;
+    plot.high.y += margin;
+    if (plot.low.x < plot.high.x)
+        ps_page_plot(page, &plot, series, count);
+}
+
+static void put_curves(ps_bytes *page, const ps_journal_entry *entries, int count)
+{
+    static const char *const names[] = {"loss", "published", "starting weights", "drift",
+                                        "refused"};
+    ps_point points[CURVES][MAX_POINTS];
+    ps_series series[CURVES];
+    for (int c = 0; c < CURVES; c++) {
+        series[c] = (ps_series){names[c], points[c], 0,
+                                c == REFUSED_ERROR ? PS_SERIES_DOTS : PS_SERIES_LINE};
+        for (int i = 0; i < count; i += count / MAX_POINTS + 1)
+            if (isfinite(value_of(&entries[i], (curve)c)))
+                points[c][series[c].count++] =
+                    (ps_point){(float)entries[i].updates, (float)value_of(&entries[i], (curve)c)};
+    }
+    ps_bytes_puts(page, "<div class=\"row\">");
+    put_plot(page, "Training loss.", "loss", &series[LOSS], 1);
+    put_plot(page, "Rank-1 error on held-out tracks, which change as footage comes in.", "error, %",
+             (ps_series[]){series[ERROR], series[REFUSED_ERROR], series[ORIGIN_ERROR]}, 3);
+    put_plot(page, "Drift from the starting weights, on generated patches.",
+             "share of the distance between unrelated patches", &series[DRIFT], 1);
+    ps_bytes_puts(page, "</div>\n");
+}
+
+static void put_verdicts(ps_bytes *page, const ps_journal_entry *entries, int count)
+{
+    int tally[PS_VERDICTS] = {0};
+    for (int i = 0; i < count; i++)
+        tally[entries[i].verdict]++;
+    ps_page_element(page, "p",
+                    "Versions in this folder's log: %d published; %d refused as worse, %d as "
+                    "drifted and %d as diverged; "
+                    "%d dropped before enough tracks were held out to judge them.",
+                    tally[PS_PUBLISHED], tally[PS_REFUSED_WORSE], tally[PS_REFUSED_DRIFTED],
+                    tally[PS_REFUSED_DIVERGED], tally[PS_UNJUDGED]);
+}
+
+static void put_samples(ps_bytes *page, const ps_replay *replay)
+{
+    ps_pair pairs[SAMPLES];
+    ps_batch batch = {.pairs = pairs};
+    ps_replay_draw(replay, SAMPLES, &(ps_random){0}, &batch);
+    const int area = batch.side * batch.side;
+    float *values = ps_alloc((size_t)2 * SAMPLES * area, sizeof *values);
+    page->failed |= !values;
+    if (!values)
+        return;
+    for (int i = 0; i < 2 * SAMPLES * area; i++)
+        values[i] = pairs[i / area / 2].patches[i / area % 2][i % area];
+    ps_page_element(page, "h2", "Mined pairs");
+    ps_page_tiles(page,
+                  &(ps_tiles){values, 2 * SAMPLES, batch.side, area, 1, 16,
+                              PS_MAX(1, 56 / batch.side), 2, PS_TILES_GREY},
+                  "The two ends of tracks, drawn at random from the %d in the buffer. The network "
+                  "sees the middle %d of their %d pixels.",
+                  ps_replay_count(replay), ps_batch_width(&batch), batch.side);
+    free(values);
+}
+
+int ps_report_learning(const ps_learner *learner, const char *folder, const char *path,
+                       ps_error *error)
+{
+    char journal[PS_PATH_SIZE];
+    PS_TRY(ps_path_join(journal, folder, PS_JOURNAL_FILE, error));
+    ps_bytes log = {0}, page = {0};
+    int status = ps_journal_read(journal, &log, error);
+    if (!status) {
+        const ps_learner_totals totals = ps_learner_tell(learner);
+        const ps_journal_entry *entries = (const void *)log.data;
+        ps_page_begin(&page, "patchstream learning");
+        ps_page_element(&page, "h2", "%s", folder);
+        ps_bytes_puts(&page, "<p><b>");
+        ps_put_learning_verdict(&page, &totals);
+        ps_bytes_puts(&page, "</b></p>\n");
+        put_verdicts(&page, entries, (int)(log.size / sizeof *entries));
+        put_curves(&page, entries, (int)(log.size / sizeof *entries));
+        if (ps_replay_count(ps_learner_replay(learner)))
+            put_samples(&page, ps_learner_replay(learner));
+        status = ps_page_save(&page, path, error);
+    }
+    ps_bytes_free(&log);
+    ps_bytes_free(&page);
+    return status;
+}

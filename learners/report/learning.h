@@ -1,0 +1,14 @@
+/* The page of `learn --report`. */
+#ifndef PS_LEARNERS_REPORT_LEARNING_H
+#define PS_LEARNERS_REPORT_LEARNING_H
+
+#include "learners/learner.h"
+
+/* Appends one sentence on whether learning helped. */
+void ps_put_learning_verdict(ps_bytes *text, const ps_learner_totals *totals);
+
+/* The curves of the folder's whole log, and samples of the pairs in the learner's buffer. */
+int ps_report_learning(const ps_learner *learner, const char *folder, const char *path,
+                       ps_error *error);
+
+#endif

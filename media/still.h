@@ -1,0 +1,14 @@
+/* Encodes grey pictures. A failure is left in `out`. */
+#ifndef PS_MEDIA_STILL_H
+#define PS_MEDIA_STILL_H
+
+#include "core/image.h"
+#include "core/memory.h"
+
+/* Appends an 8-bit BMP file. */
+void ps_put_bmp(ps_bytes *out, const ps_image *image);
+
+/* Appends "data:image/png;base64,...", for a page that must stand alone. */
+void ps_put_png_url(ps_bytes *out, const ps_image *image);
+
+#endif
