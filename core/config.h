@@ -79,7 +79,7 @@ typedef struct {
 
 typedef struct {
     bool flips;
-    float rotation, zoom, stretch, shift, lighting, blur, noise, compression;
+    float rotation, zoom, stretch, shift, lighting, sunlight, blur, noise, compression;
 } ps_augment_config;
 
 typedef struct {

@@ -39,9 +39,19 @@ static void draw_labelled(const void *set, int count, ps_random *random, ps_batc
 /* Leaves out the settings that do not change the result. */
 static void write_settings(const ps_config *config, ps_bytes *text)
 {
-    ps_config copy = *config;
-    copy.cpu.threads = 0;
-    copy.learn.checkpoint_seconds = 0;
+    ps_config copy;
+    ps_config_defaults(&copy);
+    copy.pipeline.seed = config->pipeline.seed;
+    memcpy(copy.describer.model, config->describer.model, sizeof copy.describer.model);
+    copy.network = config->network;
+    copy.code = config->code;
+    copy.train = config->train;
+    copy.eval = config->eval;
+    copy.loss = config->loss;
+    copy.optimizer = config->optimizer;
+    copy.augment = config->augment;
+    copy.rbm = config->rbm;
+    copy.rbm_training = config->rbm_training;
     ps_config_write(&copy, text);
 }
 

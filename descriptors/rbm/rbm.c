@@ -5,7 +5,7 @@
 enum { MAX_ARRAYS = 8 };
 
 #define FIRST_FILTER_LENGTH 0.3f
-#define FIRST_POOLING 0.02f
+#define FIRST_POOLING 0.3f /* if much smaller, the mapping units all learn the same thing */
 
 ps_rbm_parts ps_rbm_parts_of(const ps_rbm *rbm, float *array)
 {

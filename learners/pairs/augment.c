@@ -4,6 +4,7 @@
  *     warp       R(rotation) 2^zoom R(a) diag(2^stretch, 2^-stretch) R(-a), and a shift;
  *     tone       a piecewise linear curve over its own range of greys, not always rising, since
  *                the sun and a change of weather reorder the brightness of surfaces;
+ *     sunlight   a gain and an offset for one surface, or for one side of a shadow's edge;
  *     shading    part of its low frequencies removed, then smooth random gain and offset fields;
  *     blur, noise, and the quantised cosine transforms of a codec.
  *
@@ -148,6 +149,31 @@ static void change_shading(const ps_augmenter *augmenter, float strength, ps_ran
         values[i] = (values[i] - removed * low[i]) * (1 + gains[i]) + offsets[i];
 }
 
+/* Lights what lies past a boundary apart from the rest. The boundary is a level of the patch's own
+ * greys, as between two surfaces, or a straight line, as of a cast shadow. */
+static void change_sunlight(const ps_augmenter *augmenter, ps_random *random, float *values)
+{
+    const int side = augmenter->side;
+    float beyond[MAX_AREA];
+    const bool surfaces = ps_random_unit(random) < 0.7f;
+    if (surfaces) {
+        blur(augmenter, values, (float)side / 32, beyond);
+    } else {
+        const float angle = ps_random_within(random, PS_PI), c = 4 * cosf(angle) / (float)side,
+                    s = 4 * sinf(angle) / (float)side;
+        for (int y = 0; y < side; y++)
+            for (int x = 0; x < side; x++)
+                beyond[y * side + x] =
+                    c * (float)(2 * x - side) / 2 + s * (float)(2 * y - side) / 2;
+    }
+    const float level = ps_random_within(random, 1), sharpness = 0.7f + 2 * ps_random_unit(random);
+    const float offset = surfaces ? 1 - 3.5f * ps_random_unit(random) : ps_random_within(random, 2);
+    const float gain = exp2f(ps_random_within(random, 1)) - 1;
+    for (int i = 0; i < side * side; i++)
+        values[i] += ps_clampf(0.5f + sharpness * (beyond[i] - level), 0, 1) *
+                     (offset + gain * (values[i] - level));
+}
+
 static void add_noise(float *values, int area, float deviation, ps_random *random)
 {
     int8_t noise[MAX_AREA];
@@ -210,6 +236,10 @@ static void augment_pair(const ps_augmenter *augmenter, const ps_batch *batch, i
         warp(augmenter, batch, batch->pairs[index].patches[view], symmetry, random, patch);
         change_tone(patch, area, config->lighting * ps_random_unit(random), random, out);
         ps_values_normalise(out, area, PS_DEVIATION_FLOOR);
+        if (config->sunlight > 0 && ps_random_unit(random) < config->sunlight) {
+            change_sunlight(augmenter, random, out);
+            ps_values_normalise(out, area, 1e-6f);
+        }
         if (config->lighting > 0)
             change_shading(augmenter, config->lighting, random, out);
         if (ps_random_unit(random) < config->blur)

@@ -14,7 +14,13 @@
 #include "matchers/flow.h"
 #include "matchers/grid.h"
 
-enum { GLIMPSE = 16, GLIMPSE_AREA = GLIMPSE * GLIMPSE, MIN_SCOUTS = 50, LONG_TRACK = 10 };
+enum {
+    GLIMPSE = 16,
+    GLIMPSE_AREA = GLIMPSE * GLIMPSE,
+    MIN_SCOUTS = 50,
+    LONG_TRACK = 10,
+    REMEMBERED_FRAMES = 15
+};
 
 #define GLIMPSE_SIGMAS 16.f
 #define MAX_SCALE_CHANGE 1.3f
@@ -34,6 +40,13 @@ typedef struct {
     uint8_t patches[]; /* the first, then the last */
 } track;
 
+/* Where a track is, or would be had it not ended. */
+typedef struct {
+    ps_point at;
+    float sigma;
+    int64_t id, last_frame;
+} place;
+
 struct ps_miner {
     ps_mining_config config;
     int side;
@@ -47,6 +60,7 @@ struct ps_miner {
     int64_t *claimed; /* for each keypoint, 1 + the track that has it; or 0 */
     size_t track_capacity, motion_capacity, claimed_capacity;
     ps_point_grid grid;
+    ps_bytes places; /* of ended tracks; while new ones start, of the live ones too */
     ps_bytes origins, patches;
 };
 
@@ -77,6 +91,7 @@ void ps_miner_destroy(ps_miner *miner)
     ps_flow_pyramid_free(&miner->pyramids[0]);
     ps_flow_pyramid_free(&miner->pyramids[1]);
     ps_point_grid_free(&miner->grid);
+    ps_bytes_free(&miner->places);
     ps_bytes_free(&miner->origins);
     ps_bytes_free(&miner->patches);
     free(miner);
@@ -103,6 +118,27 @@ static void emit(ps_miner *miner, const track *t)
         return;
     ps_bytes_append(&miner->origins, &t->origin, sizeof t->origin);
     ps_bytes_append(&miner->patches, t->patches, 2 * miner->patch_size);
+}
+
+static void remember(ps_miner *miner, const track *t, int64_t until)
+{
+    ps_bytes_append(&miner->places, &(place){t->at, t->key.sigma, t->origin.track, until},
+                    sizeof(place));
+}
+
+/* Moves the places of ended tracks with their neighbours, and forgets the old ones. */
+static void carry_places(ps_miner *miner)
+{
+    place *places = (void *)miner->places.data;
+    size_t kept = 0;
+    for (size_t i = 0; i < miner->places.size / sizeof *places; i++) {
+        if (places[i].last_frame < miner->frame)
+            continue;
+        const ps_point by = ps_motion_near(&miner->grid, miner->motions, places[i].at);
+        places[kept] = places[i];
+        places[kept++].at = (ps_point){places[i].at.x + by.x, places[i].at.y + by.y};
+    }
+    miner->places.size = kept * sizeof *places;
 }
 
 static int follow_tracks(ps_miner *miner, ps_error *error)
@@ -133,8 +169,12 @@ static int follow_tracks(ps_miner *miner, ps_error *error)
         if (t->followed)
             continue;
         t->motion = ps_motion_near(&miner->grid, miner->motions, t->at);
-        t->followed = ps_flow_follow(from, to, t->at, t->key.sigma, NEAR_REACH * pixel, &t->motion);
+        ps_point motion = t->motion;
+        if ((t->followed =
+                 ps_flow_follow(from, to, t->at, t->key.sigma, NEAR_REACH * pixel, &motion)))
+            t->motion = motion;
     }
+    carry_places(miner);
     return PS_OK;
 }
 
@@ -188,9 +228,9 @@ static void start_pair(const ps_miner *miner, track *t)
 static bool advance(ps_miner *miner, track *t, const ps_scale_space *space,
                     const ps_keypoint *keypoints)
 {
+    t->at = (ps_point){t->at.x + t->motion.x, t->at.y + t->motion.y};
     if (!t->followed)
         return false;
-    t->at = (ps_point){t->at.x + t->motion.x, t->at.y + t->motion.y};
     const int link = find_link(miner, t, keypoints, fmaxf(1, ps_scale_space_layout(space).step));
     if (link < 0)
         return t->coasted++ < miner->config.coast;
@@ -241,14 +281,22 @@ static void end_tracks(ps_miner *miner)
         emit(miner, miner->tracks[--miner->live]);
 }
 
-/* A point's orientations stand together in the list, and share a track id: turned by augmentation,
- * one could pass for the other, and must not be its negative. */
+/* An id stands for a point, so that no two views of it are taken for a negative. It is shared by
+ * a point's orientations, which stand together in the list, and with any track that is, or lately
+ * was, in the same place. Positives still come only from within one track. */
 static int64_t id_for(ps_miner *miner, const ps_keypoint *keypoints, int count, int j)
 {
     for (int other = PS_MAX(j - 3, 0); other < PS_MIN(j + 4, count); other++)
         if (miner->claimed[other] && keypoints[other].x == keypoints[j].x &&
             keypoints[other].y == keypoints[j].y)
             return miner->claimed[other] - 1;
+    const ps_keypoint *key = &keypoints[j];
+    const int near = ps_point_grid_within(&miner->grid, (ps_point){key->x, key->y}, 1 + key->sigma);
+    for (int k = 0; k < near; k++) {
+        const place *known = (const place *)(const void *)miner->places.data + miner->grid.found[k];
+        if (known->sigma < 2 * key->sigma && key->sigma < 2 * known->sigma)
+            return known->id;
+    }
     return miner->next_track++;
 }
 
@@ -280,6 +328,7 @@ int ps_miner_push(ps_miner *miner, const ps_scale_space *space, const ps_keypoin
             linked += !t->coasted;
         } else {
             emit(miner, t);
+            remember(miner, t, miner->frame + REMEMBERED_FRAMES);
         }
     }
     const bool cut = (float)linked < CUT_SHARE * (float)miner->live;
@@ -288,8 +337,15 @@ int ps_miner_push(ps_miner *miner, const ps_scale_space *space, const ps_keypoin
         if (miner->tracks[i]->origin.frames[1] == miner->frame)
             miner->tracks[i]->origin.frames[0] = miner->frame;
     miner->live = survivors;
-    if (cut)
+    if (cut) {
         end_tracks(miner);
+        miner->places.size = 0;
+    }
+    for (int i = 0; i < miner->live; i++)
+        remember(miner, miner->tracks[i], miner->frame);
+    PS_TRY(ps_bytes_status(&miner->places, error));
+    PS_TRY(ps_point_grid_build(&miner->grid, miner->places.data, sizeof(place),
+                               (int)(miner->places.size / sizeof(place)), error));
     for (int j = 0; j < count; j++) {
         if (miner->claimed[j])
             continue;

@@ -56,6 +56,7 @@ static int assemble(ps_rbm_trainer *t, const ps_config *config, ps_error *error)
     const size_t rows = 2 * (size_t)t->config.batch, count = (size_t)rbm->parameter_count;
     ps_augment_config augment = config->augment;
     augment.lighting *= t->config.lighting;
+    augment.sunlight *= t->config.lighting;
     ps_augmenter_init(&t->augmenter, &augment, rbm->shape.input, t->isa);
     const ps_optimizer_config adam = {.kind = PS_OPTIMIZER_ADAM,
                                       .rate = t->config.rate,

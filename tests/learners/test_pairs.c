@@ -146,7 +146,7 @@ TEST(augmentation_changes_only_what_it_is_asked_to)
     BETWEEN(with_plain, -0.2, 0.5);
     const ps_augment_config singly[] = {{.rotation = 0.3f}, {.zoom = 0.3f},     {.stretch = 0.3f},
                                         {.shift = 0.05f},   {.lighting = 0.7f}, {.blur = 1},
-                                        {.noise = 0.5f},    {.compression = 1}};
+                                        {.noise = 0.5f},    {.sunlight = 1},    {.compression = 1}};
     for (int i = 0; i < PS_COUNT(singly); i++) {
         augment(&singly[i], &with_twin, &with_plain);
         BETWEEN(with_twin, 0.4, 0.998);

@@ -3,7 +3,8 @@
 #include "tests/support/program.h"
 #include "tests/support/scenes.h"
 
-#define SMALL " --keypoints 150 --set train.batch=32 --set learn.replay=600 --set mining.max_gap=8 "
+#define SMALL                                                                                      \
+    " --keypoints 150 --set train.batch=32 --set learn.replay=600 --set mining.max_gap=10 "
 
 static ps_model counters_of(const char *name)
 {
@@ -132,7 +133,7 @@ TEST(footage_with_nothing_in_it_leaves_the_model_alone)
 
 TEST(a_run_is_reported_and_its_pairs_become_a_scene)
 {
-    save_clip("clip.y4m", 30, 1);
+    save_clip("clip.y4m", 50, 1);
     const char *command = "patchstream learn clip.y4m --out '<b>' --steps 20 --set "
                           "learn.publish_every=5 --report r.html --save-pairs mined" SMALL;
     expect_status(0, command);

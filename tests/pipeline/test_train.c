@@ -34,13 +34,13 @@ TEST(training_beats_raw_pixels_on_another_scene_and_codes_keep_most_of_it)
 
 TEST(a_killed_run_ends_as_an_unbroken_one_does)
 {
-    save_scene("one", 256, 100, 1);
-    save_scene("two", 256, 100, 2);
+    save_scene("three", 256, 100, 1);
+    save_scene("four", 256, 100, 2);
     const char *kinds[] = {TINY "--set optimizer.kind=adam --set optimizer.rate=0.01",
                            "--config rbm --set rbm.factors=64 --set rbm.hidden=16 --set "
                            "rbm_training.batch=32 --set rbm_training.persistent=yes"};
     for (int i = 0; i < PS_COUNT(kinds); i++) {
-        const char *command = text("patchstream train one --validate two --steps 120 --set "
+        const char *command = text("patchstream train three --validate four --steps 120 --set "
                                    "train.validate_every=14 --set train.patience=0 %s",
                                    kinds[i]);
         expect_status(0, text("rm -f broken* && %s --out whole --set cpu.threads=1", command));
@@ -62,23 +62,24 @@ TEST(a_killed_run_ends_as_an_unbroken_one_does)
 
 TEST(training_stops_when_validation_stalls_and_keeps_the_best)
 {
-    save_scene("one", 256, 100, 1);
-    save_scene("two", 256, 100, 2);
+    save_scene("five", 256, 100, 1);
+    save_scene("six", 256, 100, 2);
     expect_status(
-        0, "patchstream train one --validate two --out m --steps 1000 --set train.validate_every=2 "
-           "--set train.patience=3 --set optimizer.rate=0 --set 'network.layers=dense 8'");
+        0,
+        "patchstream train five --validate six --out m --steps 1000 --set train.validate_every=2 "
+        "--set train.patience=3 --set optimizer.rate=0 --set 'network.layers=dense 8'");
     assert_int_equal(counters_of("m").updates, 2);
     CHECK(strstr(read_file("m.log", NULL), "\n8,") && !strstr(read_file("m.log", NULL), "\n10,"));
     expect_refusal(1, "diverged",
-                   "patchstream train one --out wild --set 'network.layers=dense 8' --set "
+                   "patchstream train five --out wild --set 'network.layers=dense 8' --set "
                    "loss.kind=drlim --set optimizer.rate=100");
     CHECK(!ps_file_exists("wild"));
-    expect_refusal(2, "both", "patchstream train one --validate one/ --out m");
+    expect_refusal(2, "both", "patchstream train five --validate five/ --out m");
 }
 
 TEST(every_preset_network_trains_learns_and_matches)
 {
-    save_scene("one", 16, 10, 1);
+    save_scene("small", 16, 10, 1);
     save_clip("clip.y4m", 5, 1);
     int networks = 0;
     for (const ps_asset *preset = ps_presets; preset->name; preset++) {
@@ -93,15 +94,18 @@ TEST(every_preset_network_trains_learns_and_matches)
                                 : "--set 'network.layers=avgpool 4, dense 32, sigmoid'";
         const char *options = text("--config %s --set train.batch=2 %s", preset->name, quick);
         expect_status(
-            0, text("rm -rf run && patchstream train one --steps 1 --out m %s && patchstream match "
-                    "clip.y4m --learn run --jsonl - "
-                    "--keypoints 8 --geometry none --set learn.gate=no --set learn.held_out=32 "
-                    "--set mining.min_motion=0 --set mining.max_gap=2 --set mining.min_change=0 "
-                    "--set learn.updates_per_frame=1 --set rbm_training.share=0 %s --model m",
-                    options, options));
+            0,
+            text("rm -rf run && patchstream train small --steps 1 --out m %s && patchstream match "
+                 "clip.y4m --learn run --jsonl - "
+                 "--keypoints 8 --geometry none --set learn.gate=no --set learn.held_out=32 "
+                 "--set mining.min_motion=0 --set mining.max_gap=2 --set mining.min_change=0 "
+                 "--set learn.updates_per_frame=1 --set rbm_training.share=0 %s --model m",
+                 options, options));
         json_t *frames = read_frames("out.txt");
-        CHECK(json_array_size(field(frames, 1, "matches")) &&
-              counters_of("run/convnet.safetensors").updates > 1);
+        if (!json_array_size(field(frames, 1, "matches")) ||
+            counters_of("run/convnet.safetensors").updates < 2)
+            fail_at(__FILE__, __LINE__, "%s did not both match and learn: %s", preset->name,
+                    read_file("err.txt", NULL));
         json_decref(frames);
     }
     AT_LEAST(networks, 20);
@@ -109,8 +113,8 @@ TEST(every_preset_network_trains_learns_and_matches)
 
 TEST(the_first_checkpoint_format_still_resumes)
 {
-    save_scene("one", 16, 10, 1);
-    expect_status(0, text("cp '%s' m.checkpoint && patchstream train one --out m --config '%s'",
+    save_scene("small", 16, 10, 1);
+    expect_status(0, text("cp '%s' m.checkpoint && patchstream train small --out m --config '%s'",
                           source_path("tests/data/checkpoint-1"),
                           source_path("tests/data/checkpoint-1.ini")));
     CHECK(strstr(read_file("err.txt", NULL), "resuming at step"));
