@@ -112,7 +112,8 @@ typedef struct {
     struct {
         int replay, held_out, steps, publish_every;
         bool gate;
-        float updates_per_frame, max_reuse, adapt_rate, max_drift, checkpoint_seconds;
+        float updates_per_frame, max_reuse, adapt_rate, adapt_lighting, max_drift, rehearsal,
+            checkpoint_seconds;
     } learn;
     ps_network_config network;
     struct {

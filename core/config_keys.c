@@ -90,7 +90,7 @@ const ps_config_key ps_config_keys[] = {
 
     {KEY(learn.replay), INTEGER(16, 4000000), "32768",
      "Pairs in the replay buffer; 6.3 kB each for a network that takes 32x32."},
-    {KEY(learn.updates_per_frame), REAL(0, 100), "0.15",
+    {KEY(learn.updates_per_frame), REAL(0, 100), "0.13",
      "Updates that the learner makes for each frame; the source waits for them."},
     {KEY(learn.publish_every), INTEGER(1, 1000000), "20",
      "Updates between versions of the weights."},
@@ -101,10 +101,15 @@ const ps_config_key ps_config_keys[] = {
     {KEY(learn.max_drift), REAL(0, 100), "0.15",
      "How far outputs may move from the starting model's, as a share of the distance between "
      "unrelated patches."},
+    {KEY(learn.adapt_lighting), REAL(0, 1), "0",
+     "The share of augment.lighting and augment.sunlight that the footage gets behind the gate; "
+     "rehearsal keeps that skill."},
+    {KEY(learn.rehearsal), REAL(0, 1000), "1",
+     "The weight of the penalty for changing on generated patches, behind the gate."},
     {KEY(learn.max_reuse), REAL(0, 1e6), "50",
      "While frames come in, each mined pair pays for this many pairs of training; so a dead camera "
      "stops it."},
-    {KEY(learn.adapt_rate), REAL(0, 1), "0.01",
+    {KEY(learn.adapt_rate), REAL(0, 1), "0.08",
      "The share of optimizer.rate at which a model that is already trained goes on learning."},
     {KEY(learn.steps), INTEGER(1, INT_MAX), "2000",
      "The budget of updates when neither --minutes nor --steps gives one."},

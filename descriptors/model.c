@@ -99,6 +99,10 @@ static int prepare_for_training(ps_model *model, const ps_config *config, ps_err
                          kind_names[model->kind]);
     if (!model->convnet || config->code.kind == PS_CODE_KEEP)
         return PS_OK;
+    const ps_code *code = model->code;
+    if (code && (code->frame ? config->code.kind == PS_CODE_FRAME && code->bits == config->code.bits
+                             : config->code.kind == PS_CODE_MEDIAN))
+        return PS_OK;
     ps_code_destroy(model->code);
     model->code = NULL;
     if (config->code.kind == PS_CODE_NONE)

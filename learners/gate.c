@@ -8,13 +8,12 @@
 #include "learners/gate.h"
 
 #include "descriptors/describer.h"
-#include "detectors/detector.h"
 #include "detectors/patches.h"
 #include "learners/pairs/augment.h"
 #include "learners/pairs/leaves.h"
 #include "learners/pairs/lookalikes.h"
 
-enum { PICTURE_SIDE = 448, PICTURE_SEED = 1 };
+enum { PICTURE_SEED = 1 };
 
 struct ps_gate {
     ps_config config;
@@ -36,32 +35,6 @@ static int describe(const ps_gate *gate, const ps_model *model, const uint8_t *p
     return PS_OK;
 }
 
-static int cut_references(ps_gate *gate, int side, ps_error *error)
-{
-    ps_config fixed; /* the user's detector settings must not change what drift means */
-    ps_config_defaults(&fixed);
-    fixed.detector.keypoints = gate->references;
-    uint8_t *pixels = ps_alloc(PICTURE_SIDE, PICTURE_SIDE);
-    if (!pixels)
-        return PS_NO_MEMORY(error);
-    ps_draw_dead_leaves(pixels, PICTURE_SIDE, PICTURE_SIDE, PICTURE_SEED);
-    ps_scale_space *space = NULL;
-    ps_detector *detector = NULL;
-    const ps_keypoint *keypoints;
-    const bool failed =
-        ps_scale_space_create(&space, &fixed.detector, (ps_isa)gate->config.cpu.isa, error) ||
-        ps_scale_space_build(space, &(ps_image){pixels, PICTURE_SIDE, PICTURE_SIDE, PICTURE_SIDE},
-                             error) ||
-        ps_detector_create(&detector, &fixed.detector, error) ||
-        (gate->references = ps_detect(detector, space, &keypoints, error)) < 0;
-    if (!failed)
-        ps_cut_patches(space, keypoints, gate->references, side, gate->reference_patches);
-    ps_detector_destroy(detector);
-    ps_scale_space_destroy(space);
-    free(pixels);
-    return failed ? PS_FAILED : PS_OK;
-}
-
 static int anchor(ps_gate *gate, const ps_model *origin, ps_error *error)
 {
     const int side = ps_model_patch_side(origin);
@@ -69,14 +42,15 @@ static int anchor(ps_gate *gate, const ps_model *origin, ps_error *error)
     gate->type = ps_model_descriptor_type(origin);
     gate->size = ps_descriptor_size(gate->type);
     gate->area = (size_t)side * side;
-    gate->references = (int)most / 4;
+
     if (!(gate->reference_patches = ps_alloc(most, gate->area)) ||
         !(gate->held_patches = ps_alloc(2 * most, gate->area)) ||
         !(gate->anchors = ps_alloc(most, gate->size)) ||
         !(gate->outputs = ps_alloc(2 * most, gate->size)) ||
         !(gate->alike = ps_alloc(most * most, sizeof(bool))))
         return PS_NO_MEMORY(error);
-    PS_TRY(cut_references(gate, side, error));
+    PS_TRY(gate->references = ps_cut_dead_leaves(gate->reference_patches, (int)most / 4,
+                                                 PS_PATCH_SIGMAS, side, PICTURE_SEED, error));
     PS_TRY(describe(gate, origin, gate->reference_patches, gate->references, gate->anchors, error));
     for (int i = 0; i < gate->references; i++) {
         const int other = (i + gate->references / 2) % gate->references;

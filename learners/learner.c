@@ -42,11 +42,12 @@ static int assemble(ps_learner *learner, const char *folder, ps_error *error)
         pupils[i]->share = pupils[i]->first_share =
             pupils[i]->model->updates ? fmaxf(pupils[i]->share, config->learn.adapt_rate) : 1;
     learner->schooling |= !model->updates;
-    if (is_gated(learner))
-        ps_trainer_adapt(learner->convnet.trainer);
+
     PS_TRY(ps_model_clone(&learner->published, model, error));
     if (!learner->origin)
         PS_TRY(ps_model_clone(&learner->origin, model, error));
+    if (is_gated(learner))
+        PS_TRY(ps_trainer_adapt(learner->convnet.trainer, learner->origin, config, error));
     return ps_gate_create(&learner->gate, learner->origin, config, error);
 }
 

@@ -84,10 +84,12 @@ int ps_trainer_settle(ps_trainer *trainer, int patches, ps_error *error)
                         : ps_convnet_trainer_calibrate(trainer->convnet, &trainer->batch, error);
 }
 
-void ps_trainer_adapt(ps_trainer *trainer)
+int ps_trainer_adapt(ps_trainer *trainer, const ps_model *origin, const ps_config *config,
+                     ps_error *error)
 {
-    if (trainer->convnet)
-        ps_convnet_trainer_adapt(trainer->convnet);
+    return trainer->convnet
+               ? ps_convnet_trainer_adapt(trainer->convnet, origin->convnet, config, error)
+               : PS_OK;
 }
 
 void ps_trainer_forget(ps_trainer *trainer)

@@ -33,8 +33,10 @@ int ps_trainer_step(ps_trainer *trainer, float rate_share, uint64_t seed, double
 int ps_trainer_settle(ps_trainer *trainer, int patches, ps_error *error);
 
 /* Holds a convnet's batch norm at its stored statistics from now on. Narrow footage would carry
- * them far from those of other scenes within a few updates. */
-void ps_trainer_adapt(ps_trainer *trainer);
+ * them far from those of other scenes within a few updates. It also rehearses what the borrowed
+ * `origin` does. */
+int ps_trainer_adapt(ps_trainer *trainer, const ps_model *origin, const ps_config *config,
+                     ps_error *error);
 
 /* Drops a convnet's momentum, after its weights have been rolled back. */
 void ps_trainer_forget(ps_trainer *trainer);

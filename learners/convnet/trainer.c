@@ -3,6 +3,7 @@
 #include "descriptors/convnet/inference.h"
 #include "learners/convnet/backprop.h"
 #include "learners/convnet/loss.h"
+#include "learners/convnet/rehearsal.h"
 #include "learners/optimizer.h"
 #include "learners/pairs/augment.h"
 #include "learners/pairs/lookalikes.h"
@@ -20,6 +21,7 @@ struct ps_convnet_trainer {
     ps_isa isa;
     ps_augmenter augmenter;
     ps_backprop *backprop;
+    ps_rehearsal *rehearsal; /* NULL unless it adapts */
     ps_loss *loss;
     ps_optimizer *optimizer;
     float *d_outputs;
@@ -69,6 +71,7 @@ void ps_convnet_trainer_destroy(ps_convnet_trainer *trainer)
     if (!trainer)
         return;
     ps_backprop_destroy(trainer->backprop);
+    ps_rehearsal_destroy(trainer->rehearsal);
     ps_loss_destroy(trainer->loss);
     ps_optimizer_destroy(trainer->optimizer);
     free(trainer->d_outputs);
@@ -89,6 +92,8 @@ int ps_convnet_trainer_step(ps_convnet_trainer *trainer, const ps_batch *batch, 
     *loss = ps_loss_evaluate(trainer->loss, batch, trainer->alike, outputs, &random,
                              trainer->d_outputs);
     float *gradient = ps_backprop_backward(trainer->backprop, trainer->d_outputs);
+    if (trainer->rehearsal)
+        *loss += ps_rehearse(trainer->rehearsal, ps_random_bits(&random), gradient);
     const float *seen = ps_backprop_statistics(trainer->backprop);
     const int statistics = net->architecture.statistic_count;
     if (!isfinite(*loss) || !isfinite(ps_dot(seen, seen, (size_t)statistics)) ||
@@ -130,9 +135,16 @@ int ps_convnet_trainer_calibrate(ps_convnet_trainer *trainer, const ps_batch *ba
     return status;
 }
 
-void ps_convnet_trainer_adapt(ps_convnet_trainer *trainer)
+int ps_convnet_trainer_adapt(ps_convnet_trainer *trainer, const ps_convnet *origin,
+                             const ps_config *config, ps_error *error)
 {
     ps_backprop_freeze(trainer->backprop);
+    trainer->augmenter.config.lighting *= config->learn.adapt_lighting;
+    trainer->augmenter.config.sunlight *= config->learn.adapt_lighting;
+    return config->learn.rehearsal > 0
+               ? ps_rehearsal_create(&trainer->rehearsal, trainer->model->convnet, origin, config,
+                                     trainer->team, error)
+               : PS_OK;
 }
 
 void ps_convnet_trainer_forget(ps_convnet_trainer *trainer)

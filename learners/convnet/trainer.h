@@ -22,7 +22,8 @@ int ps_convnet_trainer_step(ps_convnet_trainer *trainer, const ps_batch *batch, 
 int ps_convnet_trainer_calibrate(ps_convnet_trainer *trainer, const ps_batch *batch,
                                  ps_error *error);
 
-void ps_convnet_trainer_adapt(ps_convnet_trainer *trainer);
+int ps_convnet_trainer_adapt(ps_convnet_trainer *trainer, const ps_convnet *origin,
+                             const ps_config *config, ps_error *error);
 void ps_convnet_trainer_forget(ps_convnet_trainer *trainer);
 
 /* The optimiser's state; the model is stored apart. */

@@ -4,6 +4,10 @@
 #include <string.h>
 
 #include "core/random.h"
+#include "detectors/detector.h"
+#include "detectors/patches.h"
+
+enum { PICTURE_SIDE = 640, PLANKS = 900 };
 
 void ps_draw_dead_leaves(uint8_t *pixels, int width, int height, uint64_t seed)
 {
@@ -22,4 +26,63 @@ void ps_draw_dead_leaves(uint8_t *pixels, int width, int height, uint64_t seed)
                 pixels[y * width + x] = (uint8_t)(under + cover * (grey - under) + 0.5f);
             }
     }
+}
+
+/* Discs alone have no straight edges, corners or plain surfaces, which built scenes are made of. */
+static void draw_planks(uint8_t *pixels, ps_random *random)
+{
+    for (int plank = 0; plank < PLANKS; plank++) {
+        float r[7];
+        for (int k = 0; k < PS_COUNT(r); k++)
+            r[k] = ps_random_unit(random);
+        /* They keep to the left two thirds, near three directions, and later ones are thinner. */
+        const float cx = 0.6f * PICTURE_SIDE * r[0], cy = PICTURE_SIDE * r[1],
+                    length = 8 + 50 * r[2] * r[2];
+        const float width = 0.7f + 25 * r[3] * powf(1 - (float)plank / PLANKS, 4),
+                    angle = (float)(plank % 3) * 0.8f + 0.2f * r[4];
+        const float c = cosf(angle), s = sinf(angle), reach = length + width,
+                    opacity = width > 4 ? 1 : r[6];
+        for (int y = PS_MAX(0, (int)(cy - reach)); y < PS_MIN(PICTURE_SIDE, (int)(cy + reach)); y++)
+            for (int x = PS_MAX(0, (int)(cx - reach)); x < PS_MIN(PICTURE_SIDE, (int)(cx + reach));
+                 x++) {
+                const float dx = (float)x - cx, dy = (float)y - cy,
+                            under = pixels[y * PICTURE_SIDE + x];
+                const float inside =
+                    fminf(length - fabsf(c * dx + s * dy), width - fabsf(c * dy - s * dx));
+                pixels[y * PICTURE_SIDE + x] =
+                    (uint8_t)(under + opacity * ps_clampf(inside, 0, 1) * (255 * r[5] - under) +
+                              0.5f);
+            }
+    }
+}
+
+int ps_cut_dead_leaves(uint8_t *patches, int count, float sigmas, int side, uint64_t seed,
+                       ps_error *error)
+{
+    ps_config config;
+    ps_config_defaults(&config);
+    config.detector.keypoints = count;
+    uint8_t *pixels = ps_alloc(PICTURE_SIDE, PICTURE_SIDE);
+    if (!pixels)
+        return PS_NO_MEMORY(error);
+    ps_draw_dead_leaves(pixels, PICTURE_SIDE, PICTURE_SIDE, seed);
+    ps_random random = ps_random_stream(seed, 1);
+    draw_planks(pixels, &random);
+    ps_scale_space *space = NULL;
+    ps_detector *detector = NULL;
+    const ps_keypoint *keypoints;
+    int found = PS_FAILED;
+    if (!ps_scale_space_create(&space, &config.detector, PS_ISA_AUTO, error) &&
+        !ps_scale_space_build(space, &(ps_image){pixels, PICTURE_SIDE, PICTURE_SIDE, PICTURE_SIDE},
+                              error) &&
+        !ps_detector_create(&detector, &config.detector, error))
+        found = ps_detect(detector, space, &keypoints, error);
+    for (int i = 0; i < found; i++)
+        /* A closer view is plainer and softer. */
+        ps_cut_patch(space, &keypoints[i], sigmas * exp2f(-1.3f * ps_random_unit(&random)), side,
+                     patches + (size_t)i * side * side);
+    ps_detector_destroy(detector);
+    ps_scale_space_destroy(space);
+    free(pixels);
+    return found;
 }

@@ -2,6 +2,7 @@
 #include "descriptors/convnet/inference.h"
 #include "descriptors/normalise.h"
 #include "learners/convnet/backprop.h"
+#include "learners/convnet/rehearsal.h"
 #include "tests/support/gradient.h"
 #include "tests/support/pictures.h"
 
@@ -148,6 +149,30 @@ TEST(so_has_every_preset_network)
     }
 }
 
+static double rehearsed(void *rehearsal)
+{
+    float unused[1024] = {0};
+    return ps_rehearse(rehearsal, 1, unused);
+}
+
+TEST(so_has_rehearsal)
+{
+    trial t = begin_around("batchnorm, tanh", 1), origin = begin_around("batchnorm, tanh", 1);
+    ps_rehearsal *rehearsal;
+    OK(ps_rehearsal_create(&rehearsal, t.net, origin.net, config_with("train.batch=16", NULL),
+                           t.team, &problem));
+    CHECK(rehearsed(rehearsal) == 0);
+    float gradient[1024] = {0};
+    const int count = t.net->architecture.parameter_count;
+    for (int i = 0; i < count; i++)
+        t.net->parameters[i] += 0.02f * sinf((float)i);
+    AT_LEAST(ps_rehearse(rehearsal, 1, gradient), 1e-3);
+    check_gradient("rehearsal", rehearsed, rehearsal, t.net->parameters, gradient, count, 7);
+    ps_rehearsal_destroy(rehearsal);
+    end(&t);
+    end(&origin);
+}
+
 TEST(threads_do_not_change_the_gradient)
 {
     trial one = begin_around("batchnorm, dropout 0.2", 1),
@@ -206,5 +231,6 @@ TEST(random_layers_average_to_their_inference)
 
 TEST_MAIN(CASE(every_layer_has_the_gradient_of_finite_differences), CASE(so_has_frozen_batch_norm),
           CASE(so_has_the_default_network), CASE(so_has_every_preset_network),
-          CASE(threads_do_not_change_the_gradient), CASE(inference_computes_what_training_does),
+          CASE(so_has_rehearsal), CASE(threads_do_not_change_the_gradient),
+          CASE(inference_computes_what_training_does),
           CASE(random_layers_average_to_their_inference))

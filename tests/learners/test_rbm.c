@@ -170,7 +170,7 @@ typedef struct {
 
 static training begin(const char *first, const char *second)
 {
-    ps_config *config = config_with("rbm.input=8", "rbm.components=0", "rbm.factors=96",
+    ps_config *config = config_with("rbm.input=8", "rbm.components=0", "rbm.factors=144",
                                     "rbm.hidden=32", "rbm.tied=no", "rbm_training.batch=64",
                                     "rbm_training.rate=0.01", first, second, NULL);
     config->augment = (ps_augment_config){0};

@@ -146,12 +146,15 @@ TEST(a_run_is_reported_and_its_pairs_become_a_scene)
     expect_refusal(2, "not empty", text("%s --quiet", command));
 }
 
-TEST(the_first_formats_still_open_and_resume)
+TEST(every_format_still_opens_and_resumes)
 {
     save_clip("clip.y4m", 1, 1);
-    expect_status(0, text("cp -r '%s' old && patchstream learn clip.y4m --steps 2 --out old" SMALL,
-                          source_path("tests/data/learner-1")));
-    assert_int_equal(counters_of("old/convnet.safetensors").updates, 7);
+    for (int version = 1; version <= 2; version++) {
+        expect_status(0, text("rm -rf old && cp -r '%s-%d' old && patchstream learn clip.y4m "
+                              "--steps 2 --out old" SMALL,
+                              source_path("tests/data/learner"), version));
+        assert_int_equal(counters_of("old/convnet.safetensors").updates, 7);
+    }
 }
 
 TEST_MAIN(CASE(new_weights_arrive_while_no_frame_is_lost),
@@ -161,4 +164,4 @@ TEST_MAIN(CASE(new_weights_arrive_while_no_frame_is_lost),
           CASE(the_rbm_learns_beside_the_convnet_and_is_swapped_in),
           CASE(footage_with_nothing_in_it_leaves_the_model_alone),
           CASE(a_run_is_reported_and_its_pairs_become_a_scene),
-          CASE(the_first_formats_still_open_and_resume))
+          CASE(every_format_still_opens_and_resumes))

@@ -23,7 +23,8 @@ TEST(training_beats_raw_pixels_on_another_scene_and_codes_keep_most_of_it)
 {
     save_scene("one", 512, 100, 1);
     save_scene("two", 512, 1000, 2);
-    expect_status(0, "patchstream train one --steps 150 --out m" TINY
+    expect_status(0, "patchstream train one --steps 150 --out m --set augment.lighting=0 --set "
+                     "augment.sunlight=0" TINY
                      "&& patchstream train one --from m --steps 0 --out coded --set "
                      "code.kind=frame --set code.bits=256"
                      "&& patchstream eval two --model raw --model m --model coded --json");

@@ -1,0 +1,18 @@
+/* Holds an adapting convnet to what it did before, on generated patches. */
+#ifndef PS_LEARNERS_CONVNET_REHEARSAL_H
+#define PS_LEARNERS_CONVNET_REHEARSAL_H
+
+#include "core/team.h"
+#include "descriptors/convnet/convnet.h"
+
+typedef struct ps_rehearsal ps_rehearsal;
+
+/* Both networks, which have one shape, and the team are borrowed. */
+int ps_rehearsal_create(ps_rehearsal **rehearsal, const ps_convnet *net, const ps_convnet *origin,
+                        const ps_config *config, ps_team *team, ps_error *error);
+void ps_rehearsal_destroy(ps_rehearsal *rehearsal);
+
+/* Returns the penalty on a random batch, and adds its gradient. */
+double ps_rehearse(ps_rehearsal *rehearsal, uint64_t seed, float *gradient);
+
+#endif
