@@ -158,15 +158,19 @@ static char *next_line(char *line, int size, void *context)
     const char *c = reading->next;
     int length = 0;
     for (bool comment = false; c < reading->end && *c != '\n' && *c != '\r'; c++) {
+        /* A no-break space, as pasting from a web page leaves, is a space. */
+        const bool no_break = reading->end - c >= 2 && !memcmp(c, "\xc2\xa0", 2);
+        c += no_break;
+        const char letter = (char)(no_break ? ' ' : *c);
         const bool after_blank = !length || isblank((unsigned char)line[length - 1]);
         comment |= (*c == '#' || *c == ';') && after_blank;
-        if (comment || (after_blank && isblank((unsigned char)*c)))
+        if (comment || (after_blank && isblank((unsigned char)letter)))
             continue;
         if (length == size - 2) {
             reading->status = PS_REFUSE(reading->error, "longer than %d characters", length);
             return NULL;
         }
-        line[length++] = *c;
+        line[length++] = letter;
     }
     line[length] = 0;
     c += c < reading->end && *c == '\r';

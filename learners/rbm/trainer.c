@@ -7,10 +7,11 @@
  * them (its persistent form; Tieleman, 2008). The negatives pair each patch with one of another
  * point; s = 0 leaves them out, and s = 1/2 is the thesis's explicit negative contrasting.
  *
- * Three things keep it stable. All filters are held to one length, their mean, so that no factor
- * takes over. Samples are held to the length of the data. And every update is checked: one that
- * leaves a NaN or a runaway weight is undone, back to a checked copy from a while before, and the
- * rate is halved, to recover slowly. */
+ * Four things keep it stable. All filters are held to one length, their mean, so that no factor
+ * takes over. Samples are held to the length of the data. Pooling weights and biases, which would
+ * creep up for as long as it ran, are bounded. And every update is checked: one that leaves a NaN
+ * or a runaway weight is undone, back to a checked copy from a while before, and the rate is
+ * halved, to recover slowly. */
 #include "learners/rbm/trainer.h"
 
 #include <string.h>
@@ -24,7 +25,9 @@
 enum { OPTIMIZER_SLOT = 1, SHARDS = 2, KEEP_EVERY = 100 };
 
 #define MAX_FILTER_LENGTH 1.f
-#define RUNAWAY 100.f /* trained weights are a hundredth of this */
+#define MAX_POOLING 2.5f
+#define MAX_BIAS 8.f
+#define RUNAWAY 100.f /* no sound update gets near it from within the bounds */
 #define RECOVERY 1.001f
 
 typedef struct {
@@ -198,6 +201,14 @@ static void level_filters(const ps_rbm *rbm)
     }
 }
 
+static void bound_weights(const ps_rbm *rbm)
+{
+    for (float *weight = rbm->parts.u; weight < rbm->parts.a; weight++)
+        *weight = ps_clampf(*weight, -MAX_POOLING, MAX_POOLING);
+    for (float *bias = rbm->parts.a; bias < rbm->parameters + rbm->parameter_count; bias++)
+        *bias = ps_clampf(*bias, -MAX_BIAS, MAX_BIAS);
+}
+
 static bool is_sound(const float *values, int count)
 {
     int unsound = 0;
@@ -236,6 +247,7 @@ bool ps_rbm_trainer_step(ps_rbm_trainer *t, const ps_batch *batch, float rate_sh
         *loss = 0;
         return false;
     }
+    bound_weights(rbm);
     t->caution = fminf(t->caution * RECOVERY, 1);
     if (++t->model->updates % KEEP_EVERY == 0)
         memcpy(t->kept, rbm->parameters, sizeof(float) * count);

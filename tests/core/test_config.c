@@ -23,7 +23,7 @@ TEST(files_read_alike_however_they_were_saved)
         "[detector]\nkeypoints = 250\nbackend = vlfeat\n[augment]\nflips = no\n",
         "\xef\xbb\xbf[detector]\r\nkeypoints=250\r\n\r\nbackend=vlfeat\r\n[augment]\r\nflips=off",
         "[Detector]\r  KEYPOINTS=250 # a\r\tBackend=VLFeat ; b\r[ augment ]\rflips=FALSE",
-        "detector.keypoints: 250\ndetector.backend = \"vlfeat\"\naugment.flips = 0\n",
+        "detector.keypoints:\u00a0250\ndetector.backend = \"vlfeat\"\naugment.flips = 0\n",
         text("#%0500d\n[detector]\nkeypoints = 250\nbackend = vlfeat\n[augment]\nflips = no\n", 0),
     };
     for (int i = 0; i < PS_COUNT(forms); i++) {
