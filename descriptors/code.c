@@ -86,10 +86,10 @@ int ps_code_centre(ps_code *code, const float *outputs, int count, ps_error *err
 
 void ps_code_apply(const ps_code *code, const float *output, uint32_t *words)
 {
-    float centred[PS_MAX_DIMENSION];
+    memset(words, 0, (size_t)code->bits / 8);
+    float centred[PS_MAX_DIMENSION] = {0};
     for (int k = 0; k < code->dimension; k++)
         centred[k] = output[k] - code->centre[k];
-    memset(words, 0, (size_t)code->bits / 8);
     for (int k = 0; k < code->bits; k++) {
         const float value = code->frame ? ps_dot(code->frame + k * code->dimension, centred,
                                                  (size_t)code->dimension)

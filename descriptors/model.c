@@ -121,8 +121,10 @@ int ps_model_start(ps_model **out, const char *name, const ps_config *config, bo
         return hand_over(out, model, ps_rbm_create(&model->rbm, &config->rbm, seed, error));
     }
     const bool fresh = !strcmp(name, "random");
-    PS_TRY(fresh ? ps_model_create(&model, &config->network, seed, error)
-                 : ps_model_open(&model, name, error));
+    const int status = fresh ? ps_model_create(&model, &config->network, seed, error)
+                             : ps_model_open(&model, name, error);
+    if (status)
+        return status;
     return hand_over(out, model,
                      training || fresh ? prepare_for_training(model, config, error) : PS_OK);
 }
@@ -180,7 +182,8 @@ bool ps_model_same_shape(const ps_model *a, const ps_model *b)
                a->rbm->shape.factors == b->rbm->shape.factors &&
                a->rbm->shape.hidden == b->rbm->shape.hidden;
     return !a->convnet ||
-           (!strcmp(a->convnet->architecture.config.layers,
+           (b->convnet &&
+            !strcmp(a->convnet->architecture.config.layers,
                     b->convnet->architecture.config.layers) &&
             a->convnet->architecture.config.output == b->convnet->architecture.config.output);
 }

@@ -166,13 +166,14 @@ static const char *largest_list(const ps_scene *scene)
     const char *largest = NULL;
     off_t most = -1;
     for (int i = 0; i < scene->files.count; i++) {
-        const char *name = ps_path_name(scene->files.paths[i]), *ending = strrchr(name, '.');
+        const char *path = scene->files.paths[i], *name = ps_path_name(path),
+                   *ending = strrchr(name, '.');
         struct stat about;
-        if (ending && !strcasecmp(ending, ".txt") &&
-            (!strncasecmp(name, "m50_", 4) || strcasestr(name, "pairs")) &&
-            !stat(scene->files.paths[i], &about) && about.st_size > most) {
+        if (path && ending && !strcasecmp(ending, ".txt") &&
+            (!strncasecmp(name, "m50_", 4) || strcasestr(name, "pairs")) && !stat(path, &about) &&
+            about.st_size > most) {
             most = about.st_size;
-            largest = scene->files.paths[i];
+            largest = path;
         }
     }
     return largest;

@@ -154,7 +154,7 @@ static void change_shading(const ps_augmenter *augmenter, float strength, ps_ran
 static void change_sunlight(const ps_augmenter *augmenter, ps_random *random, float *values)
 {
     const int side = augmenter->side;
-    float beyond[MAX_AREA];
+    float beyond[MAX_AREA] = {0};
     const bool surfaces = ps_random_unit(random) < 0.7f;
     if (surfaces) {
         blur(augmenter, values, (float)side / 32, beyond);

@@ -92,8 +92,11 @@ static void put_samples(ps_bytes *page, const ps_replay *replay)
     page->failed |= !values;
     if (!values)
         return;
-    for (int i = 0; i < 2 * SAMPLES * area; i++)
-        values[i] = pairs[i / area / 2].patches[i / area % 2][i % area];
+    for (int i = 0; i < 2 * SAMPLES; i++) {
+        const uint8_t *patch = pairs[i / 2].patches[i % 2];
+        for (int p = 0; p < area; p++)
+            values[i * area + p] = patch[p];
+    }
     ps_page_element(page, "h2", "Mined pairs");
     ps_page_tiles(page,
                   &(ps_tiles){values, 2 * SAMPLES, batch.side, area, 1, 16,

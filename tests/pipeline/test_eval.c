@@ -34,8 +34,7 @@ TEST(a_scene_reads_alike_however_it_was_saved)
         "for f in *.bmp; do ffmpeg -v error -i $f -pix_fmt bgr24 new.bmp && mv new.bmp $f; done",
         "mkdir .in && mv * .in && mv .in nested && mkdir __MACOSX",
         "head -n 10 m50_400_400_0.txt >m50_10_10_0.txt",
-        "cp m50_400_400_0.txt m50_100000_100000_0.txt && yes '0 0 0 1 0 0 0' | head -n 900 "
-        ">m50_900_900_0.txt",
+        "cp m50* m50_100000_100000_0.txt && yes '0 0 0 1 0 0 0' | head -n 900 >m50_900_900_0.txt",
     };
     for (int i = 0; i < PS_COUNT(changes); i++) {
         expect_status(0, text("rm -rf other && cp -r plain other && (cd other && %s) && "

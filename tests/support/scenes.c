@@ -42,6 +42,7 @@ static void save_lines(const char *path, ps_bytes *lines)
 
 void save_scene(const char *folder, int patches, int pairs, uint64_t seed)
 {
+
     OK(ps_folder_make(folder, &problem));
     const ps_image world = dead_leaves(WORLD, WORLD, seed);
     ps_random random = {seed};
@@ -56,7 +57,8 @@ void save_scene(const char *folder, int patches, int pairs, uint64_t seed)
     for (int patch = 0; patch < patches; patch++)
         ps_bytes_printf(&lines, "%d 0\n", patch / 2);
     save_lines(text("%s/info.txt", folder), &lines);
-    for (int i = 0, points = patches / 2; i < pairs; i++) {
+    const int points = PS_MAX(patches / 2, 2);
+    for (int i = 0; i < pairs; i++) {
         const int a = ps_random_below(&random, points),
                   b = i % 2 ? (a + 1 + ps_random_below(&random, points - 1)) % points : a;
         ps_bytes_printf(&lines, "%d %d 0 %d %d 0 0\n", 2 * a, a, 2 * b + 1, b);

@@ -23,7 +23,7 @@ for clip; do
         "$program" learn - --out "$work/mined" --save-pairs "$work/test" --steps 1 --quiet \
             --set learn.updates_per_frame=0 --set mining.min_gap=$gap
     # shellcheck disable=SC2086 # the options are to be split
-    "$program" learn --frames $((frames * 60 / 100)) --steps "${STEPS:-400}" --out "$work/run" --quiet \
+    "$program" learn --frames $((frames * 60 / 100)) --steps "${STEPS:-300}" --out "$work/run" --quiet \
         ${OPTIONS:-} -- "$clip"
     before=$("$program" eval "$work/test" --json)
     after=$("$program" eval "$work/test" --json --model "$work/run/convnet.safetensors")
