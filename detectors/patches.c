@@ -49,10 +49,27 @@ void ps_cut_patch(const ps_scale_space *space, const ps_keypoint *keypoint, floa
     ps_scale_space_kernels(space)->sample(patch, side, &plane, &grid);
 }
 
+typedef struct {
+    float place; /* first, for ps_ascending_floats */
+    int index;
+} visit;
+
 void ps_cut_patches(const ps_scale_space *space, const ps_keypoint *keypoints, int count, int side,
                     uint8_t *patches)
 {
-    for (int i = 0; i < count; i++)
-        ps_cut_patch(space, &keypoints[i], PS_PATCH_SIGMAS, side,
-                     patches + (size_t)i * side * side);
+    enum { RUN = 2048 };
+    /* Keypoints come best first, from all over. Taken scale by scale from the top down, one
+     * patch's pixels are still in cache for the next. */
+    for (int first = 0; first < count; first += RUN) {
+        visit order[RUN];
+        const int length = PS_MIN(RUN, count - first);
+        for (int i = 0; i < length; i++) {
+            const ps_keypoint *key = &keypoints[first + i];
+            order[i] = (visit){floorf(2 * log2f(key->sigma)) * PS_MAX_SIDE + key->y, first + i};
+        }
+        qsort(order, (size_t)length, sizeof *order, ps_ascending_floats);
+        for (const visit *v = order; v < order + length; v++)
+            ps_cut_patch(space, &keypoints[v->index], PS_PATCH_SIGMAS, side,
+                         patches + (size_t)v->index * side * side);
+    }
 }

@@ -1,6 +1,7 @@
 #include "stages/stage.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
@@ -152,6 +153,9 @@ int ps_stage_run(ps_run *run, ps_stage_kind kind, int worker, bool supervised, p
 {
     ps_stage stage = {
         .run = run, .kind = kind, .worker = worker, .supervised = supervised, .signals = -1};
+    /* Only advice: a frame's buffers are then reused, and not mapped and faulted in anew. */
+    (void)mallopt(M_MMAP_THRESHOLD, 8 << 20);
+    (void)mallopt(M_TRIM_THRESHOLD, 32 << 20);
     int status = open_stage(&stage, error);
     if (!status)
         status = stages[kind].main(&stage, error);

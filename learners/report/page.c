@@ -144,9 +144,12 @@ void ps_page_plot(ps_bytes *page, const ps_plot *plot, const ps_series *series, 
     ps_bytes_puts(page, "</svg><figcaption>");
     ps_put_html_text(page, plot->title);
     for (int s = 0; s < count; s++) {
-        ps_bytes_printf(page, " <span class=\"key\" style=\"background:%s\"></span>",
+        ps_bytes_printf(page,
+                        " <span style=\"display:inline-block\"><span class=\"key\" "
+                        "style=\"background:%s\"></span>",
                         colours[s % PS_COUNT(colours)]);
         ps_put_html_text(page, series[s].name);
+        ps_bytes_puts(page, "</span>");
     }
     ps_bytes_puts(page, "</figcaption></figure>\n");
 }
