@@ -55,7 +55,8 @@ const ps_config_key ps_config_keys[] = {
      "The RBM that scores matches and that learning starts from; `auto` is `rbm`, or `random-rbm` "
      "beside a random convnet."},
     {KEY(describer.precision), CHOICE("int8|float"), "int8",
-     "Arithmetic of a convnet. Those that cannot run in 8 bits run in floats regardless."},
+     "Arithmetic of a convnet, and of the search. What cannot run in 8 bits runs in floats "
+     "regardless."},
 
     {KEY(matcher.ratio), REAL(0.01, 1), "0.95",
      "A match's distance is at most this share of the second nearest's."},

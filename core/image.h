@@ -24,12 +24,20 @@ typedef struct {
     ptrdiff_t stride;
 } ps_image;
 
-/* Borrowed floats, on the same 0 to 255 scale. The stride is in floats. */
+/* Borrowed words, to which grey g is PS_GREY_UNIT g - PS_PLANE_REACH: seven bits of fraction, and
+ * centred, so that the sum or difference of two still fits. The stride is in words. */
 typedef struct {
-    float *pixels;
+    int16_t *pixels;
     int width, height;
     ptrdiff_t stride;
 } ps_plane;
+
+enum { PS_GREY_UNIT = 128, PS_PLANE_REACH = 255 * PS_GREY_UNIT / 2 };
+
+static inline int16_t ps_plane_value(uint8_t grey)
+{
+    return (int16_t)(PS_GREY_UNIT * grey - PS_PLANE_REACH);
+}
 
 typedef struct {
     float x, y;

@@ -34,7 +34,4 @@ typedef int ps_backend(const ps_scale_space *space, const ps_detector_config *co
 
 ps_backend ps_dog_simd, ps_dog_vlfeat;
 
-/* Sets the angles, the strongest first. */
-void ps_orient(const ps_scale_space *space, ps_extremum *extremum);
-
 #endif

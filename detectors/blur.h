@@ -4,14 +4,19 @@
 
 #include "detectors/kernels.h"
 
-enum { PS_MAX_BLUR_RADIUS = 16, PS_BLUR_BAND = 8 };
+/* The words of scratch for a plane of this width. */
+#define PS_BLUR_SCRATCH(width) ((width) + 2 * PS_MAX_BLUR_RADIUS + PS_ROW_SLACK)
 
-/* The floats of scratch for a plane of this width. */
-#define PS_BLUR_SCRATCH(width)                                                                     \
-    (PS_BLUR_BAND * (((width) + 2 * PS_MAX_BLUR_RADIUS + PS_ROW_SLACK) / 16 * 16))
+typedef struct {
+    int radius;
+    int16_t taps[PS_MAX_BLUR_RADIUS + 1];
+} ps_blur;
 
-/* Between two planes of one size, with the border continued outward. */
-void ps_blur_plane(const ps_detector_kernels *kernels, const ps_plane *to, const ps_plane *from,
-                   float sigma, int radius, float *scratch);
+ps_blur ps_blur_make(float sigma, int radius);
+
+/* Makes rows [top, bottom) of a plane from another of its size, with the border continued
+ * outward. */
+void ps_blur_rows(const ps_detector_kernels *kernels, const ps_blur *blur, const ps_plane *to,
+                  const ps_plane *from, int top, int bottom, int16_t *scratch);
 
 #endif

@@ -12,7 +12,7 @@
 
 #include <string.h>
 
-#include "detectors/backend.h"
+#include "detectors/orientation.h"
 
 enum { CELLS = 64, MAX_CELLS_ACROSS = 32 };
 
@@ -23,6 +23,7 @@ typedef struct {
 
 struct ps_detector {
     ps_detector_config config;
+    ps_orienter orienter;
     ps_extrema extrema;
     ranked *ranking; /* twice the extrema: the second half is the sort's scratch */
     size_t ranking_capacity;
@@ -38,6 +39,7 @@ int ps_detector_create(ps_detector **out, const ps_detector_config *config, ps_e
         return PS_NO_MEMORY(error);
     }
     detector->config = *config;
+    ps_orienter_init(&detector->orienter);
     *out = detector;
     return PS_OK;
 }
@@ -140,8 +142,10 @@ int ps_detect(ps_detector *detector, const ps_scale_space *space, const ps_keypo
                            step * e->sigma, 0, e->response};
         if (is_repeat(detector->keypoints, count, &key))
             continue;
+        if (i + 1 < extrema->count)
+            ps_orient_soon(space, &extrema->items[detector->ranking[i + 1].index]);
         if (e->angle_count < 0)
-            ps_orient(space, e);
+            ps_orient(&detector->orienter, space, e);
         const int angles = PS_MIN(e->angle_count, config->orientations);
         for (int k = 0; k < angles && count < config->keypoints; k++) {
             key.angle = e->angles[k];

@@ -1,6 +1,6 @@
 /* Extrema of the difference of Gaussians (Lowe, 2004).
  *
- * D(l) = G(l + 1) - G(l) within an octave. A candidate is strictly above, or below, its 26
+ * D(l) = G(l + 1) - G(l) within an octave. A candidate is above, or below, its 26
  * neighbours in x, y and l = 1..3. With g and H the gradient and Hessian of D by central
  * differences, its true place is off by b = -H^-1 g and its value is D + g.b / 2. While b reaches
  * past 0.6 in x or y, the candidate moves there and is fitted again, five times at most. It is
@@ -14,14 +14,14 @@
  * D is never stored whole: three rows of each level roll down the picture and stay in cache. */
 #include "detectors/backend.h"
 
-enum { DIFFERENCES = PS_LEVELS - 1, MAX_FITS = 5 };
+enum { DIFFERENCES = PS_LEVELS - 1, MAX_FITS = 5, WHITE = 255 * PS_GREY_UNIT };
 
 typedef struct {
     const ps_detector_kernels *kernels;
     ps_plane levels[PS_LEVELS];
     int octave;
     float peak_threshold, edge_limit;
-    float *rows; /* DIFFERENCES x 3 rolling rows */
+    int16_t *rows; /* DIFFERENCES x 3 rolling rows */
     int *columns;
 } octave_search;
 
@@ -34,8 +34,8 @@ static quadratic_fit fit_at(const octave_search *search, int x, int y, int level
     const ptrdiff_t stride = search->levels[0].stride;
     double d[3][3][3]; /* level, y, x */
     for (int l = 0; l < 3; l++) {
-        const float *finer = search->levels[level + l - 1].pixels + (y - 1) * stride + x - 1;
-        const float *coarser = search->levels[level + l].pixels + (y - 1) * stride + x - 1;
+        const int16_t *finer = search->levels[level + l - 1].pixels + (y - 1) * stride + x - 1;
+        const int16_t *coarser = search->levels[level + l].pixels + (y - 1) * stride + x - 1;
         for (int v = 0; v < 3; v++)
             for (int u = 0; u < 3; u++)
                 d[l][v][u] = coarser[v * stride + u] - finer[v * stride + u];
@@ -93,7 +93,7 @@ static bool refine(const octave_search *search, int x, int y, int level, ps_extr
         .x = (float)true_x,
         .y = (float)true_y,
         .sigma = PS_BASE_SIGMA * exp2f((float)true_level / PS_LEVELS_PER_OCTAVE),
-        .response = (float)fabs(fit.value) / 255,
+        .response = (float)fabs(fit.value) / WHITE,
         .octave = search->octave,
         .level = level,
         .angle_count = -1,
@@ -101,7 +101,7 @@ static bool refine(const octave_search *search, int x, int y, int level, ps_extr
     return true;
 }
 
-static float *rolling_row(const octave_search *search, int level, int y)
+static int16_t *rolling_row(const octave_search *search, int level, int y)
 {
     return search->rows + (3 * level + y % 3) * search->levels[0].stride;
 }
@@ -109,12 +109,13 @@ static float *rolling_row(const octave_search *search, int level, int y)
 static int search_row(const octave_search *search, int y, ps_extrema *found, ps_error *error)
 {
     for (int level = 1; level < DIFFERENCES - 1; level++) {
-        const float *rows[9];
+        const int16_t *rows[9];
         for (int i = 0; i < 9; i++)
             rows[i] = rolling_row(search, level - 1 + i / 3, y - 1 + i % 3);
         /* Interpolation raises a peak, so candidates may start a little under the threshold. */
-        const int count = search->kernels->extrema(
-            search->columns, rows, 0.8f * search->peak_threshold, search->levels[0].width);
+        const int count = search->kernels->extrema(search->columns, rows,
+                                                   (int16_t)(0.8f * search->peak_threshold),
+                                                   search->levels[0].width);
         for (int i = 0; i < count; i++) {
             ps_extremum extremum;
             if (refine(search, search->columns[i], y, level, &extremum))
@@ -145,9 +146,9 @@ int ps_dog_simd(const ps_scale_space *space, const ps_detector_config *config, p
     const float ratio = config->edge_threshold;
     octave_search search = {
         .kernels = ps_scale_space_kernels(space),
-        .peak_threshold = 255 * config->peak_threshold,
+        .peak_threshold = WHITE * config->peak_threshold,
         .edge_limit = (ratio + 1) * (ratio + 1) / ratio,
-        .rows = ps_alloc(stride * 3 * DIFFERENCES, sizeof(float)),
+        .rows = ps_alloc(stride * 3 * DIFFERENCES, sizeof(int16_t)),
         .columns = ps_alloc(stride, sizeof(int)),
     };
     int status = search.rows && search.columns ? PS_OK : PS_NO_MEMORY(error);

@@ -55,7 +55,9 @@ int ps_dog_vlfeat(const ps_scale_space *space, const ps_detector_config *config,
     if (packed && filter && filter->temp && filter->octave && filter->dog && filter->grad) {
         for (int y = 0; y < height; y++)
             for (int x = 0; x < width; x++)
-                packed[y * width + x] = picture.pixels[(y * picture.stride + x) << doubled];
+                packed[y * width + x] =
+                    (float)(picture.pixels[(y * picture.stride + x) << doubled] + PS_PLANE_REACH) /
+                    PS_GREY_UNIT;
         vl_sift_set_peak_thresh(filter, 255 * config->peak_threshold);
         vl_sift_set_edge_thresh(filter, config->edge_threshold);
         for (int end = vl_sift_process_first_octave(filter, packed); !end && !status;

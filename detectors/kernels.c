@@ -1,85 +1,106 @@
 /* The plain C kernels, which define what the vectorised ones must compute. */
 #include "detectors/kernels.h"
 
-#include <float.h>
 #include <stdbool.h>
+#include <string.h>
 
-static void blur_c(float *restrict out, const float *const *rows, const float *taps, int radius,
-                   int count)
+/* a b / 32768, to the nearest. */
+static int16_t rounded_product(int16_t a, int16_t b)
 {
-    for (int x = 0; x < count; x++)
-        out[x] = taps[0] * rows[0][x];
-    for (int k = 1; k <= radius; k++)
+    return (int16_t)((a * b + 16384) >> 15);
+}
+
+static void blur_c(int16_t *restrict out, const int16_t *const *rows, const int16_t *taps,
+                   int radius, int count)
+{
+    memset(out, 0, (size_t)count * sizeof *out);
+    for (int k = 0; k <= radius; k++)
         for (int x = 0; x < count; x++)
-            out[x] += taps[k] * (rows[-k][x] + rows[k][x]);
+            out[x] =
+                (int16_t)(out[x] + rounded_product((int16_t)(rows[-k][x] + rows[k][x]), taps[k]));
+    for (int x = 0; x < count; x++)
+        out[x] = (int16_t)ps_clamp((out[x] + 1) >> 1, -PS_PLANE_REACH, PS_PLANE_REACH);
 }
 
-static void subtract_c(float *out, const float *a, const float *b, int count)
+static void subtract_c(int16_t *out, const int16_t *a, const int16_t *b, int count)
 {
     for (int x = 0; x < count; x++)
-        out[x] = a[x] - b[x];
+        out[x] = (int16_t)(a[x] - b[x]);
 }
 
-static bool is_extremum(const float *const rows[9], int x)
+static bool is_extremum(const int16_t *const rows[9], int x)
 {
-    const float sign = rows[4][x] > 0 ? 1.f : -1.f, peak = sign * rows[4][x];
+    const int sign = rows[4][x] > 0 ? 1 : -1, peak = sign * rows[4][x];
     for (int i = 0; i < 9; i++) {
         const int row = (i + 4) % 9; /* its own row first: that rejects most */
         for (int dx = -1; dx <= 1; dx++)
-            if ((row != 4 || dx) && sign * rows[row][x + dx] >= peak)
+            if (sign * rows[row][x + dx] + (3 * row + dx < 12) > peak)
                 return false;
     }
     return true;
 }
 
-static int extrema_c(int *found, const float *const rows[9], float threshold, int count)
+static int extrema_c(int *found, const int16_t *const rows[9], int16_t threshold, int count)
 {
     int total = 0;
     for (int x = 1; x < count - 1; x++)
-        if (fabsf(rows[4][x]) >= threshold && is_extremum(rows, x))
+        if ((rows[4][x] > threshold || rows[4][x] < -threshold) && is_extremum(rows, x))
             found[total++] = x;
     return total;
 }
 
-static void gradients_c(float *bins, float *weights, const float *row, ptrdiff_t stride,
-                        const float *window, float scale, int count)
+static void harmonics_c(float sums[2][PS_HARMONICS + 1], const ps_gradient_window *window)
 {
-    const float turn = PS_ORIENTATION_BINS;
-    for (int x = 0; x < count; x++) {
-        const float dx = row[x + 1] - row[x - 1], dy = row[x + stride] - row[x - stride];
-        const float across = fabsf(dx), down = fabsf(dy);
-        const float t = PS_MIN(across, down) / (PS_MAX(across, down) + FLT_MIN);
-        float bin = t * (PS_ATAN_A1 + t * t * (PS_ATAN_A3 + t * t * PS_ATAN_A5));
-        bin = down > across ? turn / 4 - bin : bin;
-        bin = dx < 0 ? turn / 2 - bin : bin;
-        bins[x] = dy < 0 ? turn - bin : bin;
-        weights[x] = sqrtf(dx * dx + dy * dy) * window[x] * scale;
-    }
+    memset(sums, 0, 2 * sizeof *sums);
+    for (int y = 0; y < window->rows; y++)
+        for (int x = 0; x < window->columns; x++) {
+            const int16_t *at = window->corner + y * window->stride + x;
+            const float dx = (float)(at[1] - at[-1]),
+                        dy = (float)(at[window->stride] - at[-window->stride]);
+            const float length = sqrtf(dx * dx + dy * dy),
+                        weight = window->across[x] * window->down[y];
+            if (weight <= window->least || length == 0)
+                continue;
+            const float c = dx / length, s = dy / length;
+            float real = weight * length, imaginary = 0;
+            for (int m = 0; m <= PS_HARMONICS; m++) {
+                sums[0][m] += real;
+                sums[1][m] += imaginary;
+                const float turned = real * c - imaginary * s;
+                imaginary = real * s + imaginary * c;
+                real = turned;
+            }
+        }
+}
+
+/* In 128ths of a pixel. */
+static int place_on(float coordinate, int side)
+{
+    return (int)(128 * ps_clampf(coordinate, 0, (float)(side - 1)) + 0.5f);
 }
 
 static void sample_c(uint8_t *patch, int side, const ps_plane *plane, const ps_grid *grid)
 {
     for (int v = 0; v < side; v++)
         for (int u = 0; u < side; u++) {
-            const float x =
-                ps_clampf(grid->corner.x + (float)v * grid->down.x + (float)u * grid->across.x, 0,
-                          (float)(plane->width - 1));
-            const float y =
-                ps_clampf(grid->corner.y + (float)v * grid->down.y + (float)u * grid->across.y, 0,
-                          (float)(plane->height - 1));
-            const int left = (int)x, top = (int)y;
-            const float *above = plane->pixels + top * plane->stride + left;
-            const float *below = above + plane->stride;
-            const float fx = x - (float)left, fy = y - (float)top;
-            const float upper = above[0] + fx * (above[1] - above[0]);
-            const float lower = below[0] + fx * (below[1] - below[0]);
-            *patch++ = (uint8_t)ps_clampf(upper + fy * (lower - upper) + 0.5f, 0, 255);
+            const int x = place_on(
+                grid->corner.x + (float)v * grid->down.x + (float)u * grid->across.x, plane->width);
+            const int y =
+                place_on(grid->corner.y + (float)v * grid->down.y + (float)u * grid->across.y,
+                         plane->height);
+            const int16_t *above = plane->pixels + y / 128 * plane->stride + x / 128;
+            const int16_t *below = above + plane->stride;
+            const int left = above[0] + (below[0] - above[0]) * (y % 128) / 128;
+            const int right = above[1] + (below[1] - above[1]) * (y % 128) / 128;
+            const int value = left + (right - left) * (x % 128) / 128;
+            *patch++ = (uint8_t)ps_clamp((value + PS_PLANE_REACH + PS_GREY_UNIT / 2) / PS_GREY_UNIT,
+                                         0, 255);
         }
 }
 
 void ps_detector_kernels_init(ps_detector_kernels *kernels, ps_isa limit)
 {
-    *kernels = (ps_detector_kernels){blur_c, subtract_c, extrema_c, gradients_c, sample_c};
+    *kernels = (ps_detector_kernels){blur_c, subtract_c, extrema_c, harmonics_c, sample_c};
 #ifdef __x86_64__
     if (ps_cpu_isa(limit) >= PS_ISA_AVX2)
         ps_detector_kernels_avx2(kernels);

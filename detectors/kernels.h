@@ -1,6 +1,6 @@
 /* The inner loops of detection and sampling, for each instruction set.
  *
- * A kernel may read and write up to PS_ROW_SLACK floats past the `count` that it is given, so
+ * A kernel may read and write up to PS_ROW_SLACK values past the `count` that it is given, so
  * rows and buffers carry that much spare room. */
 #ifndef PS_DETECTORS_KERNELS_H
 #define PS_DETECTORS_KERNELS_H
@@ -8,7 +8,7 @@
 #include "core/cpu.h"
 #include "core/image.h"
 
-enum { PS_ROW_SLACK = 32, PS_ORIENTATION_BINS = 36 };
+enum { PS_ROW_SLACK = 32, PS_MAX_BLUR_RADIUS = 16, PS_HARMONICS = 8, PS_MAX_WINDOW_SIDE = 56 };
 
 /* Sample (u, v) of a grid lies at corner + u across + v down. */
 typedef struct {
@@ -22,24 +22,36 @@ static inline void ps_grid_centre(ps_grid *grid, ps_point centre, int side)
                               centre.y - half * (grid->across.y + grid->down.y)};
 }
 
+/* Pixel (x, y) of it weighs across[x] down[y], or nothing if that is not above `least`. `across`
+ * goes on with zeros to a multiple of 8. */
 typedef struct {
-    /* out[x] = sum over |k| <= radius of taps[|k|] rows[k][x]. Given rows of a picture this
-     * blurs down the columns; given one row at successive offsets, along it. */
-    void (*blur)(float *out, const float *const *rows, const float *taps, int radius, int count);
+    const int16_t *corner;
+    ptrdiff_t stride;
+    int columns, rows; /* at most PS_MAX_WINDOW_SIDE */
+    const float *across, *down;
+    float least;
+} ps_gradient_window;
 
-    void (*subtract)(float *out, const float *a, const float *b, int count);
+typedef struct {
+    /* out[x] = sum over 0 <= k <= radius of taps[k] (rows[-k][x] + rows[k][x]) / 65536, each term
+     * rounded to a half, and the sum held within PS_PLANE_REACH. Given rows of a picture this blurs
+     * down the columns; given one row at successive offsets, along it. */
+    void (*blur)(int16_t *out, const int16_t *const *rows, const int16_t *taps, int radius,
+                 int count);
 
-    /* Lists the x in [1, count - 1) where rows[4][x] reaches the threshold in magnitude and is
-     * strictly beyond its 26 neighbours; rows[3 level + row] are the nine rows around it. */
-    int (*extrema)(int *found, const float *const rows[9], float threshold, int count);
+    void (*subtract)(int16_t *out, const int16_t *a, const int16_t *b, int count);
 
-    /* For each pixel x of a row: its gradient's direction in bins, in [0, 36], and its magnitude
-     * times window[x] times scale. Reads the four neighbours of each. */
-    void (*gradients)(float *bins, float *weights, const float *row, ptrdiff_t stride,
-                      const float *window, float scale, int count);
+    /* Lists the x in [1, count - 1) where rows[4][x] passes the threshold in magnitude and is
+     * beyond its 26 neighbours; rows[3 level + row] are the nine rows around it. Of two that tie,
+     * the earlier in that order wins. */
+    int (*extrema)(int *found, const int16_t *const rows[9], int16_t threshold, int count);
 
-    /* Bilinear samples on a side x side grid, rounded to bytes; the side is a multiple of 8.
-     * Beyond the plane its border continues. Reads one row and column past the plane. */
+    /* For the gradients g of a window, at angles t, by central differences: the weighted sums of
+     * |g| cos(m t) in sums[0][m] and of |g| sin(m t) in sums[1][m]. */
+    void (*harmonics)(float sums[2][PS_HARMONICS + 1], const ps_gradient_window *window);
+
+    /* Bilinear samples on a side x side grid, as grey bytes; the side is a multiple of 8. Beyond
+     * the plane its border continues. Reads one row and column past the plane. */
     void (*sample)(uint8_t *patch, int side, const ps_plane *plane, const ps_grid *grid);
 } ps_detector_kernels;
 
@@ -47,9 +59,17 @@ typedef struct {
 void ps_detector_kernels_init(ps_detector_kernels *kernels, ps_isa limit);
 void ps_detector_kernels_avx2(ps_detector_kernels *kernels);
 
-/* atan(t) on [0, 1] as t (A1 + A3 t^2 + A5 t^4), in bins; the error is under 0.04 degrees. */
-#define PS_ATAN_A1 (0.995354f * PS_ORIENTATION_BINS / (2 * PS_PI))
-#define PS_ATAN_A3 (-0.288679f * PS_ORIENTATION_BINS / (2 * PS_PI))
-#define PS_ATAN_A5 (0.079331f * PS_ORIENTATION_BINS / (2 * PS_PI))
+/* Asks for a box of a plane to be brought into cache. Patches and windows lie all over a scale
+ * space, and waiting for their rows one by one would take longer than the work on them. */
+static inline void ps_prefetch_box(const ps_plane *plane, ps_point centre, float reach)
+{
+    const float right_edge = (float)plane->width - 1, bottom_edge = (float)plane->height - 1;
+    const int left = (int)ps_clampf(centre.x - reach, 0, right_edge) & ~31,
+              right = (int)ps_clampf(centre.x + reach, 0, right_edge),
+              bottom = (int)ps_clampf(centre.y + reach, 0, bottom_edge);
+    for (int y = (int)ps_clampf(centre.y - reach, 0, bottom_edge); y <= bottom; y++)
+        for (int x = left; x <= right; x += 32)
+            __builtin_prefetch(plane->pixels + y * plane->stride + x, 0, 2);
+}
 
 #endif

@@ -1,142 +1,219 @@
 #include "detectors/kernels.h"
 
-#include <float.h>
 #include <immintrin.h>
 
-static void blur_avx2(float *out, const float *const *rows, const float *taps, int radius,
-                      int count)
+#define UNROLLED _Pragma("GCC unroll 9")
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+/* Sums are kept in this type: as __m256i, GCC 12 copies them about. */
+typedef uint16_t words __attribute__((vector_size(32)));
+
+static inline __m256i load(const int16_t *at)
 {
-    for (int x = 0; x < count; x += 32) {
-        __m256 sum[4];
-        for (int v = 0; v < 4; v++)
-            sum[v] = _mm256_mul_ps(_mm256_set1_ps(taps[0]), _mm256_loadu_ps(rows[0] + x + 8 * v));
-        for (int k = 1; k <= radius; k++) {
-            const __m256 tap = _mm256_set1_ps(taps[k]);
-            const float *before = rows[-k] + x, *after = rows[k] + x;
-            for (int v = 0; v < 4; v++) {
-                const __m256 both =
-                    _mm256_add_ps(_mm256_loadu_ps(before + 8 * v), _mm256_loadu_ps(after + 8 * v));
-                sum[v] = _mm256_fmadd_ps(tap, both, sum[v]);
-            }
-        }
-        for (int v = 0; v < 4; v++)
-            _mm256_storeu_ps(out + x + 8 * v, sum[v]);
+    return _mm256_loadu_si256((const void *)at);
+}
+
+static ALWAYS_INLINE void blur_vectors(int16_t *out, const int16_t *const *rows,
+                                       const __m256i *taps, int radius, int x, int vectors)
+{
+    words sums[8];
+    UNROLLED
+    for (int v = 0; v < vectors; v++) {
+        const __m256i centre = load(rows[0] + x + 16 * v);
+        sums[v] = (words)_mm256_mulhrs_epi16(_mm256_add_epi16(centre, centre), taps[0]);
+    }
+    for (int k = 1; k <= radius; k++) {
+        const int16_t *before = rows[-k] + x, *after = rows[k] + x;
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            sums[v] += (words)_mm256_mulhrs_epi16(
+                _mm256_add_epi16(load(before + 16 * v), load(after + 16 * v)), taps[k]);
+    }
+    UNROLLED
+    for (int v = 0; v < vectors; v++) {
+        const __m256i halved = _mm256_srai_epi16((__m256i)(sums[v] + 1), 1);
+        _mm256_storeu_si256(
+            (void *)(out + x + 16 * v),
+            _mm256_max_epi16(_mm256_min_epi16(halved, _mm256_set1_epi16(PS_PLANE_REACH)),
+                             _mm256_set1_epi16(-PS_PLANE_REACH)));
     }
 }
 
-static void subtract_avx2(float *out, const float *a, const float *b, int count)
+static void blur_avx2(int16_t *out, const int16_t *const *rows, const int16_t *taps, int radius,
+                      int count)
 {
-    for (int x = 0; x < count; x += 8)
-        _mm256_storeu_ps(out + x, _mm256_sub_ps(_mm256_loadu_ps(a + x), _mm256_loadu_ps(b + x)));
+    __m256i spread[PS_MAX_BLUR_RADIUS + 1];
+    spread[0] = _mm256_set1_epi16(taps[0]);
+    for (int k = 1; k <= radius; k++)
+        spread[k] = _mm256_set1_epi16(taps[k]);
+    int x = 0;
+    for (; x + 96 < count; x += 128)
+        blur_vectors(out, rows, spread, radius, x, 8);
+    if (x + 64 < count)
+        blur_vectors(out, rows, spread, radius, x, 6);
+    else if (x + 32 < count)
+        blur_vectors(out, rows, spread, radius, x, 4);
+    else if (x < count)
+        blur_vectors(out, rows, spread, radius, x, 2);
 }
 
-static inline __m256 sign_bits(__m256 value)
+static void subtract_avx2(int16_t *out, const int16_t *a, const int16_t *b, int count)
 {
-    return _mm256_and_ps(value, _mm256_set1_ps(-0.f));
-}
-
-static inline __m256 magnitude(__m256 value)
-{
-    return _mm256_andnot_ps(_mm256_set1_ps(-0.f), value);
+    for (int x = 0; x < count; x += 16)
+        _mm256_storeu_si256((void *)(out + x), _mm256_sub_epi16(load(a + x), load(b + x)));
 }
 
 /* Neighbours take the centre's sign, so that one maximum serves peaks and pits alike. */
-static inline __m256 signed_at(const float *at, __m256 sign)
+static inline __m256i signed_at(const int16_t *at, __m256i sign)
 {
-    return _mm256_xor_ps(_mm256_loadu_ps(at), sign);
+    return _mm256_xor_si256(load(at), sign);
 }
 
-static inline __m256 highest_of_three(const float *at, __m256 sign)
+static inline __m256i highest_of_three(const int16_t *at, __m256i sign)
 {
-    return _mm256_max_ps(_mm256_max_ps(signed_at(at - 1, sign), signed_at(at + 1, sign)),
-                         signed_at(at, sign));
+    return _mm256_max_epi16(_mm256_max_epi16(signed_at(at - 1, sign), signed_at(at + 1, sign)),
+                            signed_at(at, sign));
 }
 
-static int extrema_avx2(int *found, const float *const rows[9], float threshold, int count)
+/* Two bits for each lane that is above what comes earlier, and not under what comes later. */
+static inline unsigned winners(__m256i peak, __m256i earlier, __m256i later)
+{
+    return (unsigned)_mm256_movemask_epi8(
+        _mm256_andnot_si256(_mm256_cmpgt_epi16(later, peak), _mm256_cmpgt_epi16(peak, earlier)));
+}
+
+static int extrema_avx2(int *found, const int16_t *const rows[9], int16_t threshold, int count)
 {
     int total = 0;
-    for (int x = 1; x < count - 1; x += 8) {
-        const __m256 centre = _mm256_loadu_ps(rows[4] + x);
-        const __m256 sign = sign_bits(centre), peak = magnitude(centre);
-        __m256 rival =
-            _mm256_max_ps(signed_at(rows[4] + x - 1, sign), signed_at(rows[4] + x + 1, sign));
-        rival = _mm256_max_ps(rival, highest_of_three(rows[3] + x, sign));
-        rival = _mm256_max_ps(rival, highest_of_three(rows[5] + x, sign));
-        rival = _mm256_max_ps(
-            rival, _mm256_max_ps(signed_at(rows[1] + x, sign), signed_at(rows[7] + x, sign)));
-        unsigned alive = (unsigned)_mm256_movemask_ps(
-            _mm256_and_ps(_mm256_cmp_ps(peak, rival, _CMP_GT_OQ),
-                          _mm256_cmp_ps(peak, _mm256_set1_ps(threshold), _CMP_GE_OQ)));
-        if (!alive)
+    for (int x = 1; x < count - 1; x += 16) {
+        /* Complementing is -v - 1, which keeps the order; the threshold is moved to suit. */
+        const __m256i sign = _mm256_srai_epi16(load(rows[4] + x), 15);
+        const __m256i peak = signed_at(rows[4] + x, sign);
+        __m256i earlier = _mm256_add_epi16(_mm256_set1_epi16(threshold), sign);
+        earlier = _mm256_max_epi16(earlier, signed_at(rows[4] + x - 1, sign));
+        earlier = _mm256_max_epi16(earlier, signed_at(rows[3] + x, sign));
+        earlier = _mm256_max_epi16(earlier, signed_at(rows[1] + x, sign));
+        __m256i later =
+            _mm256_max_epi16(signed_at(rows[4] + x + 1, sign), signed_at(rows[5] + x, sign));
+        later = _mm256_max_epi16(later, signed_at(rows[7] + x, sign));
+        if (!winners(peak, earlier, later))
             continue;
-        for (int row = 0; row < 3; row++)
-            rival = _mm256_max_ps(rival, _mm256_max_ps(highest_of_three(rows[row] + x, sign),
-                                                       highest_of_three(rows[row + 6] + x, sign)));
-        alive &= (unsigned)_mm256_movemask_ps(_mm256_cmp_ps(peak, rival, _CMP_GT_OQ));
-        for (; alive; alive &= alive - 1)
-            if (x + __builtin_ctz(alive) < count - 1)
-                found[total++] = x + __builtin_ctz(alive);
+        UNROLLED
+        for (int row = 0; row < 4; row++) {
+            earlier = _mm256_max_epi16(earlier, highest_of_three(rows[row] + x, sign));
+            later = _mm256_max_epi16(later, highest_of_three(rows[5 + row] + x, sign));
+        }
+        for (unsigned alive = winners(peak, earlier, later) & 0x55555555; alive; alive &= alive - 1)
+            if (x + __builtin_ctz(alive) / 2 < count - 1)
+                found[total++] = x + __builtin_ctz(alive) / 2;
     }
     return total;
 }
 
-/* Where `a < b`, the bin mirrored to `about - bin`. */
-static inline __m256 mirror_if_less(__m256 bin, float about, __m256 a, __m256 b)
+static inline __m256 difference(const int16_t *at, ptrdiff_t step)
 {
-    return _mm256_blendv_ps(bin, _mm256_sub_ps(_mm256_set1_ps(about), bin),
-                            _mm256_cmp_ps(a, b, _CMP_LT_OQ));
+    return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_sub_epi16(
+        _mm_loadu_si128((const void *)(at + step)), _mm_loadu_si128((const void *)(at - step)))));
 }
 
-static void gradients_avx2(float *bins, float *weights, const float *row, ptrdiff_t stride,
-                           const float *window, float scale, int count)
+static inline float sum_of_lanes(__m256 lanes)
 {
-    const float turn = PS_ORIENTATION_BINS;
-    for (int x = 0; x < count; x += 8) {
-        const float *at = row + x;
-        const __m256 dx = _mm256_sub_ps(_mm256_loadu_ps(at + 1), _mm256_loadu_ps(at - 1));
-        const __m256 dy = _mm256_sub_ps(_mm256_loadu_ps(at + stride), _mm256_loadu_ps(at - stride));
-        const __m256 across = magnitude(dx), down = magnitude(dy);
-        const __m256 t =
-            _mm256_div_ps(_mm256_min_ps(across, down),
-                          _mm256_add_ps(_mm256_max_ps(across, down), _mm256_set1_ps(FLT_MIN)));
-        const __m256 t2 = _mm256_mul_ps(t, t);
-        __m256 bin = _mm256_fmadd_ps(t2, _mm256_set1_ps(PS_ATAN_A5), _mm256_set1_ps(PS_ATAN_A3));
-        bin = _mm256_mul_ps(t, _mm256_fmadd_ps(t2, bin, _mm256_set1_ps(PS_ATAN_A1)));
-        bin = mirror_if_less(bin, turn / 4, across, down);
-        bin = mirror_if_less(bin, turn / 2, dx, _mm256_setzero_ps());
-        _mm256_storeu_ps(bins + x, mirror_if_less(bin, turn, dy, _mm256_setzero_ps()));
-        const __m256 length = _mm256_sqrt_ps(_mm256_fmadd_ps(dx, dx, _mm256_mul_ps(dy, dy)));
-        const __m256 weight = _mm256_mul_ps(_mm256_loadu_ps(window + x), _mm256_set1_ps(scale));
-        _mm256_storeu_ps(weights + x, _mm256_mul_ps(length, weight));
+    __m128 sum = _mm_add_ps(_mm256_castps256_ps128(lanes), _mm256_extractf128_ps(lanes, 1));
+    sum = _mm_add_ps(sum, _mm_movehl_ps(sum, sum));
+    return _mm_cvtss_f32(_mm_add_ss(sum, _mm_movehdup_ps(sum)));
+}
+
+/* Both w cos(m t) and w sin(m t) follow Chebyshev's u(m + 1) = 2 cos(t) u(m) - u(m - 1). */
+static ALWAYS_INLINE void sum_series(float *sums, const __m256 *zeroth, const __m256 *first,
+                                     const __m256 *twice_cosine, int count)
+{
+    __m256 totals[PS_HARMONICS + 1];
+    UNROLLED
+    for (int m = 0; m <= PS_HARMONICS; m++)
+        totals[m] = _mm256_setzero_ps();
+    for (int i = 0; i < count; i++) {
+        __m256 term = zeroth ? zeroth[i] : _mm256_setzero_ps(), next = first[i];
+        UNROLLED
+        for (int m = 0; m <= PS_HARMONICS; m++) {
+            const __m256 after = _mm256_fmsub_ps(twice_cosine[i], next, term);
+            totals[m] = _mm256_add_ps(totals[m], term);
+            term = next;
+            next = after;
+        }
     }
+    UNROLLED
+    for (int m = 0; m <= PS_HARMONICS; m++)
+        sums[m] = sum_of_lanes(totals[m]);
 }
 
-static inline __m256 pair_everywhere(const float *at)
+static void harmonics_avx2(float sums[2][PS_HARMONICS + 1], const ps_gradient_window *window)
 {
-    return _mm256_castsi256_ps(_mm256_broadcastq_epi64(_mm_loadu_si64(at)));
+    enum { MOST = PS_MAX_WINDOW_SIDE * PS_MAX_WINDOW_SIDE / 8 };
+    __m256 lengths[MOST], along_x[MOST], along_y[MOST], twice_cosine[MOST];
+    const __m256 least = _mm256_set1_ps(window->least);
+    int count = 0;
+    for (int x = 0; x < window->columns; x += 8) {
+        const __m256 across = _mm256_loadu_ps(window->across + x);
+        const int16_t *at = window->corner + x;
+        for (int y = 0; y < window->rows; y++, at += window->stride) {
+            __m256 weight = _mm256_mul_ps(across, _mm256_set1_ps(window->down[y]));
+            const __m256 counts = _mm256_cmp_ps(weight, least, _CMP_GT_OQ);
+            weight = _mm256_and_ps(weight, counts);
+            const __m256 dx = difference(at, 1), dy = difference(at, window->stride);
+            const __m256 length = _mm256_sqrt_ps(_mm256_fmadd_ps(dx, dx, _mm256_mul_ps(dy, dy)));
+            lengths[count] = _mm256_mul_ps(weight, length);
+            along_x[count] = _mm256_mul_ps(weight, dx);
+            along_y[count] = _mm256_mul_ps(weight, dy);
+            twice_cosine[count] =
+                _mm256_div_ps(_mm256_add_ps(dx, dx), _mm256_max_ps(length, _mm256_set1_ps(1)));
+            count += _mm256_movemask_ps(counts) != 0;
+        }
+    }
+    sum_series(sums[0], lengths, along_x, twice_cosine, count);
+    sum_series(sums[1], NULL, along_y, twice_cosine, count);
 }
 
-/* The pixel pairs at offsets 0, 1, 4 and 5. Broadcasts and blends beat a gather on AMD cores, and
- * on Intel ones whose microcode slows gathers. */
-static inline __m256 four_pairs(const float *pixels, const int32_t *offsets)
+static inline __m256i pair_everywhere(const int16_t *at)
 {
-    const __m256 low = _mm256_blend_ps(pair_everywhere(pixels + offsets[0]),
-                                       pair_everywhere(pixels + offsets[1]), 0x0c);
-    const __m256 high = _mm256_blend_ps(pair_everywhere(pixels + offsets[4]),
-                                        pair_everywhere(pixels + offsets[5]), 0xc0);
-    return _mm256_blend_ps(low, high, 0xf0);
+    return _mm256_castps_si256(_mm256_broadcast_ss((const float *)(const void *)at));
 }
 
-static inline __m256 along_row(const float *pixels, const int32_t *offsets, __m256 fraction)
+/* The pairs of pixels at eight offsets. Broadcasts and blends beat a gather on AMD cores, and on
+ * Intel ones whose microcode slows gathers. */
+static inline __m256i eight_pairs(const int16_t *pixels, const uint32_t *offsets)
 {
-    const __m256 a = four_pairs(pixels, offsets), b = four_pairs(pixels, offsets + 2);
-    const __m256 left = _mm256_shuffle_ps(a, b, 0x88), right = _mm256_shuffle_ps(a, b, 0xdd);
-    return _mm256_fmadd_ps(fraction, _mm256_sub_ps(right, left), left);
+#define TWO(k, mask)                                                                               \
+    _mm256_blend_epi32(pair_everywhere(pixels + offsets[k]),                                       \
+                       pair_everywhere(pixels + offsets[(k) + 1]), mask)
+    return _mm256_blend_epi32(_mm256_blend_epi32(TWO(0, 0x02), TWO(2, 0x08), 0x0c),
+                              _mm256_blend_epi32(TWO(4, 0x20), TWO(6, 0x80), 0xc0), 0xf0);
+#undef TWO
 }
 
-static inline __m256 clamped(__m256 value, int high)
+/* From coordinates in 128ths of a pixel. */
+static inline __m256i place_on(__m256 coordinates, int side)
 {
-    return _mm256_min_ps(_mm256_max_ps(value, _mm256_setzero_ps()), _mm256_set1_ps((float)high));
+    return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_max_ps(coordinates, _mm256_setzero_ps()),
+                                            _mm256_set1_ps(128 * (float)(side - 1))));
+}
+
+/* `fractions` holds x's in its low word and y's in its high one. */
+static inline __m256i interpolate(const ps_plane *plane, const uint32_t *offsets, __m256i fractions)
+{
+    const __m256i above = eight_pairs(plane->pixels, offsets),
+                  below = eight_pairs(plane->pixels + plane->stride, offsets);
+    const __m256i first = _mm256_setr_epi32(0, 0x04040404, 0x08080808, 0x0c0c0c0c, 0, 0x04040404,
+                                            0x08080808, 0x0c0c0c0c);
+    /* Each lane becomes (256 fy, 256 fy), and (128 - fx, fx). */
+    const __m256i down =
+        _mm256_shuffle_epi8(fractions, _mm256_add_epi8(first, _mm256_set1_epi32(0x02010201)));
+    const __m256i fx =
+        _mm256_shuffle_epi8(fractions, _mm256_add_epi8(first, _mm256_set1_epi32(0x01000100)));
+    const __m256i across = _mm256_abs_epi16(_mm256_sub_epi16(fx, _mm256_set1_epi32(128)));
+    const __m256i pair =
+        _mm256_add_epi16(above, _mm256_mulhrs_epi16(_mm256_sub_epi16(below, above), down));
+    /* Black is -127.5 greys, so adding 128 also rounds. */
+    return _mm256_srai_epi32(_mm256_madd_epi16(pair, across), 14);
 }
 
 static void sample_avx2(uint8_t *patch, int side, const ps_plane *source, const ps_grid *place)
@@ -145,39 +222,46 @@ static void sample_avx2(uint8_t *patch, int side, const ps_plane *source, const 
     const ps_plane plane = *source; /* copies, which the byte stores cannot alias */
     const ps_grid grid = *place;
     const __m256 lanes = _mm256_setr_ps(0, 1, 2, 3, 4, 5, 6, 7);
+    __m256 us = lanes, vs = _mm256_setzero_ps();
     /* Positions first and pixels afterwards, so that no load waits for its address. */
-    for (int done = 0, u = 0, v = 0; done < side * side; done += RUN) {
-        _Alignas(32) int32_t offsets[RUN];
-        __m256 fx[RUN / 8], fy[RUN / 8];
+    for (int done = 0, u = 0; done < side * side; done += RUN) {
+        _Alignas(32) uint32_t offsets[RUN];
+        __m256i fractions[RUN / 8];
         const int vectors = PS_MIN(RUN, side * side - done) / 8;
         for (int i = 0; i < vectors; i++) {
-            const __m256 us = _mm256_add_ps(lanes, _mm256_set1_ps((float)u));
-            const __m256 x =
-                clamped(_mm256_fmadd_ps(us, _mm256_set1_ps(grid.across.x),
-                                        _mm256_set1_ps(grid.corner.x + (float)v * grid.down.x)),
-                        plane.width - 1);
-            const __m256 y =
-                clamped(_mm256_fmadd_ps(us, _mm256_set1_ps(grid.across.y),
-                                        _mm256_set1_ps(grid.corner.y + (float)v * grid.down.y)),
-                        plane.height - 1);
-            const __m256i left = _mm256_cvttps_epi32(x), top = _mm256_cvttps_epi32(y);
-            fx[i] = _mm256_sub_ps(x, _mm256_cvtepi32_ps(left));
-            fy[i] = _mm256_sub_ps(y, _mm256_cvtepi32_ps(top));
-            const __m256i rows = _mm256_mullo_epi32(top, _mm256_set1_epi32((int)plane.stride));
-            _mm256_store_si256((__m256i *)offsets + i, _mm256_add_epi32(rows, left));
+            const __m256i x =
+                place_on(_mm256_fmadd_ps(us, _mm256_set1_ps(128 * grid.across.x),
+                                         _mm256_fmadd_ps(vs, _mm256_set1_ps(128 * grid.down.x),
+                                                         _mm256_set1_ps(128 * grid.corner.x))),
+                         plane.width);
+            const __m256i y =
+                place_on(_mm256_fmadd_ps(us, _mm256_set1_ps(128 * grid.across.y),
+                                         _mm256_fmadd_ps(vs, _mm256_set1_ps(128 * grid.down.y),
+                                                         _mm256_set1_ps(128 * grid.corner.y))),
+                         plane.height);
+            fractions[i] = _mm256_and_si256(_mm256_blend_epi16(x, _mm256_slli_epi32(y, 16), 0xaa),
+                                            _mm256_set1_epi16(127));
+            const __m256i rows =
+                _mm256_mullo_epi32(_mm256_srli_epi32(y, 7), _mm256_set1_epi32((int)plane.stride));
+            _mm256_store_si256((__m256i *)offsets + i,
+                               _mm256_add_epi32(rows, _mm256_srli_epi32(x, 7)));
+            us = _mm256_add_ps(us, _mm256_set1_ps(8));
             if ((u += 8) == side) {
                 u = 0;
-                v++;
+                us = lanes;
+                vs = _mm256_add_ps(vs, _mm256_set1_ps(1));
             }
         }
-        for (int i = 0; i < vectors; i++, patch += 8) {
-            const __m256 upper = along_row(plane.pixels, offsets + 8 * i, fx[i]);
-            const __m256 lower = along_row(plane.pixels + plane.stride, offsets + 8 * i, fx[i]);
-            const __m256i value =
-                _mm256_cvtps_epi32(_mm256_fmadd_ps(fy[i], _mm256_sub_ps(lower, upper), upper));
-            const __m128i words =
-                _mm_packs_epi32(_mm256_castsi256_si128(value), _mm256_extracti128_si256(value, 1));
-            _mm_storeu_si64(patch, _mm_packus_epi16(words, words));
+        for (int i = 0; i < vectors; i += 4, patch += 32) {
+            __m256i values[4];
+            UNROLLED
+            for (int k = 0; k < 4; k++)
+                values[k] = interpolate(&plane, offsets + 8 * (i + k), fractions[i + k]);
+            const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(values[0], values[1]),
+                                                     _mm256_packs_epi32(values[2], values[3]));
+            _mm256_storeu_si256((void *)patch, _mm256_permutevar8x32_epi32(
+                                                   _mm256_xor_si256(bytes, _mm256_set1_epi8(-128)),
+                                                   _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
         }
     }
 }
@@ -185,5 +269,5 @@ static void sample_avx2(uint8_t *patch, int side, const ps_plane *source, const 
 void ps_detector_kernels_avx2(ps_detector_kernels *kernels)
 {
     *kernels =
-        (ps_detector_kernels){blur_avx2, subtract_avx2, extrema_avx2, gradients_avx2, sample_avx2};
+        (ps_detector_kernels){blur_avx2, subtract_avx2, extrema_avx2, harmonics_avx2, sample_avx2};
 }

@@ -10,6 +10,8 @@
 
 #include <string.h>
 
+enum { RUN = 1024 };
+
 static void choose_level(float blur, int octaves, int *octave, int *level)
 {
     const float softened = ps_level_sigma(PS_LEVEL_SOFTENED);
@@ -25,14 +27,16 @@ static void choose_level(float blur, int octaves, int *octave, int *level)
     *level = PS_MIN(index - *octave * PS_LEVELS_PER_OCTAVE, PS_LEVELS - 1);
 }
 
-void ps_cut_patch(const ps_scale_space *space, const ps_keypoint *keypoint, float sigmas, int side,
-                  uint8_t *patch)
+typedef struct {
+    ps_plane plane;
+    ps_point centre;
+    ps_grid grid;
+} cut;
+
+static cut plan_cut(const ps_scale_space *space, const ps_keypoint *keypoint, float sigmas,
+                    int side)
 {
     const ps_scale_layout layout = ps_scale_space_layout(space);
-    if (!layout.octaves) {
-        memset(patch, 0, (size_t)side * side);
-        return;
-    }
     const float spacing = sigmas * keypoint->sigma / (float)side;
     int octave, level;
     choose_level(spacing / 2 / layout.step, layout.octaves, &octave, &level);
@@ -40,13 +44,22 @@ void ps_cut_patch(const ps_scale_space *space, const ps_keypoint *keypoint, floa
     const float step = layout.step * (float)(1 << octave);
     const float c = cosf(keypoint->angle) * spacing / step,
                 s = sinf(keypoint->angle) * spacing / step;
-    ps_grid grid = {.across = {c, s}, .down = {-s, c}};
-    ps_grid_centre(
-        &grid,
-        (ps_point){(keypoint->x - layout.origin) / step, (keypoint->y - layout.origin) / step},
-        side);
-    const ps_plane plane = ps_scale_space_level(space, octave, level);
-    ps_scale_space_kernels(space)->sample(patch, side, &plane, &grid);
+    cut planned = {ps_scale_space_level(space, octave, level),
+                   {(keypoint->x - layout.origin) / step, (keypoint->y - layout.origin) / step},
+                   {.across = {c, s}, .down = {-s, c}}};
+    ps_grid_centre(&planned.grid, planned.centre, side);
+    return planned;
+}
+
+void ps_cut_patch(const ps_scale_space *space, const ps_keypoint *keypoint, float sigmas, int side,
+                  uint8_t *patch)
+{
+    if (!ps_scale_space_layout(space).octaves) {
+        memset(patch, 0, (size_t)side * side);
+        return;
+    }
+    const cut planned = plan_cut(space, keypoint, sigmas, side);
+    ps_scale_space_kernels(space)->sample(patch, side, &planned.plane, &planned.grid);
 }
 
 typedef struct {
@@ -54,22 +67,40 @@ typedef struct {
     int index;
 } visit;
 
+/* Keypoints come best first, from all over. They are taken level by level from the top down, so
+ * that one patch's pixels are still in cache for the next. */
+static void cut_in_order(const ps_scale_space *space, const ps_keypoint *keypoints, int count,
+                         int side, uint8_t *patches)
+{
+    cut cuts[RUN];
+    visit order[RUN];
+    const int16_t *origin = ps_scale_space_level(space, 0, PS_LEVEL_PICTURE).pixels;
+    for (int i = 0; i < count; i++) {
+        const cut *c = &cuts[i];
+        cuts[i] = plan_cut(space, &keypoints[i], PS_PATCH_SIGMAS, side);
+        order[i] =
+            (visit){(float)(c->plane.pixels - origin) + c->centre.y * (float)c->plane.stride, i};
+    }
+    qsort(order, (size_t)count, sizeof *order, ps_ascending_floats);
+    for (int i = 0; i < count; i++) {
+        const cut *now = &cuts[order[i].index],
+                  *next = &cuts[order[PS_MIN(i + 1, count - 1)].index];
+        ps_prefetch_box(&next->plane, next->centre,
+                        (fabsf(next->grid.across.x) + fabsf(next->grid.across.y)) * (float)side /
+                            2);
+        ps_scale_space_kernels(space)->sample(patches + (size_t)order[i].index * side * side, side,
+                                              &now->plane, &now->grid);
+    }
+}
+
 void ps_cut_patches(const ps_scale_space *space, const ps_keypoint *keypoints, int count, int side,
                     uint8_t *patches)
 {
-    enum { RUN = 2048 };
-    /* Keypoints come best first, from all over. Taken scale by scale from the top down, one
-     * patch's pixels are still in cache for the next. */
-    for (int first = 0; first < count; first += RUN) {
-        visit order[RUN];
-        const int length = PS_MIN(RUN, count - first);
-        for (int i = 0; i < length; i++) {
-            const ps_keypoint *key = &keypoints[first + i];
-            order[i] = (visit){floorf(2 * log2f(key->sigma)) * PS_MAX_SIDE + key->y, first + i};
-        }
-        qsort(order, (size_t)length, sizeof *order, ps_ascending_floats);
-        for (const visit *v = order; v < order + length; v++)
-            ps_cut_patch(space, &keypoints[v->index], PS_PATCH_SIGMAS, side,
-                         patches + (size_t)v->index * side * side);
+    if (!ps_scale_space_layout(space).octaves) {
+        memset(patches, 0, (size_t)count * side * side);
+        return;
     }
+    for (int first = 0; first < count; first += RUN)
+        cut_in_order(space, keypoints + first, PS_MIN(RUN, count - first), side,
+                     patches + (size_t)first * side * side);
 }

@@ -11,14 +11,17 @@
  * sigma 1.1, because the patches of small keypoints need less blur than 1.6.
  *
  * A small picture is first doubled by linear interpolation, which keeps pixel 0 in place. A
- * large one is first reduced by averaging k x k blocks, which puts pixel 0 at (k - 1) / 2. */
+ * large one is first reduced by averaging k x k blocks, which puts pixel 0 at (k - 1) / 2.
+ *
+ * Levels are 16-bit, good to about 1/200 of a grey. An octave is made in bands of rows, each level
+ * as far as the one before allows, so that a band is still in cache when it is read. */
 #include "detectors/scale_space.h"
 
 #include <string.h>
 
 #include "detectors/blur.h"
 
-enum { MIN_SIDE = 12, EXTRA_LEVELS = -PS_LEVEL_PICTURE };
+enum { MIN_SIDE = 12, BAND = 32, EXTRA_LEVELS = -PS_LEVEL_PICTURE };
 
 struct ps_scale_space {
     ps_detector_config config;
@@ -26,8 +29,8 @@ struct ps_scale_space {
     ps_scale_layout layout;
     int picture_width, picture_height;
     ps_plane planes[EXTRA_LEVELS + PS_MAX_OCTAVES * PS_LEVELS];
-    float *memory; /* all planes, then the blur's scratch */
-    size_t floats, capacity;
+    int16_t *memory; /* all planes, then the blur's scratch */
+    size_t words, capacity;
 };
 
 static int working_side(int side, float step)
@@ -71,7 +74,7 @@ void ps_scale_space_destroy(ps_scale_space *space)
 }
 
 /* One row more than the height, for bilinear reads at the last row. */
-static size_t plane_floats(const ps_plane *plane)
+static size_t plane_words(const ps_plane *plane)
 {
     return (size_t)plane->stride * ((size_t)plane->height + 1);
 }
@@ -84,30 +87,30 @@ static int resize(ps_scale_space *space, int width, int height, ps_error *error)
     if (width == space->picture_width && height == space->picture_height)
         return PS_OK;
     space->picture_width = space->layout.octaves = 0;
-    space->floats = 0;
+    space->words = 0;
     const ps_scale_layout layout = ps_scale_layout_for(&space->config, width, height);
     const int count = EXTRA_LEVELS + layout.octaves * PS_LEVELS;
-    size_t floats = 0;
+    size_t words = 0;
     for (int i = 0; i < count; i++) {
         const int octave = PS_MAX(i - EXTRA_LEVELS, 0) / PS_LEVELS;
         ps_plane *plane = &space->planes[i];
         plane->width = working_side(width, layout.step) >> octave;
         plane->height = working_side(height, layout.step) >> octave;
         /* An odd number of cache lines, so that the rows of a blur fall in different sets. */
-        plane->stride = ps_round_up(plane->width + PS_ROW_SLACK, 16) | 16;
-        floats += plane_floats(plane);
+        plane->stride = ps_round_up(plane->width + PS_ROW_SLACK, 32) | 32;
+        words += plane_words(plane);
     }
-    const size_t needed = floats + (size_t)PS_BLUR_SCRATCH(space->planes[0].width);
+    const size_t needed = words + (size_t)PS_BLUR_SCRATCH(space->planes[0].width);
     if (needed > space->capacity) {
         free(space->memory);
-        space->memory = ps_alloc(needed, sizeof(float));
+        space->memory = ps_alloc(needed, sizeof(int16_t));
         space->capacity = space->memory ? needed : 0;
     }
     if (!space->memory)
         return PS_NO_MEMORY(error);
     for (int i = 0; i < count; i++) {
-        space->planes[i].pixels = space->memory + space->floats;
-        space->floats += plane_floats(&space->planes[i]);
+        space->planes[i].pixels = space->memory + space->words;
+        space->words += plane_words(&space->planes[i]);
     }
     space->layout = layout;
     space->picture_width = width;
@@ -115,87 +118,103 @@ static int resize(ps_scale_space *space, int width, int height, ps_error *error)
     return PS_OK;
 }
 
-static void load_doubled(const ps_plane *to, const ps_image *picture)
+static void load_doubled(int16_t *restrict row, const ps_image *picture, int y)
 {
-    for (int y = 0; y < to->height; y++) {
-        const uint8_t *upper = picture->pixels + y / 2 * picture->stride;
-        const uint8_t *lower =
-            picture->pixels + PS_MIN((y + 1) / 2, picture->height - 1) * picture->stride;
-        float *restrict row = to->pixels + y * to->stride;
-        const int last = picture->width - 1;
-        for (int x = 0; x < last; x++) {
-            row[2 * x] = 0.5f * (float)(upper[x] + lower[x]);
-            row[2 * x + 1] = 0.25f * (float)(upper[x] + lower[x] + upper[x + 1] + lower[x + 1]);
-        }
-        row[2 * last] = row[2 * last + 1] = 0.5f * (float)(upper[last] + lower[last]);
+    const uint8_t *upper = picture->pixels + y / 2 * picture->stride;
+    const uint8_t *lower =
+        picture->pixels + PS_MIN((y + 1) / 2, picture->height - 1) * picture->stride;
+    const int last = picture->width - 1;
+    for (int x = 0; x < last; x++) {
+        row[2 * x] = (int16_t)(PS_GREY_UNIT / 2 * (upper[x] + lower[x]) - PS_PLANE_REACH);
+        row[2 * x + 1] =
+            (int16_t)(PS_GREY_UNIT / 4 * (upper[x] + lower[x] + upper[x + 1] + lower[x + 1]) -
+                      PS_PLANE_REACH);
+    }
+    row[2 * last] = row[2 * last + 1] =
+        (int16_t)(PS_GREY_UNIT / 2 * (upper[last] + lower[last]) - PS_PLANE_REACH);
+}
+
+static inline void load_reduced(int16_t *restrict row, int width, const ps_image *picture, int y,
+                                int factor)
+{
+    const uint8_t *from = picture->pixels + y * factor * picture->stride;
+    for (int x = 0; x < width; x++) {
+        int sum = 0;
+        for (int dy = 0; dy < factor; dy++)
+            for (int dx = 0; dx < factor; dx++)
+                sum += from[dy * picture->stride + x * factor + dx];
+        row[x] = (int16_t)(PS_GREY_UNIT * sum / (factor * factor) - PS_PLANE_REACH);
     }
 }
 
-static inline void load_reduced(const ps_plane *to, const ps_image *picture, int factor)
+static void load_row(const ps_plane *to, const ps_image *picture, float step, int y)
 {
-    const float share = 1 / (float)(factor * factor);
-    const int width = to->width;
-    for (int y = 0; y < to->height; y++) {
-        float *restrict row = to->pixels + y * to->stride;
-        const uint8_t *from = picture->pixels + y * factor * picture->stride;
-        for (int x = 0; x < width; x++) {
-            int sum = 0;
-            for (int dy = 0; dy < factor; dy++)
-                for (int dx = 0; dx < factor; dx++)
-                    sum += from[dy * picture->stride + x * factor + dx];
-            row[x] = share * (float)sum;
-        }
+    int16_t *row = to->pixels + y * to->stride;
+    if (step < 1)
+        load_doubled(row, picture, y);
+    else if (step == 1) /* constant factors let the usual cases vectorise */
+        load_reduced(row, to->width, picture, y, 1);
+    else if (step == 2)
+        load_reduced(row, to->width, picture, y, 2);
+    else
+        load_reduced(row, to->width, picture, y, (int)step);
+}
+
+static void decimate_row(const ps_plane *to, const ps_plane *from, int y)
+{
+    int16_t *restrict row = to->pixels + y * to->stride;
+    const int16_t *source = from->pixels + 2 * y * from->stride;
+    for (int x = 0, width = to->width; x < width; x++)
+        row[x] = source[2 * x];
+}
+
+/* A level in the making. */
+typedef struct {
+    const ps_plane *to, *from;
+    ps_blur blur;
+    const int *available; /* rows of `from` */
+    int done;
+} level_job;
+
+static void build_octave(ps_scale_space *space, const ps_image *picture, int octave)
+{
+    const ps_plane *levels = space->planes + EXTRA_LEVELS + octave * PS_LEVELS;
+    const int base = octave ? 0 : PS_LEVEL_PICTURE, height = levels->height;
+    level_job storage[EXTRA_LEVELS + PS_LEVELS] = {0}, *jobs = storage + EXTRA_LEVELS;
+    for (int level = base + 1; level < PS_LEVELS; level++) {
+        const int source = level > 0 ? level - 1 : PS_LEVEL_PICTURE;
+        const float has = ps_level_sigma(source) / (level > 0 ? 1 : fminf(space->layout.step, 1));
+        const float wanted = ps_level_sigma(level), added = sqrtf(wanted * wanted - has * has);
+        jobs[level] =
+            (level_job){levels + level, levels + source, ps_blur_make(added, (int)ceilf(4 * added)),
+                        &jobs[source].done, 0};
     }
-}
-
-static void blur_to(ps_scale_space *space, const ps_plane *to, int level, const ps_plane *from,
-                    float sigma)
-{
-    const float wanted = ps_level_sigma(level), added = sqrtf(wanted * wanted - sigma * sigma);
-    ps_blur_plane(&space->kernels, to, from, added, (int)ceilf(4 * added),
-                  space->memory + space->floats);
-}
-
-static void decimate(const ps_plane *to, const ps_plane *from)
-{
-    for (int y = 0; y < to->height; y++) {
-        float *restrict row = to->pixels + y * to->stride;
-        const float *source = from->pixels + 2 * y * from->stride;
-        for (int x = 0; x < to->width; x++)
-            row[x] = source[2 * x];
+    while (jobs[base].done < height) {
+        for (const int end = PS_MIN(jobs[base].done + BAND, height); jobs[base].done < end;)
+            if (octave)
+                decimate_row(levels, levels - PS_LEVELS + PS_LEVELS_PER_OCTAVE, jobs[base].done++);
+            else
+                load_row(levels + base, picture, space->layout.step, jobs[base].done++);
+        for (level_job *job = jobs + base + 1; job < jobs + PS_LEVELS; job++) {
+            const int end = *job->available - (*job->available < height ? job->blur.radius : 0);
+            ps_blur_rows(&space->kernels, &job->blur, job->to, job->from, job->done, end,
+                         space->memory + space->words);
+            job->done = PS_MAX(job->done, end);
+        }
     }
 }
 
 int ps_scale_space_build(ps_scale_space *space, const ps_image *picture, ps_error *error)
 {
     PS_TRY(resize(space, picture->width, picture->height, error));
-    if (!space->layout.octaves)
-        return PS_OK;
-    const float step = space->layout.step;
-    if (step < 1)
-        load_doubled(space->planes, picture);
-    else if (step == 1) /* a constant factor lets the usual case vectorise */
-        load_reduced(space->planes, picture, 1);
-    else
-        load_reduced(space->planes, picture, (int)step);
-
-    const float native = ps_level_sigma(PS_LEVEL_PICTURE) / fminf(step, 1);
-    for (int level = PS_LEVEL_SOFTENED; level <= 0; level++)
-        blur_to(space, &space->planes[EXTRA_LEVELS + level], level, space->planes, native);
-    for (int i = 1; i < space->layout.octaves * PS_LEVELS; i++) {
-        const ps_plane *plane = &space->planes[EXTRA_LEVELS + i];
-        const int level = i % PS_LEVELS;
-        if (level)
-            blur_to(space, plane, level, plane - 1, ps_level_sigma(level - 1));
-        else
-            decimate(plane, plane - PS_LEVELS + PS_LEVELS_PER_OCTAVE);
-    }
+    for (int octave = 0; octave < space->layout.octaves; octave++)
+        build_octave(space, picture, octave);
     return PS_OK;
 }
 
 const void *ps_scale_space_export(const ps_scale_space *space, size_t *size)
 {
-    *size = space->floats * sizeof(float);
+    *size = space->words * sizeof(int16_t);
     return space->memory;
 }
 
@@ -203,7 +222,7 @@ int ps_scale_space_import(ps_scale_space *space, int width, int height, const vo
                           size_t size, ps_error *error)
 {
     PS_TRY(resize(space, width, height, error));
-    if (size != space->floats * sizeof(float))
+    if (size != space->words * sizeof(int16_t))
         return PS_FAIL(error, "the scale space does not fit a picture of %dx%d", width, height);
     memcpy(space->memory, data, size);
     return PS_OK;

@@ -42,7 +42,7 @@ int ps_scale_space_import(ps_scale_space *space, int width, int height, const vo
 ps_scale_layout ps_scale_space_layout(const ps_scale_space *space);
 const ps_detector_kernels *ps_scale_space_kernels(const ps_scale_space *space);
 
-/* Valid until the next picture. Rows have PS_ROW_SLACK readable floats after them. */
+/* Valid until the next picture. Rows have PS_ROW_SLACK readable words after them. */
 ps_plane ps_scale_space_level(const ps_scale_space *space, int octave, int level);
 
 /* The blur of a level, in pixels of its own octave. */

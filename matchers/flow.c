@@ -12,7 +12,10 @@
 
 #include <string.h>
 
-enum { SIDE = 12, AREA = SIDE * SIDE, RIMMED = SIDE + 4, MAX_STEPS = 10 };
+/* A window's rows are LANES long, with the window in the middle. */
+enum { SIDE = 12, RIM = 2, LANES = SIDE + 2 * RIM, AREA = SIDE * LANES, MAX_STEPS = 10 };
+
+#define GRADIENT_UNIT 16.f /* one grey for each pixel, as a central difference of eighths */
 
 #define OCTAVE_REACH 3.f    /* the error that one octave corrects, in its own pixels */
 #define MAX_ROUND_TRIP 0.7f /* in pixels of the finest octave used */
@@ -20,18 +23,18 @@ enum { SIDE = 12, AREA = SIDE * SIDE, RIMMED = SIDE + 4, MAX_STEPS = 10 };
 int ps_flow_pyramid_take(ps_flow_pyramid *pyramid, const ps_scale_space *space, ps_error *error)
 {
     const ps_scale_layout layout = ps_scale_space_layout(space);
-    size_t floats = 0;
+    size_t words = 0;
     for (int octave = 0; octave < layout.octaves; octave++) {
         pyramid->planes[octave] =
             ps_scale_space_level(space, octave, octave ? 0 : PS_LEVEL_SOFTENED);
-        floats += (size_t)pyramid->planes[octave].stride * pyramid->planes[octave].height;
+        words += (size_t)pyramid->planes[octave].stride * pyramid->planes[octave].height;
     }
     pyramid->layout.octaves = 0;
-    if (!ps_grow(&pyramid->memory, &pyramid->capacity, floats, sizeof(float)))
+    if (!ps_grow(&pyramid->memory, &pyramid->capacity, words, sizeof(int16_t)))
         return PS_NO_MEMORY(error);
-    float *next = pyramid->memory;
+    int16_t *next = pyramid->memory;
     for (ps_plane *plane = pyramid->planes; plane < pyramid->planes + layout.octaves; plane++) {
-        plane->pixels = memcpy(next, plane->pixels, sizeof(float) * plane->stride * plane->height);
+        plane->pixels = memcpy(next, plane->pixels, sizeof *next * plane->stride * plane->height);
         next += plane->stride * plane->height;
     }
     pyramid->layout = layout;
@@ -50,33 +53,41 @@ bool ps_flow_pyramids_alike(const ps_flow_pyramid *a, const ps_flow_pyramid *b)
            a->planes->height == b->planes->height;
 }
 
-/* side x side bilinear samples around a point; beyond the plane its border continues. */
-static inline void read_window(const ps_plane *plane, ps_point centre, int side,
-                               float *restrict out)
+static inline int16_t high_word(int16_t a, int16_t b)
 {
-    const float x = centre.x - (float)(side - 1) / 2, y = centre.y - (float)(side - 1) / 2;
-    const int left = (int)(x + 64) - 64, top = (int)(y + 64) - 64; /* floors */
-    const float fx = x - (float)left, fy = y - (float)top;
-    float edged[(RIMMED + 1) * (RIMMED + 1)];
-    const float *pixels = edged;
-    ptrdiff_t stride = RIMMED + 1;
-    if (left >= 0 && top >= 0 && left + side < plane->width && top + side < plane->height) {
+    return (int16_t)(a * b >> 16);
+}
+
+/* Rows of LANES bilinear samples, whose first is at `corner`, in eighths of a grey. Beyond the
+ * plane its border continues. All arithmetic is in 16 bits, which vectorises on any processor. */
+static inline void read_window(const ps_plane *plane, ps_point corner, int rows,
+                               int16_t *restrict out)
+{
+    const int left = (int)(corner.x + 64) - 64, top = (int)(corner.y + 64) - 64; /* floors */
+    const float fx = corner.x - (float)left, fy = corner.y - (float)top;
+    int16_t edged[(SIDE + 3) * (LANES + 1)];
+    const int16_t *pixels = edged;
+    ptrdiff_t stride = LANES + 1;
+    if (left >= 0 && top >= 0 && left + LANES < plane->width && top + rows < plane->height) {
         stride = plane->stride;
         pixels = plane->pixels + top * stride + left;
     } else {
-        for (int v = 0; v <= side; v++) {
-            const float *row =
+        for (int v = 0; v <= rows; v++) {
+            const int16_t *row =
                 plane->pixels + ps_clamp(top + v, 0, plane->height - 1) * plane->stride;
-            for (int u = 0; u <= side; u++)
+            for (int u = 0; u <= LANES; u++)
                 edged[v * stride + u] = row[ps_clamp(left + u, 0, plane->width - 1)];
         }
     }
-    const float w00 = (1 - fx) * (1 - fy), w01 = fx * (1 - fy), w10 = (1 - fx) * fy, w11 = fx * fy;
-    for (int v = 0; v < side; v++, pixels += stride, out += side)
+    const int16_t w01 = (int16_t)(32767 * fx * (1 - fy)), w10 = (int16_t)(32767 * (1 - fx) * fy),
+                  w11 = (int16_t)(32767 * fx * fy), w00 = (int16_t)(32767 - w01 - w10 - w11);
+    for (int v = 0; v < rows; v++, pixels += stride, out += LANES)
 #pragma GCC unroll 1 /* leaves this loop, rather than the one around it, to be vectorised */
-        for (int u = 0; u < side; u++)
-            out[u] = w00 * pixels[u] + w01 * pixels[u + 1] + w10 * pixels[stride + u] +
-                     w11 * pixels[stride + u + 1];
+        for (int u = 0; u < LANES; u++)
+            out[u] = (int16_t)((int16_t)(high_word(pixels[u], w00) + high_word(pixels[u + 1], w01) +
+                                         high_word(pixels[stride + u], w10) +
+                                         high_word(pixels[stride + u + 1], w11)) >>
+                               3);
 }
 
 static bool is_near(const ps_plane *plane, ps_point point, float margin)
@@ -86,46 +97,55 @@ static bool is_near(const ps_plane *plane, ps_point point, float margin)
            point.y <= (float)plane->height - 1 + margin;
 }
 
-static void remove_mean(float *values)
+static inline float dot(const int16_t *a, const int16_t *b)
 {
-    float columns[SIDE] = {0}, sum = 0;
-    for (int v = 0; v < SIDE; v++)
-        for (int u = 0; u < SIDE; u++)
-            columns[u] += values[v * SIDE + u];
-    for (int u = 0; u < SIDE; u++)
-        sum += columns[u];
+    int32_t sum = 0;
     for (int i = 0; i < AREA; i++)
-        values[i] -= sum / AREA;
+        sum += a[i] * b[i];
+    return (float)sum;
+}
+
+#define ROW 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0
+static const int16_t inside[AREA] = {ROW, ROW, ROW, ROW, ROW, ROW, ROW, ROW, ROW, ROW, ROW, ROW};
+
+/* The mean over the window of values, times SIDE, so that the product of two corrects a sum. */
+static inline float mean_term(const int16_t *values)
+{
+    return dot(values, inside) / SIDE;
+}
+
+static ps_point corner_of(ps_point centre, int rows)
+{
+    return (ps_point){centre.x - (LANES - 1) / 2.f, centre.y - (float)(rows - 1) / 2};
 }
 
 /* Improves `end` at one octave, until a step is shorter than `precision`. */
 static bool align(const ps_plane *from, const ps_plane *to, ps_point start, float precision,
                   ps_point *end)
 {
-    float rimmed[RIMMED * RIMMED], window[AREA], gx[AREA], gy[AREA];
-    read_window(from, start, RIMMED, rimmed);
-    for (int v = 0; v < SIDE; v++) {
-        const float *row = rimmed + (v + 2) * RIMMED + 2;
-#pragma GCC unroll 1
-        for (int u = 0; u < SIDE; u++) {
-            window[v * SIDE + u] = row[u];
-            gx[v * SIDE + u] = (row[u + 1] - row[u - 1]) / 2;
-            gy[v * SIDE + u] = (row[u + RIMMED] - row[u - RIMMED]) / 2;
-        }
+    int16_t rimmed[(SIDE + 2) * LANES], window[AREA], gx[AREA], gy[AREA];
+    read_window(from, corner_of(start, SIDE + 2), SIDE + 2, rimmed);
+    const int16_t *model = rimmed + LANES;
+    for (int i = 0; i < AREA; i++) {
+        gx[i] = (int16_t)(inside[i] * (model[i + 1] - model[i - 1]));
+        gy[i] = (int16_t)(inside[i] * (model[i + LANES] - model[i - LANES]));
     }
-    remove_mean(gx);
-    remove_mean(gy);
-    const float xx = ps_dot(gx, gx, AREA), xy = ps_dot(gx, gy, AREA), yy = ps_dot(gy, gy, AREA);
+    const float mx = mean_term(gx), my = mean_term(gy), level = mean_term(model);
+    const float xx = dot(gx, gx) - mx * mx, xy = dot(gx, gy) - mx * my, yy = dot(gy, gy) - my * my;
     const float determinant = xx * yy - xy * xy;
-    if (!(determinant > 0.5f * (xx + yy))) /* flat, or a straight edge */
+    /* Flat, or a straight edge. */
+    if (!(determinant > 0.5f * GRADIENT_UNIT * GRADIENT_UNIT * (xx + yy) && xx > 0))
         return false;
-    const float tx = ps_dot(gx, window, AREA), ty = ps_dot(gy, window, AREA);
+    const float tx = dot(gx, model), ty = dot(gy, model);
     ps_point at = *end;
     for (int steps = 0; steps < MAX_STEPS; steps++) {
         if (!is_near(to, at, SIDE / 2.f))
             return false;
-        read_window(to, at, SIDE, window);
-        const float bx = ps_dot(gx, window, AREA) - tx, by = ps_dot(gy, window, AREA) - ty;
+        read_window(to, corner_of(at, SIDE), SIDE, window);
+        const float brighter = mean_term(window) - level;
+        /* Twice, because the gradients are over two pixels. */
+        const float bx = 2 * (dot(gx, window) - tx - mx * brighter),
+                    by = 2 * (dot(gy, window) - ty - my * brighter);
         const float dx = (yy * bx - xy * by) / determinant, dy = (xx * by - xy * bx) / determinant;
         at = (ps_point){at.x - dx, at.y - dy};
         if (dx * dx + dy * dy < precision * precision)

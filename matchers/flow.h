@@ -8,7 +8,7 @@
 typedef struct {
     ps_scale_layout layout;
     ps_plane planes[PS_MAX_OCTAVES];
-    float *memory;
+    int16_t *memory;
     size_t capacity;
 } ps_flow_pyramid;
 

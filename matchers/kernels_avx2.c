@@ -37,6 +37,44 @@ static ps_two_nearest scan_avx2(const float *row, float offset, float *best, flo
                             (int)_mm256_cvtss_f32(index)};
 }
 
+static inline __m256i least_word(__m256i values)
+{
+    return _mm256_broadcastw_epi16(_mm_minpos_epu16(
+        _mm_min_epu16(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1))));
+}
+
+static ps_two_nearest scan_words_avx2(const uint16_t *row, uint16_t offset, uint16_t *best,
+                                      uint16_t *second, int count)
+{
+    const __m256i farthest = _mm256_set1_epi16(-1);
+    __m256i least = farthest, next = farthest;
+    __m256i columns = _mm256_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15),
+            where = columns;
+    for (int x = 0; x < count; x += 16) {
+        const __m256i values = _mm256_add_epi16(_mm256_loadu_si256((const void *)(row + x)),
+                                                _mm256_set1_epi16((int16_t)offset));
+        const __m256i known = _mm256_loadu_si256((const void *)(best + x));
+        _mm256_storeu_si256((void *)(second + x),
+                            _mm256_min_epu16(_mm256_loadu_si256((const void *)(second + x)),
+                                             _mm256_max_epu16(known, values)));
+        _mm256_storeu_si256((void *)(best + x), _mm256_min_epu16(known, values));
+        const __m256i larger = _mm256_max_epu16(least, values);
+        /* Columns only rise, so a maximum serves for a blend. */
+        where = _mm256_max_epu16(where,
+                                 _mm256_andnot_si256(_mm256_cmpeq_epi16(larger, values), columns));
+        next = _mm256_min_epu16(next, larger);
+        least = _mm256_min_epu16(least, values);
+        columns = _mm256_add_epi16(columns, _mm256_set1_epi16(16));
+    }
+    const __m256i winner = least_word(least);
+    const __m256i index =
+        least_word(_mm256_blendv_epi8(farthest, where, _mm256_cmpeq_epi16(least, winner)));
+    const __m256i rivals = _mm256_blendv_epi8(least, next, _mm256_cmpeq_epi16(where, index));
+    return (ps_two_nearest){(float)_mm256_extract_epi16(winner, 0),
+                            (float)_mm256_extract_epi16(least_word(rivals), 0),
+                            _mm256_extract_epi16(index, 0)};
+}
+
 static void hamming_popcnt(float *row, const uint32_t *code, const uint32_t *codes, int words,
                            int count)
 {
@@ -54,5 +92,5 @@ static void hamming_popcnt(float *row, const uint32_t *code, const uint32_t *cod
 
 void ps_search_kernels_avx2(ps_search_kernels *kernels)
 {
-    *kernels = (ps_search_kernels){scan_avx2, hamming_popcnt};
+    *kernels = (ps_search_kernels){scan_avx2, scan_words_avx2, hamming_popcnt};
 }

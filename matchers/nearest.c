@@ -3,7 +3,8 @@
  *
  * Under L2 the table holds |b|^2 + (|a|^2 - 2 a.b). The bracket is a dense layer with weights
  * -2 a and biases |a|^2, so the convolution kernel computes it. That form cancels digits, and
- * the distance of an accepted match is computed again directly. */
+ * the distance of an accepted match is computed again directly. Descriptors that bear
+ * rounding take a faster way, in rounded.c. */
 #include "matchers/nearest.h"
 
 #include <float.h>
@@ -12,7 +13,7 @@
 #include "core/basics.h"
 #include "core/memory.h"
 #include "descriptors/kernels/conv.h"
-#include "matchers/kernels.h"
+#include "matchers/rounded.h"
 
 enum { BLOCK = PS_WINDOW_TILE };
 
@@ -20,6 +21,9 @@ enum { BLOCK = PS_WINDOW_TILE };
 
 struct ps_search {
     ps_descriptor_type type;
+    ps_isa isa;
+    bool bytes;
+    ps_bytes rounded;
     ps_conv_kernels conv;
     ps_search_kernels kernels;
     int columns, column_capacity; /* whole panels */
@@ -28,12 +32,15 @@ struct ps_search {
     size_t row_capacity;
 };
 
-int ps_search_create(ps_search **out, ps_descriptor_type type, ps_isa isa, ps_error *error)
+int ps_search_create(ps_search **out, ps_descriptor_type type, ps_isa isa, bool bytes,
+                     ps_error *error)
 {
     ps_search *search = ps_alloc(1, sizeof *search);
     if (!search)
         return PS_NO_MEMORY(error);
     search->type = type;
+    search->isa = isa;
+    search->bytes = bytes && type.metric == PS_METRIC_L2;
     ps_conv_kernels_init(&search->conv, isa);
     ps_search_kernels_init(&search->kernels, isa);
     *out = search;
@@ -46,6 +53,7 @@ void ps_search_destroy(ps_search *search)
         return;
     free(search->packed);
     free(search->rows);
+    ps_bytes_free(&search->rounded);
     free(search);
 }
 
@@ -139,7 +147,15 @@ int ps_search_mutual(ps_search *search, const void *first, int first_count, cons
         return 0;
     if (!make_room(search, first_count, second_count))
         return PS_NO_MEMORY(error);
-    scan_table(search, first, first_count, second, second_count);
+    const int rounded =
+        search->bytes
+            ? ps_scan_rounded((ps_descriptor_set){first, first_count},
+                              (ps_descriptor_set){second, second_count}, search->type.length,
+                              search->isa, &search->rounded, search->rows, search->second, error)
+            : 0;
+    PS_TRY(rounded);
+    if (!rounded)
+        scan_table(search, first, first_count, second, second_count);
 
     /* These tables hold squares, or a divergence that grows like one. */
     const ps_metric metric = search->type.metric;

@@ -2,6 +2,8 @@
 #ifndef PS_MATCHERS_NEAREST_H
 #define PS_MATCHERS_NEAREST_H
 
+#include <stdbool.h>
+
 #include "core/cpu.h"
 #include "core/error.h"
 #include "descriptors/distance.h"
@@ -14,7 +16,9 @@ typedef struct {
 
 typedef struct ps_search ps_search;
 
-int ps_search_create(ps_search **search, ps_descriptor_type type, ps_isa isa, ps_error *error);
+/* With `bytes`, L2 descriptors are ranked in 8 bits where that moves them little. */
+int ps_search_create(ps_search **search, ps_descriptor_type type, ps_isa isa, bool bytes,
+                     ps_error *error);
 void ps_search_destroy(ps_search *search);
 
 /* Finds the pairs that are each other's nearest, and nearer than `ratio` times the second nearest

@@ -36,7 +36,8 @@ int ps_sequence_create(ps_sequence **out, const ps_config *config, ps_reference_
     sequence->patch_size = (size_t)patch_side * patch_side;
     for (int i = 0; i < MAX_RECENT; i++)
         sequence->recent[i] = &sequence->slots[i];
-    if (ps_search_create(&sequence->search, type, (ps_isa)config->cpu.isa, error) ||
+    if (ps_search_create(&sequence->search, type, (ps_isa)config->cpu.isa,
+                         config->describer.precision == PS_PRECISION_INT8, error) ||
         ps_tracker_create(&sequence->tracker, type, error)) {
         ps_sequence_destroy(sequence);
         return PS_FAILED;

@@ -65,20 +65,28 @@ static void normalise_to_bytes(const uint8_t *restrict patch, int count, uint8_t
     }
 }
 
-static void convolve(const ps_inference *inference, int index, const void *in, int count, void *out)
+/* Returns where the result is: in `out`, or already inside the next convolution's border. */
+static void *convolve(const ps_inference *inference, int index, const void *in, int count,
+                      void *out)
 {
     const ps_layer *layer = &inference->net->architecture.layers[index];
     const ps_packed_conv *packed = &inference->packed[index];
     const size_t size = inference->bytes ? 1 : sizeof(float);
-    for (int i = 0; packed->padded && i < count; i++)
+    for (int i = 0; packed->padded && in != packed->padded && i < count; i++)
         ps_layer_pad(
             layer, (const char *)in + size * i * ps_shape_size(layer->in),
             (char *)packed->padded + size * i * ps_shape_size(ps_layer_padded_input(layer)), size);
     ps_conv_job job = packed->job;
     job.input = packed->padded ? packed->padded : in;
-    job.output = out;
+    job.output = packed->narrow.places && packed[packed->layers].padded
+                     ? packed[packed->layers].padded
+                     : out;
     job.count = count * layer->out.side * layer->out.side;
-    (inference->bytes ? inference->kernels.conv_u8 : inference->kernels.conv_f32)(&job);
+    if (packed->narrow.places)
+        inference->kernels.conv_narrow(&job, &packed->narrow);
+    else
+        (inference->bytes ? inference->kernels.conv_u8 : inference->kernels.conv_f32)(&job);
+    return job.output;
 }
 
 /* For a batch norm that no convolution could take in. */
@@ -98,7 +106,7 @@ static const float *run_batch(ps_inference *inference, const uint8_t *patches, i
 {
     const ps_architecture *architecture = &inference->net->architecture;
     const int pixels = ps_shape_size(architecture->layers[0].in);
-    float *in = inference->maps[0], *out = inference->maps[1];
+    float *in = inference->maps[0];
     for (int i = 0; i < count; i++)
         if (inference->bytes)
             normalise_to_bytes(patches + i * pixels, pixels, (uint8_t *)in + i * pixels);
@@ -106,8 +114,9 @@ static const float *run_batch(ps_inference *inference, const uint8_t *patches, i
             ps_patch_normalise(patches + i * pixels, pixels, in + i * pixels);
     for (int index = 0; index < architecture->layer_count;) {
         const ps_layer *layer = &architecture->layers[index];
+        float *out = inference->maps[in == inference->maps[0]];
         if (ps_layer_is_linear(layer))
-            convolve(inference, index, in, count, out);
+            out = convolve(inference, index, in, count, out);
         else if (layer->kind == PS_LAYER_BATCHNORM)
             normalise_maps(inference->net, layer, in, count, out);
         else
@@ -117,9 +126,7 @@ static const float *run_batch(ps_inference *inference, const uint8_t *patches, i
         index += PS_MAX(inference->packed[index].layers, 1);
         if (watcher)
             watcher(context, index - 1, out);
-        float *result = out;
-        out = in;
-        in = result;
+        in = out;
     }
     return in;
 }

@@ -124,5 +124,8 @@ void ps_layer_pad(const ps_layer *layer, const void *in, void *padded, size_t si
     const size_t stride = pixel * ps_layer_padded_input(layer).side;
     char *corner = (char *)padded + layer->pad * (stride + pixel);
     for (int y = 0; y < layer->in.side; y++)
-        memcpy(corner + y * stride, (const char *)in + y * row, row);
+        if (row == 32) /* the usual patch, whose rows are too short for a call to pay */
+            memcpy(corner + y * stride, (const char *)in + y * row, 32);
+        else
+            memcpy(corner + y * stride, (const char *)in + y * row, row);
 }

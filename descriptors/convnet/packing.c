@@ -9,8 +9,12 @@
  *     step = (beta + 8 |gamma|) / 255,
  *
  * and the next layer takes that step into its weights. Those are then scaled, for each output
- * channel, as far as the kernels' 16-bit pairs allow, and rounded. The last convolution gives
- * floats. */
+ * channel, as far as the kernels' 16-bit pairs allow, and rounded. Half of each rounding error is
+ * carried to the same input channel's next weight: neighbouring pixels are alike, so the errors
+ * mostly cancel. The last convolution gives floats.
+ *
+ * A convolution of few inputs takes the narrow kernel, and is scaled so that a sum fits 16 bits out
+ * to SUM_DEVIATIONS. Beyond that, one unit of a freak patch is wrong. */
 #include "descriptors/convnet/packing.h"
 
 #include <string.h>
@@ -18,6 +22,11 @@
 #include "descriptors/convnet/layers.h"
 
 #define RANGE_DEVIATIONS 8.f
+#define CARRY 0.5f
+#define SUM_DEVIATIONS 12.f
+
+/* With more inputs than this, a narrow sum leaves too few bits for each weight. */
+enum { MAX_NARROW_INPUTS = 600 };
 
 static bool is_kind(const ps_convnet *net, int index, ps_layer_kind kind)
 {
@@ -51,13 +60,17 @@ bool ps_convnet_fits_bytes(const ps_convnet *net)
     return true;
 }
 
+/* A channel's mean, and `deviations` more. */
+static float level_of(const ps_convnet *net, const ps_layer *norm, int channel, float deviations)
+{
+    return norm->weight_count ? deviations * fabsf(net->parameters[norm->weights + channel]) +
+                                    net->parameters[norm->biases + channel]
+                              : deviations;
+}
+
 static float byte_step(const ps_convnet *net, const ps_layer *norm, int channel)
 {
-    float top = RANGE_DEVIATIONS;
-    if (norm->weight_count)
-        top = top * fabsf(net->parameters[norm->weights + channel]) +
-              net->parameters[norm->biases + channel];
-    return fmaxf(top, 1e-3f) / 255;
+    return fmaxf(level_of(net, norm, channel, RANGE_DEVIATIONS), 1e-3f) / 255;
 }
 
 /* One output channel's weights as the kernel reads them, row by row. Returns its bias. */
@@ -75,12 +88,35 @@ static float fold_channel(const ps_convnet *net, int index, int channel, int run
     return offset;
 }
 
-static void quantise_channel(const ps_convnet *net, int index, int channel, bool rectify, int depth,
-                             float *row, int8_t *weights, float *scale, float *bias)
+/* Returns the sum of the rounded weights. */
+static int round_weights(const ps_layer *layer, const ps_conv_job *job, int channel,
+                         const float *row, float scale)
+{
+    int8_t *weights = (int8_t *)job->weights;
+    int sum = 0;
+    for (int input = 0; input < layer->in.channels; input++) {
+        float carried = 0;
+        for (int y = 0; y < layer->size; y++)
+            for (int x = 0; x < layer->size; x++) {
+                /* Back and forth, so that the next weight is always a neighbour. */
+                const int k =
+                    y * job->run + (y % 2 ? layer->size - 1 - x : x) * layer->in.channels + input;
+                const float wanted = row[k] / scale + CARRY * carried, rounded = rintf(wanted);
+                carried = wanted - rounded;
+                sum += weights[ps_packed_u8(channel, k, job->rows * job->run)] = (int8_t)rounded;
+            }
+    }
+    return sum;
+}
+
+static void quantise_channel(const ps_convnet *net, int index, int channel, float *row,
+                             const ps_packed_conv *packed)
 {
     const ps_layer *layer = &net->architecture.layers[index], *norm = layer;
+    const ps_conv_job *job = &packed->job;
     while (index && norm->kind != PS_LAYER_BATCHNORM)
         norm--;
+    const int depth = job->rows * job->run;
     for (int k = 0; k < depth; k++)
         row[k] *= index ? byte_step(net, norm, k % layer->in.channels) : 1 / PS_INPUT_GAIN;
     float largest = 1e-20f;
@@ -88,16 +124,39 @@ static void quantise_channel(const ps_convnet *net, int index, int channel, bool
         largest = fmaxf(fmaxf(largest, fabsf(row[k] + row[k + 1])),
                         fmaxf(fabsf(row[k]), fabsf(row[k + 1])));
     /* Rounding can carry a pair's sum to 128, and 128 x 255 still fits. */
-    *scale = largest / 127;
-    int sum = 0;
-    for (int k = 0; k < depth; k++)
-        sum += weights[ps_packed_u8(channel, k, depth)] = (int8_t)lrintf(row[k] / *scale);
+    float scale = largest / 126, bias = job->biases[channel];
+    if (packed->narrow.places)
+        scale = fmaxf(scale, fmaxf(level_of(net, layer + 1, channel, SUM_DEVIATIONS),
+                                   -level_of(net, layer + 1, channel, -SUM_DEVIATIONS)) /
+                                 INT16_MAX);
+    const int sum = round_weights(layer, job, channel, row, scale);
     if (!index)
-        *bias -= *scale * (float)(PS_INPUT_ZERO * sum);
-    if (rectify) {
-        *scale /= byte_step(net, layer + 1, channel);
-        *bias /= byte_step(net, layer + 1, channel);
+        bias -= scale * (float)(PS_INPUT_ZERO * sum);
+    const float step = job->rectify ? byte_step(net, layer + 1, channel) : 1;
+    ((float *)job->scales)[channel] = scale / step;
+    ((float *)job->biases)[channel] = bias / step;
+    if (packed->narrow.places) {
+        ((int16_t *)packed->narrow.biases)[channel] =
+            (int16_t)lrintf(ps_clampf(bias / scale, -1e9f, 1e9f));
+        ((int16_t *)packed->narrow.gains)[channel] =
+            (int16_t)lrintf(ps_clampf(32768 * scale / step, 0, INT16_MAX));
     }
+}
+
+static bool make_narrow(ps_packed_conv *packed, const ps_layer *layer)
+{
+    const ps_layer *next = layer + packed->layers;
+    const int side = layer->out.side, pixels = side * side;
+    const ps_shape padded = ps_layer_padded_input(next);
+    int32_t *places = ps_alloc((size_t)PS_PACKED_BATCH * pixels, sizeof *places);
+    packed->narrow =
+        (ps_narrow_output){ps_alloc((size_t)layer->out.channels, sizeof(int16_t)),
+                           ps_alloc((size_t)layer->out.channels, sizeof(int16_t)), places};
+    for (int i = 0; places && i < PS_PACKED_BATCH * pixels; i++)
+        places[i] = i / pixels * ps_shape_size(padded) +
+                    ((i % pixels / side + next->pad) * padded.side + i % side + next->pad) *
+                        padded.channels;
+    return places && packed->narrow.biases && packed->narrow.gains;
 }
 
 static int lay_out_windows(ps_packed_conv *packed, const ps_layer *layer, size_t value_size,
@@ -141,12 +200,13 @@ int ps_conv_pack(ps_packed_conv *packed, const ps_convnet *net, int index, bool 
                 .channels = layer->out.channels},
     };
     packed->layers = fused_length(net, index, &packed->job.rectify);
-    const bool allocated = weights && scales && biases && row;
+    const bool narrow = bytes && packed->job.rectify && depth <= MAX_NARROW_INPUTS;
+    const bool allocated =
+        weights && scales && biases && row && (!narrow || make_narrow(packed, layer));
     for (int c = 0; allocated && c < layer->out.channels; c++) {
         biases[c] = fold_channel(net, index, c, run, row);
         if (bytes)
-            quantise_channel(net, index, c, packed->job.rectify, depth, row, weights, &scales[c],
-                             &biases[c]);
+            quantise_channel(net, index, c, row, packed);
         else
             for (int k = 0; k < depth; k++)
                 ((float *)weights)[ps_packed_f32(c, k, depth)] = row[k];
@@ -163,5 +223,8 @@ void ps_packed_conv_free(ps_packed_conv *packed)
     free((void *)packed->job.weights);
     free((void *)packed->job.scales);
     free((void *)packed->job.biases);
+    free((void *)packed->narrow.biases);
+    free((void *)packed->narrow.gains);
+    free((void *)packed->narrow.places);
     free(packed->padded);
 }

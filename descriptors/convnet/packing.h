@@ -15,6 +15,8 @@ typedef struct {
     ps_conv_job job; /* but for input, output and count */
     int layers;      /* of the network that it stands for */
     void *padded;    /* a batch of inputs with their border; NULL if the layer has none */
+    /* If it has places, the narrow kernel runs, and writes inside the next convolution's border. */
+    ps_narrow_output narrow;
 } ps_packed_conv;
 
 /* Whether every convolution of the network can run in bytes. */

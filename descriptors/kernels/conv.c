@@ -26,19 +26,23 @@ static void conv_f32_c(const ps_conv_job *job)
         }
 }
 
+static inline void sum_bytes(const ps_conv_job *job, int window, int first, int32_t sums[PS_PANEL])
+{
+    const int8_t *weights = (const int8_t *)job->weights + (size_t)first * job->rows * job->run;
+    const uint8_t *input = (const uint8_t *)job->input + job->starts[window];
+    for (int row = 0; row < job->rows; row++, input += job->row_stride)
+        for (int k = 0; k < job->run; k += 4, weights += 4 * PS_PANEL)
+            for (int c = 0; c < PS_PANEL; c++)
+                for (int j = 0; j < 4; j++)
+                    sums[c] += (int16_t)(input[k + j] * weights[4 * c + j]);
+}
+
 static void conv_u8_c(const ps_conv_job *job)
 {
     for (int first = 0; first < job->channels; first += PS_PANEL)
         for (int window = 0; window < job->count; window++) {
-            const int8_t *weights =
-                (const int8_t *)job->weights + (size_t)first * job->rows * job->run;
-            const uint8_t *input = (const uint8_t *)job->input + job->starts[window];
             int32_t sums[PS_PANEL] = {0};
-            for (int row = 0; row < job->rows; row++, input += job->row_stride)
-                for (int k = 0; k < job->run; k += 4, weights += 4 * PS_PANEL)
-                    for (int c = 0; c < PS_PANEL; c++)
-                        for (int j = 0; j < 4; j++)
-                            sums[c] += (int16_t)(input[k + j] * weights[4 * c + j]);
+            sum_bytes(job, window, first, sums);
             const size_t at = (size_t)window * job->channels + first;
             for (int c = 0; c < PS_PANEL; c++) {
                 const float value =
@@ -51,9 +55,26 @@ static void conv_u8_c(const ps_conv_job *job)
         }
 }
 
+static void conv_narrow_c(const ps_conv_job *job, const ps_narrow_output *to)
+{
+    for (int first = 0; first < job->channels; first += PS_PANEL)
+        for (int window = 0; window < job->count; window++) {
+            int32_t sums[PS_PANEL] = {0};
+            sum_bytes(job, window, first, sums);
+            for (int c = 0, at = to->places[window] + first; c < PS_PANEL; c++, at++) {
+                const int16_t sum = (int16_t)(sums[c] + to->biases[first + c]);
+                if (job->rectify)
+                    ((uint8_t *)job->output)[at] =
+                        (uint8_t)ps_clamp((sum * to->gains[first + c] + 16384) >> 15, 0, 255);
+                else
+                    ((int16_t *)job->output)[at] = sum;
+            }
+        }
+}
+
 void ps_conv_kernels_init(ps_conv_kernels *kernels, ps_isa limit)
 {
-    *kernels = (ps_conv_kernels){conv_f32_c, conv_u8_c};
+    *kernels = (ps_conv_kernels){conv_f32_c, conv_u8_c, conv_narrow_c};
 #ifdef __x86_64__
     if (ps_cpu_isa(limit) >= PS_ISA_AVX2)
         ps_conv_kernels_avx2(kernels);

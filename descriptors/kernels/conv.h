@@ -7,7 +7,10 @@
  *
  * With bytes, inputs are unsigned and weights signed. The x86 instruction adds two neighbouring
  * products in 16 bits, so for even k the caller keeps 255 w[k], 255 w[k + 1] and their sum within
- * that range; every kernel then gives the same integers. */
+ * that range; every kernel then gives the same integers.
+ *
+ * The narrow kernel goes on to add those in 16 bits, which saves a third of the instructions. Its
+ * sums wrap around, so only the last one has to fit. */
 #ifndef PS_DESCRIPTORS_KERNELS_CONV_H
 #define PS_DESCRIPTORS_KERNELS_CONV_H
 
@@ -39,9 +42,19 @@ typedef struct {
     void *output;
 } ps_conv_job;
 
+/* Of `job`, the scales and biases are not used. Window w's channels go to output + places[w]. */
+typedef struct {
+    const int16_t *biases; /* added to the sums */
+    /* If the job rectifies, a sum becomes the byte nearest to sum gain / 32768. If not, it is
+     * stored as it is. */
+    const int16_t *gains;
+    const int32_t *places; /* as many as `starts` */
+} ps_narrow_output;
+
 typedef struct {
     void (*conv_f32)(const ps_conv_job *job);
     void (*conv_u8)(const ps_conv_job *job);
+    void (*conv_narrow)(const ps_conv_job *job, const ps_narrow_output *to);
 } ps_conv_kernels;
 
 /* The best kernels that the processor runs, no higher than `limit`. */

@@ -4,7 +4,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/basics.h"
+
 #define UNROLLED _Pragma("GCC unroll 8")
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+/* Hides a counter from the optimiser, which would keep a pointer for each window and add to all. */
+#define OPAQUE(counter) __asm__("" : "+r"(counter))
 
 static inline void tile_f32_6x16(const ps_conv_job *job, int window, int first)
 {
@@ -20,6 +26,7 @@ static inline void tile_f32_6x16(const ps_conv_job *job, int window, int first)
     }
     for (ptrdiff_t row = 0; row < job->rows; row++)
         for (ptrdiff_t k = row * job->row_stride, end = k + job->run; k < end; k++) {
+            OPAQUE(k);
             const __m256 w0 = _mm256_loadu_ps(weights), w1 = _mm256_loadu_ps(weights + 8);
             weights += PS_PANEL;
             UNROLLED
@@ -88,6 +95,7 @@ static inline void tile_u8_4x16(const ps_conv_job *job, int window, int first)
     /* One loop over all rows, since a row may be a single step. */
     const __m256i *last = weights + job->rows * job->run / 2;
     for (ptrdiff_t k = 0, end = job->run; weights < last; weights += 2) {
+        OPAQUE(k);
         const __m256i w0 = _mm256_loadu_si256(weights), w1 = _mm256_loadu_si256(weights + 1);
         UNROLLED
         for (int t = 0; t < TILE; t++) {
@@ -130,7 +138,84 @@ static void conv_u8_avx2(const ps_conv_job *shared)
             tile_u8_4x16(&job, window, first);
 }
 
+typedef uint16_t words __attribute__((vector_size(32)));
+
+/* A horizontal addition leaves the middle quarters of a panel swapped. */
+static inline __m256i swap_quarters(__m256i panel)
+{
+    return _mm256_permute4x64_epi64(panel, 0xd8);
+}
+
+static ALWAYS_INLINE void tile_narrow_6x16(const ps_conv_job *job, const ps_narrow_output *to,
+                                           int window, int first, __m256i bias, __m256i gain,
+                                           int run)
+{
+    enum { TILE = 6 };
+    const __m256i *weights =
+        (const void *)((const int8_t *)job->weights + (size_t)first * job->rows * run);
+    const uint8_t *inputs[TILE];
+    words low[TILE], high[TILE];
+    UNROLLED
+    for (int t = 0; t < TILE; t++) {
+        inputs[t] = (const uint8_t *)job->input + job->starts[window + t];
+        low[t] = high[t] = (words){0};
+    }
+    for (ptrdiff_t start = 0, row = job->rows; row; row--, start += job->row_stride)
+        for (ptrdiff_t k = start, end = start + run; k < end; k += 4, weights += 2) {
+            if (run > 4)
+                OPAQUE(k);
+            const __m256i w0 = _mm256_loadu_si256(weights), w1 = _mm256_loadu_si256(weights + 1);
+            UNROLLED
+            for (int t = 0; t < TILE; t++) {
+                const __m256i values = _mm256_broadcastd_epi32(_mm_loadu_si32(inputs[t] + k));
+                low[t] += (words)_mm256_maddubs_epi16(values, w0);
+                high[t] += (words)_mm256_maddubs_epi16(values, w1);
+            }
+        }
+    UNROLLED
+    for (int t = 0; t < TILE; t += 2) {
+        const __m256i a =
+            _mm256_add_epi16(_mm256_hadd_epi16((__m256i)low[t], (__m256i)high[t]), bias);
+        const __m256i b =
+            _mm256_add_epi16(_mm256_hadd_epi16((__m256i)low[t + 1], (__m256i)high[t + 1]), bias);
+        const int32_t *places = to->places + window + t;
+        if (job->rectify) {
+            uint8_t *output = (uint8_t *)job->output + first;
+            const __m256i bytes =
+                _mm256_packus_epi16(_mm256_mulhrs_epi16(a, gain), _mm256_mulhrs_epi16(b, gain));
+            _mm256_storeu2_m128i(
+                (void *)(output + places[1]), (void *)(output + places[0]),
+                _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+        } else {
+            int16_t *output = (int16_t *)job->output + first;
+            _mm256_storeu_si256((void *)(output + places[0]), swap_quarters(a));
+            _mm256_storeu_si256((void *)(output + places[1]), swap_quarters(b));
+        }
+    }
+}
+
+static void conv_narrow_avx2(const ps_conv_job *shared, const ps_narrow_output *shared_output)
+{
+    const ps_conv_job job = *shared;
+    const ps_narrow_output to = *shared_output;
+    /* A few windows meet every panel while their inputs are in the first cache. */
+    for (int block = 0; block < job.count; block += 2 * PS_WINDOW_TILE)
+        for (int first = 0; first < job.channels; first += PS_PANEL) {
+            const __m256i bias =
+                swap_quarters(_mm256_loadu_si256((const void *)(to.biases + first)));
+            const __m256i gain =
+                job.rectify ? swap_quarters(_mm256_loadu_si256((const void *)(to.gains + first)))
+                            : bias;
+            for (int window = block; window < PS_MIN(job.count, block + 2 * PS_WINDOW_TILE);
+                 window += 6)
+                if (job.run == 4) /* a first layer, whose rows are a single step */
+                    tile_narrow_6x16(&job, &to, window, first, bias, gain, 4);
+                else
+                    tile_narrow_6x16(&job, &to, window, first, bias, gain, PS_MAX(job.run, 8));
+        }
+}
+
 void ps_conv_kernels_avx2(ps_conv_kernels *kernels)
 {
-    *kernels = (ps_conv_kernels){conv_f32_avx2, conv_u8_avx2};
+    *kernels = (ps_conv_kernels){conv_f32_avx2, conv_u8_avx2, conv_narrow_avx2};
 }

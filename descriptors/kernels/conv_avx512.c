@@ -73,6 +73,13 @@ static inline void store_rescaled(const ps_conv_job *job, __m512i sum, int windo
     }
 }
 
+static inline __m512i pair_products(const uint8_t *inputs, const int8_t *weights)
+{
+    int32_t four;
+    memcpy(&four, inputs, sizeof four);
+    return _mm512_maddubs_epi16(_mm512_set1_epi32(four), _mm512_loadu_si512(weights));
+}
+
 static ALWAYS_INLINE void tile_u8_8xn(const ps_conv_job *job, int window, int first, int panels)
 {
     const size_t depth = (size_t)job->rows * job->run;
@@ -87,22 +94,65 @@ static ALWAYS_INLINE void tile_u8_8xn(const ps_conv_job *job, int window, int fi
     for (ptrdiff_t row = 0; row < job->rows; row++)
         for (ptrdiff_t k = row * job->row_stride, end = k + job->run; k < end; k += 4) {
             UNROLLED
-            for (int t = 0; t < TILE; t++) {
-                int32_t four;
-                memcpy(&four, inputs[t] + k, sizeof four);
-                for (int p = 0; p < panels; p++) {
-                    const __m512i pairs =
-                        _mm512_maddubs_epi16(_mm512_set1_epi32(four),
-                                             _mm512_loadu_si512(weights + p * depth * PS_PANEL));
-                    sums[p][t] += (lanes)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
-                }
-            }
+            for (int t = 0; t < TILE; t++)
+                for (int p = 0; p < panels; p++)
+                    sums[p][t] += (lanes)_mm512_madd_epi16(
+                        pair_products(inputs[t] + k, weights + p * depth * PS_PANEL),
+                        _mm512_set1_epi16(1));
             weights += 4 * PS_PANEL;
         }
     UNROLLED
     for (int t = 0; t < TILE; t++)
         for (int p = 0; p < panels; p++)
             store_rescaled(job, (__m512i)sums[p][t], window + t, first + p * PS_PANEL);
+}
+
+typedef uint16_t words __attribute__((vector_size(64)));
+
+/* A channel's sum is in two neighbouring words, and the shift adds them in the high one. */
+static inline void store_narrow(const ps_conv_job *job, const ps_narrow_output *to, __m512i halves,
+                                int window, int channel)
+{
+    const lanes whole = (lanes)_mm512_add_epi32(halves, _mm512_slli_epi32(halves, 16));
+    const __m256i sums = _mm256_add_epi16(_mm512_cvtsepi32_epi16((__m512i)(whole >> 16)),
+                                          _mm256_loadu_si256((const void *)(to->biases + channel)));
+    const int at = to->places[window] + channel;
+    if (job->rectify) {
+        const __m256i scaled =
+            _mm256_mulhrs_epi16(sums, _mm256_loadu_si256((const void *)(to->gains + channel)));
+        _mm_storeu_si128(
+            (void *)((uint8_t *)job->output + at),
+            _mm_packus_epi16(_mm256_castsi256_si128(scaled), _mm256_extracti128_si256(scaled, 1)));
+    } else {
+        _mm256_storeu_si256((void *)((int16_t *)job->output + at), sums);
+    }
+}
+
+static ALWAYS_INLINE void tile_narrow_8xn(const ps_conv_job *job, const ps_narrow_output *to,
+                                          int window, int first, int panels)
+{
+    const size_t depth = (size_t)job->rows * job->run;
+    const int8_t *weights = (const int8_t *)job->weights + first * depth;
+    const uint8_t *inputs[TILE];
+    words sums[2][TILE];
+    UNROLLED
+    for (int t = 0; t < TILE; t++) {
+        inputs[t] = (const uint8_t *)job->input + job->starts[window + t];
+        sums[0][t] = sums[1][t] = (words){0};
+    }
+    for (ptrdiff_t row = 0; row < job->rows; row++)
+        for (ptrdiff_t k = row * job->row_stride, end = k + job->run; k < end; k += 4) {
+            UNROLLED
+            for (int t = 0; t < TILE; t++)
+                for (int p = 0; p < panels; p++)
+                    sums[p][t] +=
+                        (words)pair_products(inputs[t] + k, weights + p * depth * PS_PANEL);
+            weights += 4 * PS_PANEL;
+        }
+    UNROLLED
+    for (int t = 0; t < TILE; t++)
+        for (int p = 0; p < panels; p++)
+            store_narrow(job, to, (__m512i)sums[p][t], window + t, first + p * PS_PANEL);
 }
 
 static void conv_f32_avx512(const ps_conv_job *shared)
@@ -127,7 +177,19 @@ static void conv_u8_avx512(const ps_conv_job *shared)
                 tile_u8_8xn(&job, window, first, 1);
 }
 
+static void conv_narrow_avx512(const ps_conv_job *shared, const ps_narrow_output *shared_output)
+{
+    const ps_conv_job job = *shared;
+    const ps_narrow_output to = *shared_output;
+    for (int first = 0; first < job.channels; first += 2 * PS_PANEL)
+        for (int window = 0; window < job.count; window += TILE)
+            if (job.channels - first > PS_PANEL)
+                tile_narrow_8xn(&job, &to, window, first, 2);
+            else
+                tile_narrow_8xn(&job, &to, window, first, 1);
+}
+
 void ps_conv_kernels_avx512(ps_conv_kernels *kernels)
 {
-    *kernels = (ps_conv_kernels){conv_f32_avx512, conv_u8_avx512};
+    *kernels = (ps_conv_kernels){conv_f32_avx512, conv_u8_avx512, conv_narrow_avx512};
 }

@@ -23,6 +23,7 @@ enum {
     MAX_SOURCE = 2 * MAX_SIDE,
     TONE_KNOTS = 7,
     FIELD_KNOTS = 4,
+    DEVIATION = 1024, /* of a normalised patch, in the words that are blurred */
 };
 
 void ps_augmenter_init(ps_augmenter *augmenter, const ps_augment_config *config, int side,
@@ -58,10 +59,10 @@ static ps_grid draw_grid(const ps_augmenter *augmenter, const ps_batch *batch, i
 static void warp(const ps_augmenter *augmenter, const ps_batch *batch, const uint8_t *source,
                  int symmetry, ps_random *random, uint8_t *patch)
 {
-    float pixels[(MAX_SOURCE + 1) * MAX_SOURCE + 1];
+    int16_t pixels[(MAX_SOURCE + 1) * MAX_SOURCE + 1];
     const int area = batch->side * batch->side;
     for (int i = 0; i < area; i++)
-        pixels[i] = source[i];
+        pixels[i] = ps_plane_value(source[i]);
     memset(pixels + area, 0, ((size_t)batch->side + 1) * sizeof *pixels);
     const ps_plane plane = {pixels, batch->side, batch->side, batch->side};
 
@@ -102,15 +103,18 @@ static void change_tone(const uint8_t *patch, int area, float strength, ps_rando
 
 static void blur(const ps_augmenter *augmenter, const float *in, float sigma, float *out)
 {
-    const int side = augmenter->side,
-              radius = ps_clamp((int)ceilf(2.5f * sigma), 1, PS_MAX_BLUR_RADIUS);
-    float padded[MAX_AREA + PS_ROW_SLACK], blurred[MAX_AREA + PS_ROW_SLACK];
-    float scratch[PS_BLUR_SCRATCH(MAX_SIDE)] = {0};
-    memcpy(padded, in, sizeof(float) * side * side);
-    memset(padded + side * side, 0, sizeof(float) * PS_ROW_SLACK);
-    ps_blur_plane(&augmenter->kernels, &(ps_plane){blurred, side, side, side},
-                  &(ps_plane){padded, side, side, side}, sigma, radius, scratch);
-    memcpy(out, blurred, sizeof(float) * side * side);
+    const int side = augmenter->side, area = side * side;
+    const ps_blur kernel =
+        ps_blur_make(sigma, ps_clamp((int)ceilf(2.5f * sigma), 1, PS_MAX_BLUR_RADIUS));
+    int16_t sharp[MAX_AREA + PS_ROW_SLACK], blurred[MAX_AREA + PS_ROW_SLACK];
+    int16_t scratch[PS_BLUR_SCRATCH(MAX_SIDE)] = {0};
+    for (int i = 0; i < area; i++)
+        sharp[i] = (int16_t)ps_clampf(DEVIATION * in[i], -PS_PLANE_REACH, PS_PLANE_REACH);
+    memset(sharp + area, 0, sizeof *sharp * PS_ROW_SLACK);
+    ps_blur_rows(&augmenter->kernels, &kernel, &(ps_plane){blurred, side, side, side},
+                 &(ps_plane){sharp, side, side, side}, 0, side, scratch);
+    for (int i = 0; i < area; i++)
+        out[i] = (float)blurred[i] / DEVIATION;
 }
 
 /* Bilinear between random knots in [-reach, reach]. */

@@ -36,11 +36,33 @@ static ps_conv_job random_job(int round, bool bytes, ps_random *random)
     return job;
 }
 
+static void compare_narrow(const ps_conv_kernels *plain, const ps_conv_kernels *fast)
+{
+    CHECK(fast->conv_narrow != plain->conv_narrow);
+    ps_random random = {2};
+    for (int round = 0; round < ROUNDS; round++) {
+        ps_conv_job job = random_job(round, true, &random);
+        const int windows = ps_round_up(job.count, PS_WINDOW_TILE), pitch = job.channels + 5;
+        int32_t *places = scratch((size_t)windows, sizeof *places);
+        for (int i = 0; i < windows; i++)
+            places[i] = i * pitch;
+        const ps_narrow_output to = {random_words((size_t)job.channels, INT16_MAX, &random),
+                                     random_words((size_t)job.channels, 400, &random), places};
+        const size_t row = (size_t)pitch * (job.rectify ? 1 : 2), room = row * windows;
+        const void *wanted = job.output = memset(scratch(room, 1), GUARD, room);
+        plain->conv_narrow(&job, &to);
+        job.output = memset(scratch(room, 1), GUARD, room);
+        fast->conv_narrow(&job, &to);
+        assert_memory_equal(job.output, wanted, row * job.count);
+    }
+}
+
 static void compare_with_c(const ps_conv_kernels *fast)
 {
     ps_conv_kernels plain;
     ps_conv_kernels_init(&plain, PS_ISA_C);
     CHECK(fast->conv_f32 != plain.conv_f32 && fast->conv_u8 != plain.conv_u8);
+    compare_narrow(&plain, fast);
     ps_random random = {1};
     for (int round = 0; round < 2 * ROUNDS; round++) {
         const bool bytes = round >= ROUNDS;

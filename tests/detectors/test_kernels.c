@@ -1,19 +1,20 @@
 /* Each vectorised kernel against its plain C twin, at every remainder of the vector width. */
+#include "detectors/blur.h"
 #include "tests/support/pictures.h"
 
-enum { MAX_COUNT = 70, STRIDE = 128, ROWS = 40, GUARD = 12345 };
+enum { MAX_COUNT = 270, STRIDE = 320, ROWS = 40, GUARD = 12345 };
 
 static ps_detector_kernels plain, fast;
 static ps_random chance = {1};
 
-static const float *prepare(const float *rows[ROWS])
+static int16_t *prepare(const int16_t *rows[ROWS])
 {
     if (ps_cpu_isa(PS_ISA_AVX2) != PS_ISA_AVX2)
         skip();
     ps_detector_kernels_init(&plain, PS_ISA_C);
     ps_detector_kernels_init(&fast, PS_ISA_AVX2);
     CHECK(fast.blur != plain.blur);
-    const float *pixels = random_floats((size_t)ROWS * STRIDE, 255, &chance);
+    int16_t *pixels = random_words((size_t)ROWS * STRIDE, PS_PLANE_REACH, &chance);
     for (int y = 0; y < ROWS; y++)
         rows[y] = pixels + y * STRIDE + 1;
     return pixels;
@@ -21,16 +22,15 @@ static const float *prepare(const float *rows[ROWS])
 
 TEST(blur_and_subtract)
 {
-    const float *rows[ROWS];
+    const int16_t *rows[ROWS];
     prepare(rows);
-    const float *taps = random_floats(17, 0.1f, &chance);
     for (int count = 1; count <= MAX_COUNT; count++) {
-        float wanted[STRIDE], got[STRIDE];
+        const ps_blur blur = ps_blur_make(0.3f + (float)(count % 17) / 4, count % 17);
+        int16_t wanted[STRIDE], got[STRIDE];
         got[count + PS_ROW_SLACK] = GUARD;
-        plain.blur(wanted, rows + 16, taps, count % 17, count);
-        fast.blur(got, rows + 16, taps, count % 17, count);
-        for (int x = 0; x < count; x++)
-            NEAR(got[x], wanted[x], 1e-3);
+        plain.blur(wanted, rows + 16, blur.taps, blur.radius, count);
+        fast.blur(got, rows + 16, blur.taps, blur.radius, count);
+        assert_memory_equal(got, wanted, count * sizeof *got);
         plain.subtract(wanted, rows[0], rows[1], count);
         fast.subtract(got, rows[0], rows[1], count);
         assert_memory_equal(got, wanted, count * sizeof *got);
@@ -38,46 +38,70 @@ TEST(blur_and_subtract)
     }
 }
 
+TEST(black_and_white_do_not_wrap_around)
+{
+    const int16_t *rows[ROWS];
+    int16_t *pixels = prepare(rows), got[STRIDE];
+    for (int round = 0; round < 200; round++) {
+        const int16_t level = ps_plane_value(round % 2 ? 255 : 0);
+        for (int i = 0; i < ROWS * STRIDE; i++)
+            pixels[i] = level;
+        const ps_blur blur = ps_blur_make(0.4f + (float)round / 60, 2 + round / 15);
+        fast.blur(got, rows + 16, blur.taps, blur.radius, 1);
+        NEAR(got[0], level, 2);
+    }
+}
+
 TEST(extrema)
 {
     int total = 0;
-    for (int round = 0; round < 10 * MAX_COUNT; round++) {
-        const float *rows[ROWS];
-        float *pixels = (float *)prepare(rows);
+    for (int round = 0; round < 4 * MAX_COUNT; round++) {
+        const int16_t *rows[ROWS];
+        int16_t *pixels = prepare(rows);
         for (int i = 0; round % 2 && i < 9 * STRIDE; i++)
-            pixels[i] = roundf(pixels[i] / 16) * 16; /* ties are not extrema */
+            pixels[i] /= 1024; /* ties */
         int wanted[STRIDE], got[STRIDE];
-        const float threshold = 255 * ps_random_unit(&chance);
-        const int count = plain.extrema(wanted, rows, threshold, round / 10);
-        assert_int_equal(fast.extrema(got, rows, threshold, round / 10), count);
+        const int16_t threshold =
+            (int16_t)ps_random_below(&chance, round % 2 ? 16 : PS_PLANE_REACH);
+        const int count = plain.extrema(wanted, rows, threshold, round / 4);
+        assert_int_equal(fast.extrema(got, rows, threshold, round / 4), count);
         assert_memory_equal(got, wanted, count * sizeof *got);
         total += count;
     }
     AT_LEAST(total, 500);
 }
 
-TEST(gradients)
+TEST(harmonics)
 {
-    const float *rows[ROWS];
-    memset((float *)prepare(rows), 0, 4 * sizeof(float) * STRIDE); /* some flat rows */
-    for (int count = 1; count <= MAX_COUNT; count++) {
-        float bins[2][STRIDE], weights[2][STRIDE];
-        const float *row = rows[1 + count % 30];
-        plain.gradients(bins[0], weights[0], row, STRIDE, rows[35], 0.01f, count);
-        fast.gradients(bins[1], weights[1], row, STRIDE, rows[35], 0.01f, count);
-        for (int x = 0; x < count; x++) {
-            NEAR(bins[1][x], bins[0][x], 1e-4);
-            NEAR(weights[1][x], weights[0][x], 1e-3);
-            const float truth = atan2f(row[x + STRIDE] - row[x - STRIDE], row[x + 1] - row[x - 1]);
-            NEAR(ps_angle_difference(bins[0][x] * 2 * PS_PI / PS_ORIENTATION_BINS, truth), 0, 1e-3);
+    const int16_t *rows[ROWS];
+    memset(prepare(rows), 0, 4 * sizeof(int16_t) * STRIDE); /* some flat rows */
+    for (int columns = 1; columns <= PS_MAX_WINDOW_SIDE; columns++) {
+        float across[PS_MAX_WINDOW_SIDE] = {0}, wanted[2][PS_HARMONICS + 1],
+              got[2][PS_HARMONICS + 1];
+        for (int x = 0; x < columns; x++)
+            across[x] = ps_random_unit(&chance);
+        const ps_gradient_window window = {
+            rows[1], STRIDE, columns, 1 + columns % 37, across, random_floats(ROWS, 1, &chance),
+            0.1f};
+        plain.harmonics(wanted, &window);
+        fast.harmonics(got, &window);
+        double fifth = 0;
+        for (int i = 0; i < columns * window.rows; i++) {
+            const int16_t *at = rows[1 + i / columns] + i % columns;
+            const double dx = at[1] - at[-1], dy = at[STRIDE] - at[-STRIDE];
+            const float weight = across[i % columns] * window.down[i / columns];
+            fifth += weight > 0.1f ? weight * hypot(dx, dy) * sin(5 * atan2(dy, dx)) : 0;
         }
+        NEAR(wanted[1][5], fifth, 1e-4 * wanted[0][0]);
+        for (int m = 0; m < 2 * (PS_HARMONICS + 1); m++)
+            NEAR(got[m % 2][m / 2], wanted[m % 2][m / 2], 1e-4 * wanted[0][0]);
     }
 }
 
 TEST(sample)
 {
-    const float *rows[ROWS];
-    const ps_plane plane = {(float *)prepare(rows), 90, ROWS - 1, STRIDE};
+    const int16_t *rows[ROWS];
+    const ps_plane plane = {prepare(rows), 90, ROWS - 1, STRIDE};
     for (int round = 0; round < 200; round++) {
         const int side = 8 * (1 + round % 8);
         const float *r = random_floats(6, 2, &chance);
@@ -87,8 +111,9 @@ TEST(sample)
         plain.sample(wanted, side, &plane, &grid);
         fast.sample(got, side, &plane, &grid);
         for (int i = 0; i < side * side; i++)
-            NEAR(got[i], wanted[i], 1);
+            NEAR(got[i], wanted[i], 2); /* a place may round to the next 128th of a pixel */
     }
 }
 
-TEST_MAIN(CASE(blur_and_subtract), CASE(extrema), CASE(gradients), CASE(sample))
+TEST_MAIN(CASE(blur_and_subtract), CASE(black_and_white_do_not_wrap_around), CASE(extrema),
+          CASE(harmonics), CASE(sample))

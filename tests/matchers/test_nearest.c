@@ -11,6 +11,7 @@ TEST(kernels_agree_with_their_c_twins)
     ps_search_kernels_init(&kernels[1], PS_ISA_AVX2);
     ps_random random = {1};
     float columns[2][2][64], distances[2][64];
+    uint16_t narrow[2][2][64];
     for (int round = 0; round < 300; round++) {
         const int count = 8 * (1 + round % 8), words = 1 + round % 9;
         float *row = random_floats(64, 20, &random);
@@ -26,6 +27,14 @@ TEST(kernels_agree_with_their_c_twins)
             kernels[k].hamming(distances[k], codes, codes + words, words, count);
         }
         assert_memory_equal(&nearest[0], &nearest[1], sizeof *nearest);
+        const uint16_t *values = (const void *)random_words(64, round % 3 ? INT16_MAX : 9, &random);
+        if (round % 10 == 0)
+            memset(narrow, 0xff, sizeof narrow);
+        for (int k = 0; k < 2; k++)
+            nearest[k] =
+                kernels[k].scan_words(values, 5, narrow[k][0], narrow[k][1], 16 * (1 + round % 4));
+        assert_memory_equal(&nearest[0], &nearest[1], sizeof *nearest);
+        assert_memory_equal(narrow[0], narrow[1], sizeof *narrow);
         assert_memory_equal(columns[0], columns[1], sizeof *columns);
         assert_memory_equal(distances[0], distances[1], count * sizeof(float));
     }
@@ -50,7 +59,7 @@ TEST(the_search_agrees_with_its_definition)
     ps_random random = {2};
     for (const ps_descriptor_type *type = types; type < types + PS_COUNT(types); type++) {
         ps_search *search;
-        OK(ps_search_create(&search, *type, PS_ISA_AUTO, &problem));
+        OK(ps_search_create(&search, *type, PS_ISA_AUTO, true, &problem));
         const size_t floats = ps_descriptor_size(*type) / sizeof(float);
         int total = 0;
         for (int s = 0; s < PS_COUNT(sizes); s++) {
@@ -76,4 +85,40 @@ TEST(the_search_agrees_with_its_definition)
     }
 }
 
-TEST_MAIN(CASE(kernels_agree_with_their_c_twins), CASE(the_search_agrees_with_its_definition))
+/* Noisy copies, from alike to unrelated, with one twin and one opposite. */
+TEST(bytes_find_nearly_the_same_matches_as_floats)
+{
+    enum { COUNT = 300, LENGTH = 128 };
+    ps_random random = {3};
+    float *sets = random_floats((size_t)2 * COUNT * LENGTH, 1, &random),
+          *copies = sets + COUNT * LENGTH;
+    for (int i = 0; i < COUNT * LENGTH; i++) {
+        const int row = i / LENGTH;
+        copies[i] = (row == 1 ? -sets[i] : sets[i]) + copies[i] * (float)(row - row % 2) / 60;
+    }
+    for (float *d = sets; d < copies + COUNT * LENGTH; d += LENGTH) {
+        const float length = sqrtf(ps_dot(d, d, LENGTH));
+        for (int k = 0; k < LENGTH; k++)
+            d[k] /= length;
+    }
+    int partners[2][COUNT] = {0}, counts[2], differences = 0;
+    for (int bytes = 0; bytes < 2; bytes++) {
+        ps_search *search;
+        ps_match matches[COUNT];
+        OK(ps_search_create(&search, (ps_descriptor_type){PS_METRIC_L2, LENGTH}, PS_ISA_AUTO, bytes,
+                            &problem));
+        counts[bytes] =
+            ps_search_mutual(search, sets, COUNT - 3, copies, COUNT, 0.95f, matches, &problem);
+        for (int k = 0; k < counts[bytes]; k++)
+            partners[bytes][matches[k].j] = 1 + matches[k].i;
+        ps_search_destroy(search);
+    }
+    for (int j = 0; j < COUNT; j++)
+        differences += partners[0][j] != partners[1][j];
+    BETWEEN(counts[0], COUNT / 3.0, COUNT - 30);
+    BETWEEN(differences, 0, 6);
+    CHECK(partners[1][0] == 1 && partners[1][1] != 2);
+}
+
+TEST_MAIN(CASE(bytes_find_nearly_the_same_matches_as_floats),
+          CASE(kernels_agree_with_their_c_twins), CASE(the_search_agrees_with_its_definition))

@@ -1,108 +1,123 @@
 /* Times each kernel at every instruction set that this processor has, on one core. */
 #include "matchers/kernels.h"
-#include "core/clock.h"
 #include "descriptors/kernels/conv.h"
 #include "tests/support/pictures.h"
+#include "tests/support/timing.h"
 
-enum { WIDTH = 640, STRIDE = 688, ROWS = 64, WINDOWS = 384, DEPTH = 288, CHANNELS = 64 };
+enum { WIDTH = 640, STRIDE = 672, ROWS = 64, WINDOWS = 384, DEPTH = 288, CHANNELS = 64 };
 
 typedef struct {
     ps_detector_kernels detector;
     ps_conv_kernels conv;
     ps_search_kernels search;
-    float *pixels, *out;
-    const float *rows[ROWS];
+    float *values, *out;
+    int16_t *pixels;
+    const int16_t *rows[ROWS];
     ps_conv_job floats, bytes;
+    ps_narrow_output narrow;
 } bench;
 
-static void run_blur(bench *b)
+static void run_blur(void *context)
 {
-    b->detector.blur(b->out, b->rows + 8, b->pixels, 8, WIDTH);
+    bench *b = context;
+    b->detector.blur((void *)b->out, b->rows + 8, b->pixels, 8, WIDTH);
 }
 
-static void run_subtract(bench *b)
+static void run_subtract(void *context)
 {
-    b->detector.subtract(b->out, b->rows[0], b->rows[1], WIDTH);
+    bench *b = context;
+    b->detector.subtract((void *)b->out, b->rows[0], b->rows[1], WIDTH);
 }
 
-static void run_extrema(bench *b)
+static void run_extrema(void *context)
 {
+    bench *b = context;
     int found[WIDTH];
     b->detector.extrema(found, b->rows, 1, WIDTH);
 }
 
-static void run_gradients(bench *b)
+static void run_harmonics(void *context)
 {
-    b->detector.gradients(b->out, b->out + STRIDE, b->rows[2], STRIDE, b->pixels, 1, WIDTH);
+    bench *b = context;
+    float sums[2][PS_HARMONICS + 1];
+    b->detector.harmonics(
+        sums, &(ps_gradient_window){b->rows[1] + 1, STRIDE, 24, 24, b->values, b->values, -1e9f});
 }
 
-static void run_sample(bench *b)
+static void run_sample(void *context)
 {
+    bench *b = context;
     b->detector.sample((uint8_t *)b->out, 32, &(ps_plane){b->pixels, WIDTH, ROWS - 1, STRIDE},
                        &(ps_grid){{300, 2}, {1.2f, 0.6f}, {-0.6f, 1.2f}});
 }
 
-static void run_conv_f32(bench *b)
+static void run_conv_narrow(void *context)
 {
+    bench *b = context;
+    b->conv.conv_narrow(&b->bytes, &b->narrow);
+}
+
+static void run_scan_words(void *context)
+{
+    bench *b = context;
+    b->search.scan_words((void *)b->pixels, 0, (void *)b->out, (void *)(b->out + STRIDE), WIDTH);
+}
+
+static void run_conv_f32(void *context)
+{
+    bench *b = context;
     b->conv.conv_f32(&b->floats);
 }
 
-static void run_conv_u8(bench *b)
+static void run_conv_u8(void *context)
 {
+    bench *b = context;
     b->conv.conv_u8(&b->bytes);
 }
 
-static void run_scan(bench *b)
+static void run_scan(void *context)
 {
-    b->search.scan(b->pixels, 0, b->out, b->out + STRIDE, WIDTH);
+    bench *b = context;
+    b->search.scan(b->values, 0, b->out, b->out + STRIDE, WIDTH);
 }
 
-static void run_hamming(bench *b)
+static void run_hamming(void *context)
 {
+    bench *b = context;
     b->search.hamming(b->out, b->bytes.input, b->bytes.input, 8, WIDTH);
-}
-
-static double least_seconds(void (*run)(bench *), bench *b)
-{
-    double least = INFINITY;
-    for (int round = 0; round < 10; round++) {
-        const double started = ps_wall_seconds();
-        int calls = 0;
-        for (; ps_wall_seconds() - started < 0.01; calls += 8)
-            for (int i = 0; i < 8; i++)
-                run(b);
-        least = fmin(least, (ps_wall_seconds() - started) / calls);
-    }
-    return least;
 }
 
 int main(void)
 {
     const struct {
         const char *name, *unit;
-        void (*run)(bench *);
+        void (*run)(void *);
         double units;
     } kernels[] = {
         {"blur, 17 taps", "pixels", run_blur, WIDTH},
         {"subtract", "pixels", run_subtract, WIDTH},
         {"extrema", "pixels", run_extrema, WIDTH},
-        {"gradients", "pixels", run_gradients, WIDTH},
+        {"harmonics", "pixels", run_harmonics, 24 * 24},
         {"sample", "pixels", run_sample, 32 * 32},
         {"conv, floats", "multiply-adds", run_conv_f32, WINDOWS * DEPTH * CHANNELS},
         {"conv, bytes", "multiply-adds", run_conv_u8, WINDOWS * DEPTH * CHANNELS},
-        {"scan", "distances", run_scan, WIDTH},
+        {"conv, narrow", "multiply-adds", run_conv_narrow, WINDOWS * DEPTH * CHANNELS},
+        {"scan, floats", "distances", run_scan, WIDTH},
+        {"scan, words", "distances", run_scan_words, WIDTH},
         {"hamming, 256 bits", "distances", run_hamming, WIDTH},
     };
     ps_random random = {1};
-    bench b = {.pixels = random_floats((size_t)ROWS * STRIDE, 100, &random),
+    bench b = {.pixels = random_words((size_t)ROWS * STRIDE, PS_PLANE_REACH, &random),
+               .values = random_floats((size_t)ROWS * STRIDE, 100, &random),
                .out = scratch((size_t)WINDOWS * CHANNELS, sizeof(float))};
     for (int y = 0; y < ROWS; y++)
         b.rows[y] = b.pixels + y * STRIDE;
     int32_t starts[WINDOWS];
     for (int i = 0; i < WINDOWS; i++)
         starts[i] = 64 * i;
-    b.bytes = b.floats = (ps_conv_job){b.pixels, starts,   WINDOWS,  3,        DEPTH / 3, 320,
-                                       b.pixels, b.pixels, b.pixels, CHANNELS, true,      b.out};
+    b.bytes = b.floats = (ps_conv_job){b.values, starts,   WINDOWS,  3,        DEPTH / 3, 320,
+                                       b.values, b.values, b.values, CHANNELS, true,      b.out};
+    b.narrow = (ps_narrow_output){b.pixels, b.pixels, starts};
     b.bytes.input = random_bytes((size_t)ROWS * STRIDE, &random);
     b.bytes.weights = scratch(DEPTH, CHANNELS);
 
@@ -113,7 +128,7 @@ int main(void)
             ps_conv_kernels_init(&b.conv, isa);
             ps_search_kernels_init(&b.search, isa);
             printf("  %s %6.2f", ps_isa_name(isa),
-                   1e-9 * kernels[k].units / least_seconds(kernels[k].run, &b));
+                   1e-9 * kernels[k].units / least_seconds(kernels[k].run, &b, 0.1));
         }
         printf("  billion %s a second\n", kernels[k].unit);
     }

@@ -103,6 +103,14 @@ float *random_floats(size_t count, float reach, ps_random *random)
     return values;
 }
 
+int16_t *random_words(size_t count, int reach, ps_random *random)
+{
+    int16_t *words = scratch(count, sizeof *words);
+    for (size_t i = 0; i < count; i++)
+        words[i] = (int16_t)(ps_random_below(random, 2 * reach + 1) - reach);
+    return words;
+}
+
 uint8_t *random_bytes(size_t count, ps_random *random)
 {
     uint8_t *bytes = scratch(count, 1);

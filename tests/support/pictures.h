@@ -27,6 +27,7 @@ view clip_view(int frame);
 void save_clip(const char *path, int frames, uint64_t seed); /* as Y4M */
 
 float *random_floats(size_t count, float reach, ps_random *random);
+int16_t *random_words(size_t count, int reach, ps_random *random);
 uint8_t *random_bytes(size_t count, ps_random *random);
 
 typedef struct {
