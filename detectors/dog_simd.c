@@ -13,8 +13,9 @@
  *
  * D is never stored whole: three rows of each level roll down the picture and stay in cache. */
 #include "detectors/backend.h"
+#include "detectors/blur.h"
 
-enum { DIFFERENCES = PS_LEVELS - 1, MAX_FITS = 5, WHITE = 255 * PS_GREY_UNIT };
+enum { DIFFERENCES = PS_LEVELS - 1, MAX_FITS = 5, WHITE = 255 * PS_FINE_GREY_UNIT };
 
 typedef struct {
     const ps_detector_kernels *kernels;
@@ -38,7 +39,7 @@ static quadratic_fit fit_at(const octave_search *search, int x, int y, int level
         const int16_t *coarser = search->levels[level + l].pixels + (y - 1) * stride + x - 1;
         for (int v = 0; v < 3; v++)
             for (int u = 0; u < 3; u++)
-                d[l][v][u] = coarser[v * stride + u] - finer[v * stride + u];
+                d[l][v][u] = (int16_t)(coarser[v * stride + u] - finer[v * stride + u]);
     }
     const double centre = d[1][1][1];
     const double gx = (d[1][1][2] - d[1][1][0]) / 2, gy = (d[1][2][1] - d[1][0][1]) / 2,
@@ -113,9 +114,9 @@ static int search_row(const octave_search *search, int y, ps_extrema *found, ps_
         for (int i = 0; i < 9; i++)
             rows[i] = rolling_row(search, level - 1 + i / 3, y - 1 + i % 3);
         /* Interpolation raises a peak, so candidates may start a little under the threshold. */
-        const int count = search->kernels->extrema(search->columns, rows,
-                                                   (int16_t)(0.8f * search->peak_threshold),
-                                                   search->levels[0].width);
+        const int count = search->kernels->extrema(
+            search->columns, rows, (int16_t)fminf(0.8f * search->peak_threshold, INT16_MAX),
+            search->levels[0].width);
         for (int i = 0; i < count; i++) {
             ps_extremum extremum;
             if (refine(search, search->columns[i], y, level, &extremum))
@@ -154,7 +155,7 @@ int ps_dog_simd(const ps_scale_space *space, const ps_detector_config *config, p
     int status = search.rows && search.columns ? PS_OK : PS_NO_MEMORY(error);
     for (; !status && search.octave < ps_scale_space_layout(space).octaves; search.octave++) {
         for (int level = 0; level < PS_LEVELS; level++)
-            search.levels[level] = ps_scale_space_level(space, search.octave, level);
+            search.levels[level] = ps_scale_space_fine_level(space, search.octave, level);
         status = search_octave(&search, found, error);
     }
     free(search.rows);

@@ -4,22 +4,38 @@
 #include <stdbool.h>
 #include <string.h>
 
-/* a b / 32768, to the nearest. */
-static int16_t rounded_product(int16_t a, int16_t b)
+enum { RUN = 64 }; /* pixels summed side by side, so that the loops vectorise */
+
+static void blur_down_c(int16_t *out, const int16_t *const *rows, const int16_t *taps, int radius,
+                        int count)
 {
-    return (int16_t)((a * b + 16384) >> 15);
+    for (int left = 0; left < count; left += RUN) {
+        const int length = PS_MIN(RUN, count - left);
+        int32_t sums[RUN] = {0};
+        for (int k = 0; k <= radius; k++) {
+            const int16_t *before = rows[-k] + left, *after = rows[k] + left;
+            for (int x = 0; x < length; x++)
+                sums[x] += taps[k] * (int16_t)(before[x] + after[x]);
+        }
+        for (int x = 0; x < length; x++)
+            out[left + x] = (int16_t)((sums[x] + 16384) >> 15);
+    }
 }
 
-static void blur_c(int16_t *restrict out, const int16_t *const *rows, const int16_t *taps,
-                   int radius, int count)
+static void blur_along_c(int16_t *out, int16_t *fine, const int16_t *row, const int16_t *taps,
+                         int pairs, int count)
 {
-    memset(out, 0, (size_t)count * sizeof *out);
-    for (int k = 0; k <= radius; k++)
-        for (int x = 0; x < count; x++)
-            out[x] =
-                (int16_t)(out[x] + rounded_product((int16_t)(rows[-k][x] + rows[k][x]), taps[k]));
-    for (int x = 0; x < count; x++)
-        out[x] = (int16_t)ps_clamp((out[x] + 1) >> 1, -PS_PLANE_REACH, PS_PLANE_REACH);
+    for (int left = 0; left < count; left += RUN) {
+        const int length = PS_MIN(RUN, count - left);
+        int32_t sums[RUN] = {0};
+        for (int k = 0; k < 2 * pairs; k++)
+            for (int x = 0; x < length; x++)
+                sums[x] += taps[k] * row[left + k + x];
+        for (int x = 0; x < length; x++) {
+            out[left + x] = (int16_t)((sums[x] + 32768) >> 16);
+            fine[left + x] = (int16_t)((sums[x] + 32768) >> 14);
+        }
+    }
 }
 
 static void subtract_c(int16_t *out, const int16_t *a, const int16_t *b, int count)
@@ -100,7 +116,8 @@ static void sample_c(uint8_t *patch, int side, const ps_plane *plane, const ps_g
 
 void ps_detector_kernels_init(ps_detector_kernels *kernels, ps_isa limit)
 {
-    *kernels = (ps_detector_kernels){blur_c, subtract_c, extrema_c, harmonics_c, sample_c};
+    *kernels = (ps_detector_kernels){blur_down_c, blur_along_c, subtract_c,
+                                     extrema_c,   harmonics_c,  sample_c};
 #ifdef __x86_64__
     if (ps_cpu_isa(limit) >= PS_ISA_AVX2)
         ps_detector_kernels_avx2(kernels);

@@ -33,12 +33,17 @@ typedef struct {
 } ps_gradient_window;
 
 typedef struct {
-    /* out[x] = sum over 0 <= k <= radius of taps[k] (rows[-k][x] + rows[k][x]) / 65536, each term
-     * rounded to a half, and the sum held within PS_PLANE_REACH. Given rows of a picture this blurs
-     * down the columns; given one row at successive offsets, along it. */
-    void (*blur)(int16_t *out, const int16_t *const *rows, const int16_t *taps, int radius,
-                 int count);
+    /* out[x] = sum over 0 <= k <= radius of taps[k] (rows[-k][x] + rows[k][x]) / 32768, to the
+     * nearest. The taps go on with a zero to an even count. */
+    void (*blur_down)(int16_t *out, const int16_t *const *rows, const int16_t *taps, int radius,
+                      int count);
 
+    /* With s = 32768 + sum over k < 2 pairs of taps[k] row[x + k]: out[x] = s / 65536, and fine[x]
+     * is the low word of s / 16384, both rounded down. */
+    void (*blur_along)(int16_t *out, int16_t *fine, const int16_t *row, const int16_t *taps,
+                       int pairs, int count);
+
+    /* It wraps around. */
     void (*subtract)(int16_t *out, const int16_t *a, const int16_t *b, int count);
 
     /* Lists the x in [1, count - 1) where rows[4][x] passes the threshold in magnitude and is
@@ -67,6 +72,7 @@ static inline void ps_prefetch_box(const ps_plane *plane, ps_point centre, float
     const int left = (int)ps_clampf(centre.x - reach, 0, right_edge) & ~31,
               right = (int)ps_clampf(centre.x + reach, 0, right_edge),
               bottom = (int)ps_clampf(centre.y + reach, 0, bottom_edge);
+    __asm__ volatile(""); /* or GCC 12 finds that the function does nothing, and drops it */
     for (int y = (int)ps_clampf(centre.y - reach, 0, bottom_edge); y <= bottom; y++)
         for (int x = left; x <= right; x += 32)
             __builtin_prefetch(plane->pixels + y * plane->stride + x, 0, 2);

@@ -6,55 +6,89 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* Sums are kept in this type: as __m256i, GCC 12 copies them about. */
-typedef uint16_t words __attribute__((vector_size(32)));
+typedef int32_t lanes __attribute__((vector_size(32)));
 
 static inline __m256i load(const int16_t *at)
 {
     return _mm256_loadu_si256((const void *)at);
 }
 
-static ALWAYS_INLINE void blur_vectors(int16_t *out, const int16_t *const *rows,
-                                       const __m256i *taps, int radius, int x, int vectors)
+static inline __m256i pair_everywhere(const int16_t *at)
 {
-    words sums[8];
+    return _mm256_castps_si256(_mm256_broadcast_ss((const float *)(const void *)at));
+}
+
+static ALWAYS_INLINE void down_vectors(int16_t *out, const int16_t *const *rows,
+                                       const int16_t *taps, int radius, ptrdiff_t x, int vectors)
+{
+    lanes low[4], high[4];
     UNROLLED
-    for (int v = 0; v < vectors; v++) {
-        const __m256i centre = load(rows[0] + x + 16 * v);
-        sums[v] = (words)_mm256_mulhrs_epi16(_mm256_add_epi16(centre, centre), taps[0]);
-    }
-    for (int k = 1; k <= radius; k++) {
-        const int16_t *before = rows[-k] + x, *after = rows[k] + x;
+    for (int v = 0; v < vectors; v++)
+        low[v] = high[v] = (lanes){0} + 16384;
+    for (ptrdiff_t k = 0; k <= radius; k += 2) {
+        const ptrdiff_t next = PS_MIN(k + 1, radius);
+        const __m256i both = pair_everywhere(taps + k);
         UNROLLED
-        for (int v = 0; v < vectors; v++)
-            sums[v] += (words)_mm256_mulhrs_epi16(
-                _mm256_add_epi16(load(before + 16 * v), load(after + 16 * v)), taps[k]);
+        for (int v = 0; v < vectors; v++) {
+            const ptrdiff_t at = x + 16 * v;
+            const __m256i inner = _mm256_add_epi16(load(rows[-k] + at), load(rows[k] + at)),
+                          outer = _mm256_add_epi16(load(rows[-next] + at), load(rows[next] + at));
+            low[v] += (lanes)_mm256_madd_epi16(_mm256_unpacklo_epi16(inner, outer), both);
+            high[v] += (lanes)_mm256_madd_epi16(_mm256_unpackhi_epi16(inner, outer), both);
+        }
+    }
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        _mm256_storeu_si256((void *)(out + x + 16 * v),
+                            _mm256_packs_epi32((__m256i)(low[v] >> 15), (__m256i)(high[v] >> 15)));
+}
+
+static void blur_down_avx2(int16_t *out, const int16_t *const *rows, const int16_t *taps,
+                           int radius, int count)
+{
+    int x = 0;
+    for (; x + 32 < count; x += 64)
+        down_vectors(out, rows, taps, radius, x, 4);
+    if (x < count)
+        down_vectors(out, rows, taps, radius, x, 2);
+}
+
+/* Neighbours in memory are the multiplier's pairs, so even and odd pixels are summed apart. */
+static ALWAYS_INLINE void along_vectors(int16_t *out, int16_t *fine, const int16_t *row,
+                                        const int16_t *taps, int pairs, int vectors)
+{
+    lanes even[6], odd[6];
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        even[v] = odd[v] = (lanes){0} + 32768;
+    for (const int16_t *end = taps + 2 * pairs; taps < end; taps += 2, row += 2) {
+        const __m256i both = pair_everywhere(taps);
+        UNROLLED
+        for (int v = 0; v < vectors; v++) {
+            even[v] += (lanes)_mm256_madd_epi16(both, load(row + 16 * v));
+            odd[v] += (lanes)_mm256_madd_epi16(both, load(row + 16 * v + 1));
+        }
     }
     UNROLLED
     for (int v = 0; v < vectors; v++) {
-        const __m256i halved = _mm256_srai_epi16((__m256i)(sums[v] + 1), 1);
-        _mm256_storeu_si256(
-            (void *)(out + x + 16 * v),
-            _mm256_max_epi16(_mm256_min_epi16(halved, _mm256_set1_epi16(PS_PLANE_REACH)),
-                             _mm256_set1_epi16(-PS_PLANE_REACH)));
+        _mm256_storeu_si256((void *)(out + 16 * v),
+                            _mm256_blend_epi16((__m256i)(even[v] >> 16), (__m256i)odd[v], 0xaa));
+        _mm256_storeu_si256((void *)(fine + 16 * v),
+                            _mm256_blend_epi16((__m256i)(even[v] >> 14),
+                                               _mm256_slli_epi32((__m256i)odd[v], 2), 0xaa));
     }
 }
 
-static void blur_avx2(int16_t *out, const int16_t *const *rows, const int16_t *taps, int radius,
-                      int count)
+static void blur_along_avx2(int16_t *out, int16_t *fine, const int16_t *row, const int16_t *taps,
+                            int pairs, int count)
 {
-    __m256i spread[PS_MAX_BLUR_RADIUS + 1];
-    spread[0] = _mm256_set1_epi16(taps[0]);
-    for (int k = 1; k <= radius; k++)
-        spread[k] = _mm256_set1_epi16(taps[k]);
     int x = 0;
-    for (; x + 96 < count; x += 128)
-        blur_vectors(out, rows, spread, radius, x, 8);
-    if (x + 64 < count)
-        blur_vectors(out, rows, spread, radius, x, 6);
-    else if (x + 32 < count)
-        blur_vectors(out, rows, spread, radius, x, 4);
+    for (; x + 64 < count; x += 96)
+        along_vectors(out + x, fine + x, row + x, taps, pairs, 6);
+    if (x + 32 < count)
+        along_vectors(out + x, fine + x, row + x, taps, pairs, 4);
     else if (x < count)
-        blur_vectors(out, rows, spread, radius, x, 2);
+        along_vectors(out + x, fine + x, row + x, taps, pairs, 2);
 }
 
 static void subtract_avx2(int16_t *out, const int16_t *a, const int16_t *b, int count)
@@ -116,9 +150,9 @@ static inline __m256 difference(const int16_t *at, ptrdiff_t step)
         _mm_loadu_si128((const void *)(at + step)), _mm_loadu_si128((const void *)(at - step)))));
 }
 
-static inline float sum_of_lanes(__m256 lanes)
+static inline float sum_of_lanes(__m256 values)
 {
-    __m128 sum = _mm_add_ps(_mm256_castps256_ps128(lanes), _mm256_extractf128_ps(lanes, 1));
+    __m128 sum = _mm_add_ps(_mm256_castps256_ps128(values), _mm256_extractf128_ps(values, 1));
     sum = _mm_add_ps(sum, _mm_movehl_ps(sum, sum));
     return _mm_cvtss_f32(_mm_add_ss(sum, _mm_movehdup_ps(sum)));
 }
@@ -173,11 +207,6 @@ static void harmonics_avx2(float sums[2][PS_HARMONICS + 1], const ps_gradient_wi
     sum_series(sums[1], NULL, along_y, twice_cosine, count);
 }
 
-static inline __m256i pair_everywhere(const int16_t *at)
-{
-    return _mm256_castps_si256(_mm256_broadcast_ss((const float *)(const void *)at));
-}
-
 /* The pairs of pixels at eight offsets. Broadcasts and blends beat a gather on AMD cores, and on
  * Intel ones whose microcode slows gathers. */
 static inline __m256i eight_pairs(const int16_t *pixels, const uint32_t *offsets)
@@ -221,8 +250,8 @@ static void sample_avx2(uint8_t *patch, int side, const ps_plane *source, const 
     enum { RUN = 256 };
     const ps_plane plane = *source; /* copies, which the byte stores cannot alias */
     const ps_grid grid = *place;
-    const __m256 lanes = _mm256_setr_ps(0, 1, 2, 3, 4, 5, 6, 7);
-    __m256 us = lanes, vs = _mm256_setzero_ps();
+    const __m256 first_us = _mm256_setr_ps(0, 1, 2, 3, 4, 5, 6, 7);
+    __m256 us = first_us, vs = _mm256_setzero_ps();
     /* Positions first and pixels afterwards, so that no load waits for its address. */
     for (int done = 0, u = 0; done < side * side; done += RUN) {
         _Alignas(32) uint32_t offsets[RUN];
@@ -248,7 +277,7 @@ static void sample_avx2(uint8_t *patch, int side, const ps_plane *source, const 
             us = _mm256_add_ps(us, _mm256_set1_ps(8));
             if ((u += 8) == side) {
                 u = 0;
-                us = lanes;
+                us = first_us;
                 vs = _mm256_add_ps(vs, _mm256_set1_ps(1));
             }
         }
@@ -268,6 +297,6 @@ static void sample_avx2(uint8_t *patch, int side, const ps_plane *source, const 
 
 void ps_detector_kernels_avx2(ps_detector_kernels *kernels)
 {
-    *kernels =
-        (ps_detector_kernels){blur_avx2, subtract_avx2, extrema_avx2, harmonics_avx2, sample_avx2};
+    *kernels = (ps_detector_kernels){blur_down_avx2, blur_along_avx2, subtract_avx2,
+                                     extrema_avx2,   harmonics_avx2,  sample_avx2};
 }

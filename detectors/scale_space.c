@@ -13,8 +13,10 @@
  * A small picture is first doubled by linear interpolation, which keeps pixel 0 in place. A
  * large one is first reduced by averaging k x k blocks, which puts pixel 0 at (k - 1) / 2.
  *
- * Levels are 16-bit, good to about 1/200 of a grey. An octave is made in bands of rows, each level
- * as far as the one before allows, so that a band is still in cache when it is read. */
+ * Levels are 16-bit. That is too coarse for their differences, in which one faint keypoint in six
+ * would come or go, so each has a fine twin, taken before the last rounding. An octave is made in
+ * bands of rows, each level as far as the one before allows, so that a band is still in cache when
+ * it is read. */
 #include "detectors/scale_space.h"
 
 #include <string.h>
@@ -23,13 +25,15 @@
 
 enum { MIN_SIDE = 12, BAND = 32, EXTRA_LEVELS = -PS_LEVEL_PICTURE };
 
+#define KERNEL_SIGMAS 4.f
+
 struct ps_scale_space {
     ps_detector_config config;
     ps_detector_kernels kernels;
     ps_scale_layout layout;
     int picture_width, picture_height;
     ps_plane planes[EXTRA_LEVELS + PS_MAX_OCTAVES * PS_LEVELS];
-    int16_t *memory; /* all planes, then the blur's scratch */
+    int16_t *memory; /* all planes, their fine twins, then the blur's scratch */
     size_t words, capacity;
 };
 
@@ -100,7 +104,7 @@ static int resize(ps_scale_space *space, int width, int height, ps_error *error)
         plane->stride = ps_round_up(plane->width + PS_ROW_SLACK, 32) | 32;
         words += plane_words(plane);
     }
-    const size_t needed = words + (size_t)PS_BLUR_SCRATCH(space->planes[0].width);
+    const size_t needed = 2 * words + (size_t)PS_BLUR_SCRATCH(space->planes[0].width);
     if (needed > space->capacity) {
         free(space->memory);
         space->memory = ps_alloc(needed, sizeof(int16_t));
@@ -160,12 +164,14 @@ static void load_row(const ps_plane *to, const ps_image *picture, float step, in
         load_reduced(row, to->width, picture, y, (int)step);
 }
 
-static void decimate_row(const ps_plane *to, const ps_plane *from, int y)
+static void decimate_row(const ps_plane *to, const ps_plane *from, int y, size_t twin)
 {
     int16_t *restrict row = to->pixels + y * to->stride;
     const int16_t *source = from->pixels + 2 * y * from->stride;
     for (int x = 0, width = to->width; x < width; x++)
         row[x] = source[2 * x];
+    for (int x = 0, width = to->width; x < width; x++)
+        row[twin + x] = source[twin + 2 * x];
 }
 
 /* A level in the making. */
@@ -185,20 +191,22 @@ static void build_octave(ps_scale_space *space, const ps_image *picture, int oct
         const int source = level > 0 ? level - 1 : PS_LEVEL_PICTURE;
         const float has = ps_level_sigma(source) / (level > 0 ? 1 : fminf(space->layout.step, 1));
         const float wanted = ps_level_sigma(level), added = sqrtf(wanted * wanted - has * has);
-        jobs[level] =
-            (level_job){levels + level, levels + source, ps_blur_make(added, (int)ceilf(4 * added)),
-                        &jobs[source].done, 0};
+        jobs[level] = (level_job){levels + level, levels + source,
+                                  ps_blur_make(added, (int)lrintf(KERNEL_SIGMAS * added)),
+                                  &jobs[source].done, 0};
     }
     while (jobs[base].done < height) {
         for (const int end = PS_MIN(jobs[base].done + BAND, height); jobs[base].done < end;)
             if (octave)
-                decimate_row(levels, levels - PS_LEVELS + PS_LEVELS_PER_OCTAVE, jobs[base].done++);
+                decimate_row(levels, levels - PS_LEVELS + PS_LEVELS_PER_OCTAVE, jobs[base].done++,
+                             space->words);
             else
                 load_row(levels + base, picture, space->layout.step, jobs[base].done++);
         for (level_job *job = jobs + base + 1; job < jobs + PS_LEVELS; job++) {
             const int end = *job->available - (*job->available < height ? job->blur.radius : 0);
-            ps_blur_rows(&space->kernels, &job->blur, job->to, job->from, job->done, end,
-                         space->memory + space->words);
+            ps_blur_rows(&space->kernels, &job->blur, job->to,
+                         job < jobs ? NULL : job->to->pixels + space->words, job->from, job->done,
+                         end, space->memory + 2 * space->words);
             job->done = PS_MAX(job->done, end);
         }
     }
@@ -241,6 +249,13 @@ const ps_detector_kernels *ps_scale_space_kernels(const ps_scale_space *space)
 ps_plane ps_scale_space_level(const ps_scale_space *space, int octave, int level)
 {
     return space->planes[EXTRA_LEVELS + octave * PS_LEVELS + level];
+}
+
+ps_plane ps_scale_space_fine_level(const ps_scale_space *space, int octave, int level)
+{
+    ps_plane plane = ps_scale_space_level(space, octave, level);
+    plane.pixels += space->words;
+    return plane;
 }
 
 float ps_level_sigma(int level)

@@ -45,6 +45,9 @@ const ps_detector_kernels *ps_scale_space_kernels(const ps_scale_space *space);
 /* Valid until the next picture. Rows have PS_ROW_SLACK readable words after them. */
 ps_plane ps_scale_space_level(const ps_scale_space *space, int octave, int level);
 
+/* A level from 0 up as a fine plane (blur.h). An imported scale space has none. */
+ps_plane ps_scale_space_fine_level(const ps_scale_space *space, int octave, int level);
+
 /* The blur of a level, in pixels of its own octave. */
 float ps_level_sigma(int level);
 

@@ -111,7 +111,7 @@ static void blur(const ps_augmenter *augmenter, const float *in, float sigma, fl
     for (int i = 0; i < area; i++)
         sharp[i] = (int16_t)ps_clampf(DEVIATION * in[i], -PS_PLANE_REACH, PS_PLANE_REACH);
     memset(sharp + area, 0, sizeof *sharp * PS_ROW_SLACK);
-    ps_blur_rows(&augmenter->kernels, &kernel, &(ps_plane){blurred, side, side, side},
+    ps_blur_rows(&augmenter->kernels, &kernel, &(ps_plane){blurred, side, side, side}, NULL,
                  &(ps_plane){sharp, side, side, side}, 0, side, scratch);
     for (int i = 0; i < area; i++)
         out[i] = (float)blurred[i] / DEVIATION;

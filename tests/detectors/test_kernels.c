@@ -13,7 +13,7 @@ static int16_t *prepare(const int16_t *rows[ROWS])
         skip();
     ps_detector_kernels_init(&plain, PS_ISA_C);
     ps_detector_kernels_init(&fast, PS_ISA_AVX2);
-    CHECK(fast.blur != plain.blur);
+    CHECK(fast.blur_down != plain.blur_down);
     int16_t *pixels = random_words((size_t)ROWS * STRIDE, PS_PLANE_REACH, &chance);
     for (int y = 0; y < ROWS; y++)
         rows[y] = pixels + y * STRIDE + 1;
@@ -26,10 +26,14 @@ TEST(blur_and_subtract)
     prepare(rows);
     for (int count = 1; count <= MAX_COUNT; count++) {
         const ps_blur blur = ps_blur_make(0.3f + (float)(count % 17) / 4, count % 17);
-        int16_t wanted[STRIDE], got[STRIDE];
+        int16_t wanted[STRIDE], got[STRIDE], fine[2][STRIDE];
         got[count + PS_ROW_SLACK] = GUARD;
-        plain.blur(wanted, rows + 16, blur.taps, blur.radius, count);
-        fast.blur(got, rows + 16, blur.taps, blur.radius, count);
+        plain.blur_down(wanted, rows + 16, blur.down, blur.radius, count);
+        fast.blur_down(got, rows + 16, blur.down, blur.radius, count);
+        assert_memory_equal(got, wanted, count * sizeof *got);
+        plain.blur_along(wanted, fine[0], rows[3], blur.along, blur.radius + 1, count);
+        fast.blur_along(got, fine[1], rows[3], blur.along, blur.radius + 1, count);
+        assert_memory_equal(fine[0], fine[1], count * sizeof *got);
         assert_memory_equal(got, wanted, count * sizeof *got);
         plain.subtract(wanted, rows[0], rows[1], count);
         fast.subtract(got, rows[0], rows[1], count);
@@ -38,7 +42,7 @@ TEST(blur_and_subtract)
     }
 }
 
-TEST(black_and_white_do_not_wrap_around)
+TEST(black_and_white_stay_as_they_are)
 {
     const int16_t *rows[ROWS];
     int16_t *pixels = prepare(rows), got[STRIDE];
@@ -47,8 +51,10 @@ TEST(black_and_white_do_not_wrap_around)
         for (int i = 0; i < ROWS * STRIDE; i++)
             pixels[i] = level;
         const ps_blur blur = ps_blur_make(0.4f + (float)round / 60, 2 + round / 15);
-        fast.blur(got, rows + 16, blur.taps, blur.radius, 1);
-        NEAR(got[0], level, 2);
+        int16_t spare[PS_BLUR_SCRATCH(1)] = {0};
+        ps_blur_rows(&fast, &blur, &(ps_plane){got, 1, 1, STRIDE}, NULL,
+                     &(ps_plane){pixels, 1, 1, STRIDE}, 0, 1, spare);
+        assert_int_equal(got[0], level);
     }
 }
 
@@ -115,5 +121,5 @@ TEST(sample)
     }
 }
 
-TEST_MAIN(CASE(blur_and_subtract), CASE(black_and_white_do_not_wrap_around), CASE(extrema),
+TEST_MAIN(CASE(blur_and_subtract), CASE(black_and_white_stay_as_they_are), CASE(extrema),
           CASE(harmonics), CASE(sample))

@@ -1,6 +1,7 @@
 /* Times each kernel at every instruction set that this processor has, on one core. */
 #include "matchers/kernels.h"
 #include "descriptors/kernels/conv.h"
+#include "detectors/blur.h"
 #include "tests/support/pictures.h"
 #include "tests/support/timing.h"
 
@@ -15,12 +16,20 @@ typedef struct {
     const int16_t *rows[ROWS];
     ps_conv_job floats, bytes;
     ps_narrow_output narrow;
+    ps_blur blur;
 } bench;
 
-static void run_blur(void *context)
+static void run_blur_along(void *context)
 {
     bench *b = context;
-    b->detector.blur((void *)b->out, b->rows + 8, b->pixels, 8, WIDTH);
+    b->detector.blur_along((void *)b->out, (void *)(b->out + STRIDE), b->rows[1], b->blur.along, 9,
+                           WIDTH);
+}
+
+static void run_blur_down(void *context)
+{
+    bench *b = context;
+    b->detector.blur_down((void *)b->out, b->rows + 8, b->blur.down, 8, WIDTH);
 }
 
 static void run_subtract(void *context)
@@ -94,7 +103,8 @@ int main(void)
         void (*run)(void *);
         double units;
     } kernels[] = {
-        {"blur, 17 taps", "pixels", run_blur, WIDTH},
+        {"blur down, 17 taps", "pixels", run_blur_down, WIDTH},
+        {"blur along", "pixels", run_blur_along, WIDTH},
         {"subtract", "pixels", run_subtract, WIDTH},
         {"extrema", "pixels", run_extrema, WIDTH},
         {"harmonics", "pixels", run_harmonics, 24 * 24},
@@ -107,7 +117,8 @@ int main(void)
         {"hamming, 256 bits", "distances", run_hamming, WIDTH},
     };
     ps_random random = {1};
-    bench b = {.pixels = random_words((size_t)ROWS * STRIDE, PS_PLANE_REACH, &random),
+    bench b = {.blur = ps_blur_make(2, 8),
+               .pixels = random_words((size_t)ROWS * STRIDE, PS_PLANE_REACH, &random),
                .values = random_floats((size_t)ROWS * STRIDE, 100, &random),
                .out = scratch((size_t)WINDOWS * CHANNELS, sizeof(float))};
     for (int y = 0; y < ROWS; y++)
