@@ -46,9 +46,26 @@ enum {
     PS_OPTIMIZER_COUNT,
 };
 
+enum { PS_TRANSPORT_TCP, PS_TRANSPORT_UDP };
+
+typedef struct {
+    bool live, deinterlace;
+    int every, stream, retries, transport;
+    float rate, timeout;
+    char start[PS_TEXT_SIZE], size[PS_TEXT_SIZE], format[PS_TEXT_SIZE], mask[PS_TEXT_SIZE];
+} ps_source_config;
+
+typedef struct {
+    int seed, workers, window, restarts;
+    float stall_seconds;
+    bool split_extract;
+    char address[PS_TEXT_SIZE], remote[PS_TEXT_SIZE];
+    char key[PS_TEXT_SIZE], server_key[PS_TEXT_SIZE], clients[PS_TEXT_SIZE];
+} ps_pipeline_config;
+
 typedef struct {
     int backend, keypoints, orientations, double_below, reduce_above;
-    float peak_threshold, edge_threshold, spread, scale_preference;
+    float peak_threshold, edge_threshold, spread, scale_preference, mask_margin;
 } ps_detector_config;
 
 typedef struct {
@@ -97,11 +114,8 @@ typedef struct {
     struct {
         int isa, threads;
     } cpu;
-    struct {
-        int seed, workers, window;
-        bool split_extract;
-        char address[PS_TEXT_SIZE];
-    } pipeline;
+    ps_pipeline_config pipeline;
+    ps_source_config source;
     ps_detector_config detector;
     struct {
         char model[PS_TEXT_SIZE], rbm[PS_TEXT_SIZE];

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/text.h"
+
 static int fail_with_errno(ps_error *error, const char *verb, const char *path)
 {
     return PS_FAIL(error, "cannot %s %s: %s", verb, path, strerror(errno));
@@ -45,8 +47,9 @@ int ps_file_read(const char *path, size_t limit, ps_bytes *bytes, ps_error *erro
     return status;
 }
 
-static bool write_all(int file, const uint8_t *data, size_t size)
+bool ps_write_all(int file, const void *bytes, size_t size)
 {
+    const uint8_t *data = bytes;
     while (size) {
         const ssize_t put = write(file, data, size);
         if (put < 0 && errno == EINTR)
@@ -82,7 +85,7 @@ int ps_file_replace(const char *path, const ps_span *spans, int count, ps_error 
         return fail_with_errno(error, "write", path);
     bool written = true;
     for (int i = 0; i < count && written; i++)
-        written = write_all(file, spans[i].data, spans[i].size);
+        written = ps_write_all(file, spans[i].data, spans[i].size);
     int status = written && !fsync(file) ? PS_OK : fail_with_errno(error, "write", path);
     if (close(file) && !status)
         status = fail_with_errno(error, "write", path);
@@ -168,7 +171,7 @@ int ps_path_list_add(ps_path_list *list, const char *path, ps_error *error)
 int ps_path_list_add_folder(ps_path_list *list, const char *folder, ps_error *error)
 {
     struct dirent **entries;
-    const int count = scandir(folder, &entries, NULL, versionsort);
+    const int count = scandir(folder, &entries, NULL, NULL), first = list->count;
     if (count < 0)
         return fail_with_errno(error, "read", folder);
     int status = PS_OK;
@@ -180,7 +183,20 @@ int ps_path_list_add_folder(ps_path_list *list, const char *folder, ps_error *er
         free(entries[i]);
     }
     free(entries);
+    ps_path_list_sort(list, first);
     return status;
+}
+
+static int in_natural_order(const void *a, const void *b)
+{
+    return ps_natural_order(*(char *const *)a, *(char *const *)b);
+}
+
+void ps_path_list_sort(ps_path_list *list, int first)
+{
+    if (list->count > first)
+        qsort(list->paths + first, (size_t)(list->count - first), sizeof *list->paths,
+              in_natural_order);
 }
 
 void ps_path_list_free(ps_path_list *list)

@@ -18,6 +18,9 @@ typedef struct {
  * either the old contents or the new. */
 int ps_file_replace(const char *path, const ps_span *spans, int count, ps_error *error);
 
+/* Goes on after a short write. A failure leaves its cause in errno. */
+bool ps_write_all(int file, const void *bytes, size_t size);
+
 /* Checks, touching nothing, that the path could be created or overwritten. */
 int ps_file_check_writable(const char *path, ps_error *error);
 
@@ -46,6 +49,8 @@ int ps_path_list_add(ps_path_list *list, const char *path, ps_error *error);
 
 /* Appends the folder's entries but the hidden ones, in natural order (2 before 10). */
 int ps_path_list_add_folder(ps_path_list *list, const char *folder, ps_error *error);
+/* Puts the paths from `first` on in that order. */
+void ps_path_list_sort(ps_path_list *list, int first);
 void ps_path_list_free(ps_path_list *list);
 
 #endif

@@ -40,6 +40,19 @@ bool ps_grow(void *array_pointer, size_t *capacity, size_t count, size_t size)
     return true;
 }
 
+void *ps_shared_alloc(size_t size)
+{
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+void ps_shared_free(void *memory, size_t size)
+{
+    if (memory)
+        munmap(memory, size);
+}
+
 void *ps_bytes_extend(ps_bytes *bytes, size_t size)
 {
     if (bytes->failed || size >= SIZE_MAX - bytes->size ||

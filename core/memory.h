@@ -1,4 +1,4 @@
-/* Arrays and byte strings that grow. Everything here is released with free(). */
+/* Arrays and byte strings that grow. They are released with free(). */
 #ifndef PS_CORE_MEMORY_H
 #define PS_CORE_MEMORY_H
 
@@ -16,6 +16,10 @@ void *ps_alloc(size_t count, size_t size) __attribute__((malloc, warn_unused_res
  * holds. On failure the array is unchanged. */
 bool ps_grow(void *array_pointer, size_t *capacity, size_t count, size_t size)
     __attribute__((warn_unused_result));
+
+/* Zeroed memory that later forks share, and that costs nothing until it is touched; or NULL. */
+void *ps_shared_alloc(size_t size) __attribute__((warn_unused_result));
+void ps_shared_free(void *memory, size_t size);
 
 /* A byte string; zero-initialise it. A failed append sets `failed` and makes the later ones do
  * nothing, so a writer checks once, at the end. A NUL follows the data. */

@@ -1,5 +1,6 @@
 #include "core/text.h"
 
+#include <ctype.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -31,4 +32,25 @@ void ps_put_html_text(ps_bytes *out, const char *text)
             ps_bytes_printf(out, "&#%d;", *text);
         else
             ps_bytes_append(out, text, 1);
+}
+
+int ps_natural_order(const char *a, const char *b)
+{
+    const int tie = strcmp(a, b);
+    while (*a && *b) {
+        size_t length = 1;
+        if (isdigit((unsigned char)*a) && isdigit((unsigned char)*b)) {
+            a += strspn(a, "0");
+            b += strspn(b, "0");
+            length = strspn(a, "0123456789");
+            if (length != strspn(b, "0123456789"))
+                return length < strspn(b, "0123456789") ? -1 : 1;
+        }
+        const int order = strncasecmp(a, b, length);
+        if (order)
+            return order;
+        a += length;
+        b += length;
+    }
+    return *a || *b ? !*b - !*a : tie;
 }

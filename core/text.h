@@ -10,4 +10,7 @@ void ps_put_json_string(ps_bytes *out, const char *text, size_t size);
 /* Appends text that is safe in an HTML element or a quoted attribute. */
 void ps_put_html_text(ps_bytes *out, const char *text);
 
+/* Like strcmp, but runs of digits compare as numbers, and letter case only breaks ties. */
+int ps_natural_order(const char *a, const char *b);
+
 #endif

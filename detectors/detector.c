@@ -23,6 +23,7 @@ typedef struct {
 
 struct ps_detector {
     ps_detector_config config;
+    const ps_mask *mask;
     ps_orienter orienter;
     ps_extrema extrema;
     ranked *ranking; /* twice the extrema: the second half is the sort's scratch */
@@ -52,6 +53,26 @@ void ps_detector_destroy(ps_detector *detector)
     free(detector->ranking);
     free(detector->keypoints);
     free(detector);
+}
+
+void ps_detector_mask(ps_detector *detector, const ps_mask *mask)
+{
+    detector->mask = mask;
+}
+
+static void apply_mask(ps_detector *detector, const ps_plane *base)
+{
+    ps_extrema *extrema = &detector->extrema;
+    size_t kept = 0;
+    for (const ps_extremum *e = extrema->items; e < extrema->items + extrema->count; e++) {
+        const float step = (float)(1 << e->octave), x = step * e->x + 0.5f, y = step * e->y + 0.5f;
+        const float reach = detector->config.mask_margin * step * e->sigma;
+        const float width = (float)base->width, height = (float)base->height;
+        if (!ps_mask_touches(detector->mask, (ps_point){(x - reach) / width, (y - reach) / height},
+                             (ps_point){(x + reach) / width, (y + reach) / height}))
+            extrema->items[kept++] = *e;
+    }
+    extrema->count = kept;
 }
 
 /* Positive floats are in the order of their bits. */
@@ -132,6 +153,8 @@ int ps_detect(ps_detector *detector, const ps_scale_space *space, const ps_keypo
                  sizeof(ranked)))
         return PS_NO_MEMORY(error);
     const ps_plane base = ps_scale_space_level(space, 0, 0);
+    if (detector->mask && extrema->count)
+        apply_mask(detector, &base);
     rank_extrema(detector, &base);
 
     int count = 0;

@@ -2,12 +2,16 @@
 #ifndef PS_DETECTORS_DETECTOR_H
 #define PS_DETECTORS_DETECTOR_H
 
+#include "detectors/mask.h"
 #include "detectors/scale_space.h"
 
 typedef struct ps_detector ps_detector;
 
 int ps_detector_create(ps_detector **detector, const ps_detector_config *config, ps_error *error);
 void ps_detector_destroy(ps_detector *detector);
+
+/* The mask is borrowed, and may be NULL. What it keeps out takes none of the N places. */
+void ps_detector_mask(ps_detector *detector, const ps_mask *mask);
 
 /* Returns the number of keypoints, at most config.keypoints, or a failure. They come best first,
  * and are valid until the next call. */

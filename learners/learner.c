@@ -141,6 +141,17 @@ int ps_learner_update(ps_learner *learner, ps_pace pace, ps_error *error)
     return PS_OK;
 }
 
+const ps_model *ps_learner_published(const ps_learner *learner)
+{
+    return learner->published;
+}
+
+void ps_learner_outrank(ps_learner *learner, int64_t version)
+{
+    if (learner->published->version < version)
+        learner->published->version = learner->convnet.model->version = version + 1;
+}
+
 ps_learner_totals ps_learner_tell(const ps_learner *learner)
 {
     return learner->totals;

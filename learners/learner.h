@@ -52,6 +52,12 @@ ps_learner_totals ps_learner_tell(const ps_learner *learner);
  * 1 if the models have a new version. Only after it do they hold published weights. */
 int ps_learner_publish(ps_learner *learner, ps_error *error);
 
+/* The convnet as it was last published. */
+const ps_model *ps_learner_published(const ps_learner *learner);
+
+/* Gives that a version above one which is in use: after a crash, the learner may be behind it. */
+void ps_learner_outrank(ps_learner *learner, int64_t version);
+
 /* After ps_learner_publish: writes the state and the models, each atomically. */
 int ps_learner_save(ps_learner *learner, ps_error *error);
 

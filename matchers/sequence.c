@@ -156,6 +156,8 @@ int ps_sequence_push(ps_sequence *sequence, int64_t frame, const ps_features *fe
     PS_TRY(ps_tracker_assign(sequence->tracker, sequence->recent, sequence->recent_count,
                              config.tolerance, error));
 
+    result->next_track = ps_tracker_next_id(sequence->tracker);
+
     if (sequence->mode != PS_REFERENCE_PREVIOUS && !sequence->anchored) {
         ps_held_features *anchor = &sequence->anchor;
         PS_TRY(ps_features_hold(anchor, features, sequence->descriptor_size, sequence->patch_size,
@@ -166,4 +168,14 @@ int ps_sequence_push(ps_sequence *sequence, int64_t frame, const ps_features *fe
         sequence->anchored = true;
     }
     return PS_OK;
+}
+
+void ps_sequence_resume(ps_sequence *sequence, int64_t next_track, const int64_t *tracks)
+{
+    ps_tracker_skip_to(sequence->tracker, next_track);
+    for (int i = 0; tracks && i < sequence->recent[0]->count; i++)
+        sequence->recent[0]->tracks[i] = tracks[i];
+    /* Which tracks of earlier frames went on is no longer known. */
+    if (tracks)
+        sequence->recent_count = 1;
 }

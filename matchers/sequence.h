@@ -20,6 +20,7 @@ typedef struct {
     const ps_match *matches;
     int match_count;
     ps_geometry geometry;
+    int64_t next_track; /* the least id that was never used */
 } ps_frame_matches;
 
 typedef struct ps_sequence ps_sequence;
@@ -42,5 +43,9 @@ void ps_sequence_score_with(ps_sequence *sequence, ps_scorer *scorer);
 /* `pixel` is the size of a pixel of detection, 1 unless the picture was reduced. */
 int ps_sequence_push(ps_sequence *sequence, int64_t frame, const ps_features *features, float pixel,
                      ps_frame_matches *result, ps_error *error);
+
+/* To take up an interrupted sequence: no id under `next_track` is given from now on, and the last
+ * frame gets the ids that it had before, if `tracks` is not NULL. */
+void ps_sequence_resume(ps_sequence *sequence, int64_t next_track, const int64_t *tracks);
 
 #endif

@@ -145,3 +145,13 @@ int ps_tracker_assign(ps_tracker *tracker, ps_held_features *const *frames, int 
             now->tracks[j] = tracker->next_track++;
     return PS_OK;
 }
+
+int64_t ps_tracker_next_id(const ps_tracker *tracker)
+{
+    return tracker->next_track;
+}
+
+void ps_tracker_skip_to(ps_tracker *tracker, int64_t id)
+{
+    tracker->next_track = PS_MAX(tracker->next_track, id);
+}

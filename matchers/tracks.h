@@ -15,4 +15,8 @@ void ps_tracker_destroy(ps_tracker *tracker);
 int ps_tracker_assign(ps_tracker *tracker, ps_held_features *const *frames, int count,
                       float tolerance, ps_error *error);
 
+/* The least id that was never used, and the way to raise it. */
+int64_t ps_tracker_next_id(const ps_tracker *tracker);
+void ps_tracker_skip_to(ps_tracker *tracker, int64_t id);
+
 #endif

@@ -4,11 +4,16 @@
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
+#define SQUARE_ENOUGH 0.01
+
 void ps_converter_free(ps_converter *converter)
 {
+    sws_freeContext(converter->stretcher);
     sws_freeContext(converter->scaler);
     free(converter->converted);
-    free(converter->turned);
+    free(converter->reshaped[0]);
+    free(converter->reshaped[1]);
+    free(converter->alpha);
 }
 
 /* An untagged video is limited range; RGB, grey and JPEG's formats are full. */
@@ -120,6 +125,90 @@ static int scale(ps_converter *converter, const AVFrame *frame, bool full_range,
                    av_get_pix_fmt_name(frame->format));
 }
 
+/* What is transparent lies on mid grey, against which both black and white marks show. A picture
+ * that is transparent all over has only left its alpha unset. */
+static int show_background(ps_converter *converter, const AVFrame *frame,
+                           const AVPixFmtDescriptor *format, int stride, ps_error *error)
+{
+    const bool indexed = format->flags & AV_PIX_FMT_FLAG_PAL;
+    const int component = indexed ? 3 : format->nb_components - 1, channels = converter->channels;
+    const int opaque = indexed ? 255 : (1 << PS_MIN(format->comp[component].depth, 16)) - 1;
+    if (format->flags & AV_PIX_FMT_FLAG_FLOAT)
+        return PS_OK;
+    if (!ps_grow(&converter->alpha, &converter->alpha_capacity,
+                 (size_t)frame->width * frame->height, sizeof(uint16_t)))
+        return PS_NO_MEMORY(error);
+    int any = 0, all = opaque;
+    uint16_t *alpha = converter->alpha;
+    for (int y = 0; y < frame->height; y++, alpha += frame->width) {
+        const uint8_t *indices = frame->data[0] + (ptrdiff_t)y * frame->linesize[0];
+        if (!indexed)
+            av_read_image_line(alpha, (const uint8_t **)frame->data, frame->linesize, format, 0, y,
+                               component, frame->width, 0);
+        for (int x = 0; x < frame->width; x++) {
+            alpha[x] = indexed ? frame->data[1][4 * indices[x] + 3] : alpha[x];
+            any |= alpha[x];
+            all &= alpha[x];
+        }
+    }
+    for (int y = 0; any && all != opaque && y < frame->height; y++) {
+        uint8_t *row = converter->converted + (ptrdiff_t)y * stride;
+        alpha = converter->alpha + (ptrdiff_t)y * frame->width;
+        for (int x = 0; x < frame->width * channels; x++)
+            row[x] = (uint8_t)(128 + (row[x] - 128) * alpha[x / channels] / opaque);
+    }
+    return PS_OK;
+}
+
+/* The other field is of a later moment, and would comb every moving edge. */
+static void keep_first_field(const AVFrame *frame, uint8_t *pixels, ptrdiff_t stride)
+{
+#ifdef AV_FRAME_FLAG_INTERLACED
+    const bool interlaced = frame->flags & AV_FRAME_FLAG_INTERLACED,
+               top_first = frame->flags & AV_FRAME_FLAG_TOP_FIELD_FIRST;
+#else
+    const bool interlaced = frame->interlaced_frame, top_first = frame->top_field_first;
+#endif
+    for (int y = top_first; interlaced && frame->height > 1 && y < frame->height; y += 2) {
+        uint8_t *restrict row = pixels + y * stride;
+        const uint8_t *above = y ? row - stride : row + stride,
+                      *below = y + 1 < frame->height ? row + stride : above;
+        for (ptrdiff_t x = 0; x < stride; x++)
+            row[x] = (uint8_t)((above[x] + below[x] + 1) >> 1);
+    }
+}
+
+/* The shorter side of a pixel is kept, so that no detail is lost. */
+static int make_pixels_square(ps_converter *converter, AVRational shape, ps_image *image,
+                              ps_error *error)
+{
+    const double ratio = shape.num > 0 && shape.den > 0 ? av_q2d(shape) : 1;
+    const double wide = rint(image->width * fmax(ratio, 1)),
+                 tall = rint(image->height / fmin(ratio, 1));
+    if (wide > PS_MAX_SIDE || tall > PS_MAX_SIDE || wide * tall > PS_MAX_PIXELS)
+        return PS_FAIL(error,
+                       "a picture of %.0fx%.0f is over the limit of %d pixels, or of %d on a side",
+                       wide, tall, PS_MAX_PIXELS, PS_MAX_SIDE);
+    /* Scalers leave such ratios behind when they round a size. */
+    if (fabs(ratio - 1) < SQUARE_ENOUGH)
+        return PS_OK;
+    const int width = (int)wide, height = (int)tall,
+              stride = ps_round_up(width + 16, 32) * converter->channels;
+    const enum AVPixelFormat format =
+        converter->channels == 1 ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24;
+    if (!ps_grow(&converter->reshaped[0], &converter->reshaped_capacity[0],
+                 (size_t)stride * (height + 1), 1) ||
+        !(converter->stretcher =
+              sws_getCachedContext(converter->stretcher, image->width, image->height, format, width,
+                                   height, format, SWS_BICUBIC, NULL, NULL, NULL)) ||
+        sws_scale(converter->stretcher, (const uint8_t *[4]){image->pixels},
+                  (int[4]){(int)image->stride}, 0, image->height,
+                  (uint8_t *[4]){converter->reshaped[0]}, (int[4]){stride}) <= 0)
+        return PS_FAIL(error, "its pixels cannot be made square");
+    *image = (ps_image){converter->reshaped[0], width, height, stride};
+    return PS_OK;
+}
+
 /* A display matrix m shows (x, y) at (m0 x + m3 y, m1 x + m4 y). It is taken to the nearest of
  * the square's eight symmetries. */
 static int turn_upright(ps_converter *converter, const int32_t *m, ps_image *image, ps_error *error)
@@ -136,19 +225,19 @@ static int turn_upright(ps_converter *converter, const int32_t *m, ps_image *ima
     const ptrdiff_t across = transposed ? along_y : along_x, down = transposed ? along_x : along_y;
     const int width = transposed ? image->height : image->width,
               height = transposed ? image->width : image->height;
-    if (!ps_grow(&converter->turned, &converter->turned_capacity, (size_t)width * height,
+    if (!ps_grow(&converter->reshaped[1], &converter->reshaped_capacity[1], (size_t)width * height,
                  (size_t)pixel))
         return PS_NO_MEMORY(error);
-    uint8_t *to = converter->turned;
+    uint8_t *to = converter->reshaped[1];
     for (int y = 0; y < height; y++)
         for (int x = 0; x < width; x++)
             for (int c = 0; c < pixel; c++)
                 *to++ = corner[y * down + x * across + c];
-    *image = (ps_image){converter->turned, width, height, width * pixel};
+    *image = (ps_image){converter->reshaped[1], width, height, width * pixel};
     return PS_OK;
 }
 
-int ps_convert(ps_converter *converter, const AVFrame *frame, const int32_t *display,
+int ps_convert(ps_converter *converter, const AVFrame *frame, const ps_presentation *shown,
                ps_image *image, ps_error *error)
 {
     const AVPixFmtDescriptor *format = av_pix_fmt_desc_get(frame->format);
@@ -166,5 +255,10 @@ int ps_convert(ps_converter *converter, const AVFrame *frame, const int32_t *dis
     else
         PS_TRY(scale(converter, frame, is_full_range(frame, format), stride, error));
     *image = (ps_image){converter->converted, frame->width, frame->height, stride};
-    return display ? turn_upright(converter, display, image, error) : PS_OK;
+    if (format->flags & AV_PIX_FMT_FLAG_ALPHA)
+        PS_TRY(show_background(converter, frame, format, stride, error));
+    if (shown->deinterlace)
+        keep_first_field(frame, converter->converted, stride);
+    PS_TRY(make_pixels_square(converter, shown->pixel_shape, image, error));
+    return shown->display ? turn_upright(converter, shown->display, image, error) : PS_OK;
 }

@@ -1,4 +1,5 @@
-/* From a decoded frame of any format to upright, full-range grey or RGB; private to this folder. */
+/* From a decoded frame of any format to upright, opaque, full-range grey or RGB with square pixels;
+ * private to this folder. */
 #ifndef PS_MEDIA_CONVERT_H
 #define PS_MEDIA_CONVERT_H
 
@@ -10,14 +11,22 @@
 /* Zero-initialise it, and set `channels` to 1 or 3. */
 typedef struct {
     int channels;
-    struct SwsContext *scaler;
+    struct SwsContext *scaler, *stretcher;
     int scaler_made_for[5];
-    uint8_t *converted, *turned;
-    size_t converted_capacity, turned_capacity;
+    uint8_t *converted, *reshaped[2];
+    uint16_t *alpha;
+    size_t converted_capacity, reshaped_capacity[2], alpha_capacity;
 } ps_converter;
 
-/* `display` is a display matrix, or NULL. The image is valid until the next call. */
-int ps_convert(ps_converter *converter, const AVFrame *frame, const int32_t *display,
+/* How a frame is meant to be shown. */
+typedef struct {
+    const int32_t *display; /* a display matrix, or NULL */
+    AVRational pixel_shape; /* width over height; 0 if it is not known */
+    bool deinterlace;
+} ps_presentation;
+
+/* The image is valid until the next call. */
+int ps_convert(ps_converter *converter, const AVFrame *frame, const ps_presentation *shown,
                ps_image *image, ps_error *error);
 void ps_converter_free(ps_converter *converter);
 

@@ -3,6 +3,7 @@
 #define PS_MEDIA_FFMPEG_H
 
 #include <libavformat/avformat.h>
+#include <libavutil/avstring.h>
 
 #include "core/error.h"
 
@@ -18,5 +19,8 @@ char *ps_av_file_url(const char *path);
 
 /* Stops FFmpeg from printing, in the whole process: errors come back as values. */
 void ps_av_silence(void);
+
+/* How often demuxers on this thread have logged an error, which is all that some say of damage. */
+int64_t ps_av_complaints(void);
 
 #endif

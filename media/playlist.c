@@ -1,57 +1,57 @@
 #include "media/playlist.h"
 
+#include <errno.h>
+#include <string.h>
 #include <unistd.h>
-
-#include "media/ffmpeg.h"
 
 /* Beyond these, the check of a long list of images would be a wait that users notice. */
 enum { MAX_TRIAL_DECODES = 64 };
 
-static const char picture_endings[] =
-    "png,jpg,jpeg,bmp,pgm,ppm,pbm,pnm,tif,tiff,webp,gif,jp2,tga,exr,"
-    "mp4,m4v,mov,mkv,webm,avi,mjpeg,mjpg,mpg,mpeg,ts,mts,m2ts,h264,264,hevc,h265,y4m,flv,wmv,ogv,"
-    "3gp";
-
 typedef struct {
     ps_reader *reader;
-    const char *path;
-    int64_t clip;
+    int input;
+    int64_t clip, seen; /* frames of the clip */
+    int64_t to_skip;    /* before the next that is taken; -1 until the start is reached */
+    int64_t lost;       /* of the reader's, already counted */
 } lane;
 
 struct ps_playlist {
-    const ps_path_list *inputs;
-    const atomic_bool *stop;
+    ps_playlist_setup setup;
+    double start_frame, start_time;
     lane lanes[PS_MAX_LANES];
-    int lane_count, turn, next_input;
+    int turn, next_input;
     int still_lane; /* the lane of the last input opened, if that was a still image; or -1 */
-    int64_t clips, damaged;
+    int64_t clips, damaged, dropped;
+    bool any_taken;
 };
 
-int ps_inputs_add(ps_path_list *inputs, const char *path, ps_error *error)
+static int parse_start(const char *text, double *frame, double *time, ps_error *error)
 {
-    if (!ps_is_folder(path))
-        return ps_path_list_add(inputs, path, error);
-    ps_path_list entries = {0};
-    const int before = inputs->count;
-    int status = ps_path_list_add_folder(&entries, path, error);
-    for (int i = 0; i < entries.count && !status; i++)
-        if (av_match_ext(entries.paths[i], picture_endings) && !ps_is_folder(entries.paths[i]))
-            status = ps_path_list_add(inputs, entries.paths[i], error);
-    ps_path_list_free(&entries);
-    return status || inputs->count > before ? status
-                                            : PS_FAIL(error, "%s holds no videos or images", path);
+    char *unit;
+    const double value = strtod(text, &unit);
+    const bool seconds = !strcasecmp(unit, "s");
+    if (unit == text || !(value >= 0 && value < 1e15) ||
+        (!seconds && (*unit || value != floor(value))))
+        return PS_REFUSE(error, "--start takes a frame's number, or a time such as 2.5s, not '%s'",
+                         text);
+    *frame = seconds ? 0 : value;
+    *time = seconds ? value : 0;
+    return PS_OK;
 }
 
-int ps_inputs_check(const ps_path_list *inputs, ps_error *error)
+int ps_inputs_check(const ps_path_list *inputs, const ps_source_config *config, ps_error *error)
 {
+    PS_TRY(ps_source_check(config, error));
+    PS_TRY(parse_start(config->start, &(double){0}, &(double){0}, error));
     for (int i = 0; i < inputs->count; i++) {
         const char *path = inputs->paths[i];
-        if (strcmp(path, "-") != 0 && access(path, R_OK))
+        const ps_input_kind kind = ps_input_kind_of(path);
+        if (kind <= PS_INPUT_PIPE && strcmp(path, "-") != 0 && access(path, R_OK))
             return PS_FAIL(error, "cannot read %s: %s", path, strerror(errno));
-        if (i >= MAX_TRIAL_DECODES || ps_is_stream(path))
+        if (i >= MAX_TRIAL_DECODES || kind != PS_INPUT_FILE)
             continue;
         ps_reader *reader;
-        PS_TRY(ps_reader_open(&reader, path, NULL, error));
+        PS_TRY(ps_reader_open(&reader, path, &(ps_reading){.config = config}, error));
         const int status = ps_reader_next(reader, error);
         ps_reader_close(reader);
         PS_TRY(status);
@@ -59,65 +59,136 @@ int ps_inputs_check(const ps_path_list *inputs, ps_error *error)
     return PS_OK;
 }
 
-int ps_playlist_open(ps_playlist **playlist, const ps_path_list *inputs, int lanes,
-                     const atomic_bool *stop, ps_error *error)
+int ps_playlist_open(ps_playlist **out, const ps_playlist_setup *setup, ps_error *error)
 {
-    if (!(*playlist = ps_alloc(1, sizeof **playlist)))
+    ps_playlist playlist = {*setup, .still_lane = -1};
+    playlist.setup.lanes = ps_clamp(setup->lanes, 1, PS_MAX_LANES);
+    PS_TRY(
+        parse_start(setup->how.config->start, &playlist.start_frame, &playlist.start_time, error));
+    if (!(*out = ps_alloc(1, sizeof playlist)))
         return PS_NO_MEMORY(error);
-    **playlist = (ps_playlist){inputs, stop, .lane_count = ps_clamp(lanes, 1, PS_MAX_LANES),
-                               .still_lane = -1};
+    **out = playlist;
     return PS_OK;
 }
 
 void ps_playlist_close(ps_playlist *playlist)
 {
-    for (int i = 0; playlist && i < playlist->lane_count; i++)
+    for (int i = 0; playlist && i < playlist->setup.lanes; i++)
         ps_reader_close(playlist->lanes[i].reader);
     free(playlist);
 }
 
 static int open_next_input(ps_playlist *playlist, int index, ps_error *error)
 {
+    const ps_playlist_setup *setup = &playlist->setup;
     lane *own = &playlist->lanes[index];
-    own->path = playlist->inputs->paths[playlist->next_input++];
-    PS_TRY(ps_reader_open(&own->reader, own->path, playlist->stop, error));
+    ps_reading how = setup->how;
+    how.input = own->input = playlist->next_input++;
+    how.pipe = setup->pipes ? setup->pipes[own->input] : 0;
+    how.spool = setup->lanes == 1 ? how.spool : NULL;
+    PS_TRY(ps_reader_open(&own->reader, setup->inputs->paths[own->input], &how, error));
     const bool still = ps_reader_tell(own->reader).still;
-    if (!still || playlist->still_lane != index)
+    own->lost = 0;
+    if (!still || playlist->still_lane != index) {
         own->clip = playlist->clips++;
+        own->seen = 0;
+        own->to_skip = -1;
+    }
     playlist->still_lane = still ? index : -1;
     return PS_OK;
+}
+
+static bool is_chosen(ps_playlist *playlist, lane *own, const ps_reader_position *position)
+{
+    if (playlist->setup.reference_first && !own->input)
+        return true;
+    const int64_t number = position->still ? own->seen++ : position->at.index;
+    const double time = position->still ? (double)number / position->rate : position->at.time;
+    if (own->to_skip < 0 &&
+        ((double)number < playlist->start_frame || time < playlist->start_time - 1e-6))
+        return false;
+    if (own->to_skip > 0) {
+        own->to_skip--;
+        return false;
+    }
+    own->to_skip = playlist->setup.how.config->every - 1;
+    return playlist->any_taken = true;
 }
 
 static int advance_lane(ps_playlist *playlist, int index, ps_error *error)
 {
     lane *own = &playlist->lanes[index];
-    for (;;) {
+    const atomic_bool *stop = playlist->setup.how.stop;
+    while (!stop || !*stop) {
         if (!own->reader) {
             /* While a run of stills may go on, the next input is that lane's to open. */
-            if (playlist->next_input == playlist->inputs->count ||
+            if (playlist->next_input == playlist->setup.inputs->count ||
                 (playlist->still_lane >= 0 && playlist->still_lane != index))
                 return 0;
             PS_TRY(open_next_input(playlist, index, error));
         }
         const int64_t damaged = ps_reader_tell(own->reader).damaged;
         const int status = ps_reader_next(own->reader, error);
-        playlist->damaged += ps_reader_tell(own->reader).damaged - damaged;
-        if (status)
+        const ps_reader_position position = ps_reader_tell(own->reader);
+        playlist->damaged += position.damaged - damaged;
+        playlist->dropped += position.lost - own->lost;
+        own->lost = position.lost;
+        if (status < 0 || (status && is_chosen(playlist, own, &position)))
             return status;
-        ps_reader_close(own->reader);
-        own->reader = NULL;
+        if (!status) {
+            ps_reader_close(own->reader);
+            own->reader = NULL;
+        }
     }
+    return 0;
 }
 
 int ps_playlist_next(ps_playlist *playlist, ps_playlist_frame *frame, ps_error *error)
 {
+    const ps_playlist_setup *setup = &playlist->setup;
     int status = 0;
-    for (int tried = 0; !status && tried < playlist->lane_count; tried++) {
+    for (int tried = 0; !status && tried < setup->lanes; tried++) {
         const int index = playlist->turn;
         const lane *own = &playlist->lanes[index];
-        playlist->turn = (index + 1) % playlist->lane_count;
+        playlist->turn = (index + 1) % setup->lanes;
         status = advance_lane(playlist, index, error);
-        *frame = (ps_playlist_frame){own->path, own->reader, own->clip, index, playlist->damaged};
+        *frame = (ps_playlist_frame){
+            {.input = own->input, own->clip, playlist->damaged, playlist->dropped},
+            own->reader,
+            index};
     }
+    if (status > 0)
+        frame->mark.at = ps_reader_tell(frame->reader).at;
+    if (!status && !playlist->any_taken && !(setup->how.stop && *setup->how.stop))
+        return PS_FAIL(error, "--start %s is past the last frame", setup->how.config->start);
     return status;
+}
+
+int ps_playlist_return(ps_playlist *playlist, const ps_bookmark *mark, ps_error *error)
+{
+    const ps_playlist_setup *setup = &playlist->setup;
+    if (mark->input < 0 || mark->input >= setup->inputs->count)
+        return PS_FAIL(error, "the sink has frames of an input that this stage was not given");
+    lane *own = playlist->lanes;
+    ps_reader_close(own->reader);
+    own->reader = NULL;
+    playlist->next_input = (int)mark->input;
+    playlist->still_lane = -1;
+    playlist->clips = mark->clip;
+    playlist->damaged = mark->damaged;
+    playlist->dropped = mark->dropped;
+    playlist->any_taken = true;
+    if (ps_input_kind_of(setup->inputs->paths[mark->input]) == PS_INPUT_PIPE && setup->how.spool &&
+        ps_spool_input(setup->how.spool) > mark->input) { /* it had ended */
+        playlist->next_input++;
+        playlist->clips++;
+        return 0;
+    }
+    PS_TRY(open_next_input(playlist, 0, error));
+    const int found = ps_reader_return(own->reader, mark->at, error);
+    if (!found)
+        own->clip = playlist->clips++;
+    if (mark->input || !setup->reference_first)
+        own->to_skip = 0;
+    return found;
 }

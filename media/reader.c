@@ -1,159 +1,101 @@
 #include "media/reader.h"
 
-#include <fcntl.h>
 #include <libavcodec/avcodec.h>
-#include <libavutil/avstring.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "core/clock.h"
 #include "core/cpu.h"
 #include "media/convert.h"
-#include "media/ffmpeg.h"
+#include "media/demuxer.h"
 
-enum { PIPE_BUFFER = 1 << 16, STOP_CHECK_MS = 100, DISPLAY_MATRIX_BYTES = 36 };
+enum { DISPLAY_MATRIX_BYTES = 36, MAX_BAD_READS = 1000, MAX_GRAPH_REPLAY = 10000 };
+
+#define FIRST_RETRY_SECONDS 0.25
+#define LAST_RETRY_SECONDS 8.0
 
 struct ps_reader {
-    char *name;
-    const atomic_bool *stop;
-    int pipe;
-    AVIOContext *pipe_io;
-    AVFormatContext *format;
-    AVStream *stream;
+    char *path, *name;
+    ps_reading how;
+    ps_demuxer demuxer;
     AVCodecContext *decoder;
     AVPacket *packet;
     AVFrame *frame;
     ps_reader_position position;
     double time_offset;
+    bool irregular;      /* a timestamp has been missing, or out of order */
+    bool rejoining;      /* the next frame does not follow on from the last */
+    bool held;           /* the current frame is yet to be returned */
+    bool damaged_header; /* or the packets that were read with it */
+    int bad_reads, broken_by;
     ps_converter grey, rgb;
 };
 
-bool ps_is_stream(const char *path)
-{
-    struct stat about;
-    return !strcmp(path, "-") ||
-           (!stat(path, &about) && !S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode));
-}
-
 static bool is_stopped(const ps_reader *reader)
 {
-    return reader->stop && *reader->stop;
-}
-
-/* FFmpeg's own pipe reader cannot be interrupted. */
-static int read_pipe(void *context, uint8_t *buffer, int size)
-{
-    const ps_reader *reader = context;
-    while (!is_stopped(reader)) {
-        if (poll(&(struct pollfd){reader->pipe, POLLIN, 0}, 1, STOP_CHECK_MS) <= 0)
-            continue;
-        const ssize_t got = read(reader->pipe, buffer, (size_t)size);
-        if (got >= 0)
-            return got ? (int)got : AVERROR_EOF;
-        if (errno != EINTR && errno != EAGAIN)
-            return AVERROR(errno);
-    }
-    return AVERROR_EOF;
-}
-
-static int attach_pipe(ps_reader *reader, const char *path)
-{
-    reader->pipe =
-        strcmp(path, "-") ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : dup(STDIN_FILENO);
-    if (reader->pipe < 0)
-        return AVERROR(errno);
-    uint8_t *buffer = av_malloc(PIPE_BUFFER);
-    if (!buffer || !(reader->pipe_io = avio_alloc_context(buffer, PIPE_BUFFER, 0, reader, read_pipe,
-                                                          NULL, NULL))) {
-        av_free(buffer);
-        return AVERROR(ENOMEM);
-    }
-    reader->format->pb = reader->pipe_io;
-    return 0;
-}
-
-static int open_container(ps_reader *reader, const char *path)
-{
-    char *url = ps_av_file_url(path);
-    AVDictionary *options = NULL;
-    int code = url && (reader->format = avformat_alloc_context()) ? 0 : AVERROR(ENOMEM);
-    if (!code && ps_is_stream(path))
-        code = attach_pipe(reader, path);
-    /* A percent sign is part of the name, and a playlist may not reach the network. */
-    if (!code && (code = av_dict_set(&options, "pattern_type", "none", 0)) >= 0 &&
-        (code = av_dict_set(&options, "protocol_whitelist", "file", 0)) >= 0)
-        code = avformat_open_input(&reader->format, url, NULL, &options);
-    av_dict_free(&options);
-    av_free(url);
-    if (code < 0)
-        return code;
-    const char *demuxer = reader->format->iformat->name;
-    reader->position.still = !reader->pipe_io &&
-                             (!strcmp(demuxer, "image2") || strstr(demuxer, "_pipe")) &&
-                             !av_match_ext(path, "mjpeg,mjpg");
-    /* For a still image that would only decode it twice. */
-    return reader->position.still ? 0 : avformat_find_stream_info(reader->format, NULL);
-}
-
-/* The largest picture that is neither cover art nor a text file shown as a terminal. */
-static AVStream *choose_stream(const AVFormatContext *format)
-{
-    AVStream *best = NULL;
-    for (unsigned i = 0; i < format->nb_streams; i++) {
-        AVStream *stream = format->streams[i];
-        const AVCodecParameters *codec = stream->codecpar;
-        stream->discard = AVDISCARD_ALL;
-        if (codec->codec_type == AVMEDIA_TYPE_VIDEO && codec->codec_id != AV_CODEC_ID_ANSI &&
-            !(stream->disposition & AV_DISPOSITION_ATTACHED_PIC) &&
-            (!best || (int64_t)codec->width * codec->height >
-                          (int64_t)best->codecpar->width * best->codecpar->height))
-            best = stream;
-    }
-    if (best)
-        best->discard = AVDISCARD_DEFAULT;
-    return best;
+    return reader->how.stop && *reader->how.stop;
 }
 
 static int open_decoder(ps_reader *reader)
 {
-    const AVCodec *codec = avcodec_find_decoder(reader->stream->codecpar->codec_id);
+    const AVCodecParameters *parameters = reader->demuxer.stream->codecpar;
+    const AVCodec *codec = avcodec_find_decoder(parameters->codec_id);
     if (!codec)
         return AVERROR_DECODER_NOT_FOUND;
-    if (!(reader->decoder = avcodec_alloc_context3(codec)) ||
-        !(reader->packet = av_packet_alloc()) || !(reader->frame = av_frame_alloc()))
+    if (!(reader->decoder = avcodec_alloc_context3(codec)))
         return AVERROR(ENOMEM);
-    const int code = avcodec_parameters_to_context(reader->decoder, reader->stream->codecpar);
+    const int code = avcodec_parameters_to_context(reader->decoder, parameters);
     reader->decoder->max_pixels = PS_MAX_PIXELS;
     reader->decoder->thread_count = reader->position.still ? 1 : ps_clamp(ps_cpu_cores() / 4, 1, 4);
+    if (reader->position.live) /* each thread of frames would hold one back */
+        reader->decoder->thread_type = FF_THREAD_SLICE;
     return code < 0 ? code : avcodec_open2(reader->decoder, codec, NULL);
 }
 
-static int start(ps_reader *reader, const char *path, ps_error *error)
+static int connect_input(ps_reader *reader, ps_error *error)
 {
-    if (!(reader->name = strdup(strcmp(path, "-") ? path : "standard input")))
-        return PS_NO_MEMORY(error);
-    int code = open_container(reader, path);
-    if (code < 0)
-        return ps_av_fail(error, "read", reader->name, code);
-    if (!(reader->stream = choose_stream(reader->format)))
-        return PS_FAIL(error, "%s holds no video or picture", reader->name);
-    if ((code = open_decoder(reader)) < 0)
-        return ps_av_fail(error, "decode", reader->name, code);
-    const AVRational rate = av_guess_frame_rate(reader->format, reader->stream, NULL);
-    reader->position.rate = rate.num > 0 && rate.den > 0 ? av_q2d(rate) : 25;
-    reader->position.expected = reader->position.still ? 1 : PS_MAX(reader->stream->nb_frames, 0);
-    return PS_OK;
+    ps_demuxer *d = &reader->demuxer;
+    avcodec_free_context(&reader->decoder);
+    if (d->name)
+        ps_demuxer_close(d);
+    reader->broken_by = reader->bad_reads = 0;
+    const int64_t complaints = ps_av_complaints();
+    PS_TRY(ps_demuxer_open(d, reader->path, reader->name, &reader->how, error));
+    reader->damaged_header = d->kind == PS_INPUT_FILE && ps_av_complaints() > complaints;
+    ps_reader_position *position = &reader->position;
+    const bool own_pace = d->kind == PS_INPUT_CAMERA || d->kind == PS_INPUT_STREAM ||
+                          (d->kind == PS_INPUT_WEB && ps_demuxer_is(d, "mpjpeg"));
+    const AVRational guess = av_guess_frame_rate(d->format, d->stream, NULL);
+    const AVRational rate = guess.num > 0 && guess.den > 0 ? guess : d->stream->avg_frame_rate;
+    position->rate = rate.num > 0 && rate.den > 0   ? av_q2d(rate)
+                     : reader->how.config->rate > 0 ? reader->how.config->rate
+                     : d->kind == PS_INPUT_GRAPH    ? 1 / av_q2d(d->stream->time_base)
+                                                    : 25;
+    position->still = d->still;
+    position->live = own_pace || ps_input_is_live(reader->path, reader->how.config);
+    position->paced = position->live && !own_pace;
+    position->expected = d->still ? 1 : PS_MAX(d->stream->nb_frames, 0);
+    const int code = open_decoder(reader);
+    return code < 0 ? ps_av_fail(error, "decode", reader->name, code) : PS_OK;
 }
 
-int ps_reader_open(ps_reader **out, const char *path, const atomic_bool *stop, ps_error *error)
+int ps_reader_open(ps_reader **out, const char *path, const ps_reading *how, ps_error *error)
 {
+    static const ps_source_config plain = {.deinterlace = true, .stream = -1, .timeout = 10};
     ps_reader *reader = ps_alloc(1, sizeof *reader);
     if (!reader)
         return PS_NO_MEMORY(error);
-    *reader = (ps_reader){
-        .stop = stop, .pipe = -1, .position.index = -1, .grey.channels = 1, .rgb.channels = 3};
+    *reader = (ps_reader){.path = strdup(path),
+                          .name = ps_input_public_name(strcmp(path, "-") ? path : "standard input"),
+                          .how = how ? *how : (ps_reading){.config = &plain},
+                          .packet = av_packet_alloc(),
+                          .frame = av_frame_alloc(),
+                          .position.at.index = -1,
+                          .grey.channels = 1,
+                          .rgb.channels = 3};
     ps_av_silence();
-    const int status = start(reader, path, error);
+    const int status = reader->path && reader->name && reader->packet && reader->frame
+                           ? connect_input(reader, error)
+                           : PS_NO_MEMORY(error);
+    reader->rejoining = reader->demuxer.resumed.frame > 0;
     if (status)
         ps_reader_close(reader);
     else
@@ -170,12 +112,9 @@ void ps_reader_close(ps_reader *reader)
     av_frame_free(&reader->frame);
     av_packet_free(&reader->packet);
     avcodec_free_context(&reader->decoder);
-    avformat_close_input(&reader->format);
-    if (reader->pipe_io)
-        av_free(reader->pipe_io->buffer);
-    avio_context_free(&reader->pipe_io);
-    if (reader->pipe >= 0)
-        close(reader->pipe);
+    if (reader->demuxer.name)
+        ps_demuxer_close(&reader->demuxer);
+    free(reader->path);
     free(reader->name);
     free(reader);
 }
@@ -183,62 +122,224 @@ void ps_reader_close(ps_reader *reader)
 /* Gives the decoder its next packet, or the end of the stream so that it yields its last frames. */
 static int feed(ps_reader *reader)
 {
-    int code;
-    do {
-        av_packet_unref(reader->packet);
-        code = av_read_frame(reader->format, reader->packet);
-    } while (code >= 0 && reader->packet->stream_index != reader->stream->index);
+    const int64_t complaints = ps_av_complaints();
+    const int code = ps_demuxer_read(&reader->demuxer, reader->packet);
+    reader->position.damaged += code != AVERROR_INVALIDDATA && ps_av_complaints() > complaints;
+    if (code == AVERROR_INVALIDDATA && reader->bad_reads++ < MAX_BAD_READS) {
+        reader->position.damaged += reader->bad_reads == 1;
+        return 0;
+    }
     if (code < 0 && code != AVERROR_EOF && code != AVERROR_INVALIDDATA)
-        return code;
+        reader->broken_by = code;
+    if (code >= 0)
+        reader->bad_reads = 0;
     const int sent = avcodec_send_packet(reader->decoder, code < 0 ? NULL : reader->packet);
-    reader->position.damaged += code == AVERROR_INVALIDDATA || (code >= 0 && sent < 0);
+    /* A stream that is joined halfway starts with pieces. */
+    if (code >= 0 && (sent < 0 || reader->packet->flags & AV_PKT_FLAG_CORRUPT) &&
+        !reader->rejoining)
+        reader->position.damaged++;
     return sent == AVERROR(ENOMEM) || sent == AVERROR_EOF ? sent : 0;
 }
 
-/* Where timestamps are missing or run backward, time goes on at the frame rate. */
-static void advance_time(ps_reader *reader)
+/* Returns 0, or AVERROR_EOF with any other cause in `broken_by`. */
+static int decode(ps_reader *reader)
 {
-    ps_reader_position *position = &reader->position;
-    const double steady = ++position->index ? position->time + 1 / position->rate : 0;
-    if (reader->frame->best_effort_timestamp == AV_NOPTS_VALUE) {
-        position->time = steady;
-        return;
-    }
-    const double stamp =
-        (double)reader->frame->best_effort_timestamp * av_q2d(reader->stream->time_base);
-    if (!position->index || stamp + reader->time_offset <= position->time)
-        reader->time_offset = steady - stamp;
-    position->time = stamp + reader->time_offset;
-}
-
-int ps_reader_next(ps_reader *reader, ps_error *error)
-{
-    if (reader->position.still && reader->position.index == 0)
-        return 0;
     int code;
     while ((code = avcodec_receive_frame(reader->decoder, reader->frame)) < 0 &&
            code != AVERROR_EOF) {
         reader->position.damaged += code != AVERROR(EAGAIN);
-        if ((code = feed(reader)) == AVERROR_EOF)
-            break;
-        if (code < 0)
-            return ps_av_fail(error, "read", reader->name, code);
+        if ((code = feed(reader)) < 0) {
+            reader->broken_by = code == AVERROR_EOF ? reader->broken_by : code;
+            return AVERROR_EOF;
+        }
     }
-    if (code == AVERROR_EOF) {
-        if (reader->position.index >= 0 || is_stopped(reader))
-            return 0;
-        if (reader->pipe_io && strstr(reader->format->iformat->name, "mp4"))
-            return PS_FAIL(error,
-                           "%s is an MP4 with its index at the end, which a pipe cannot reach; "
-                           "name the file instead",
-                           reader->name);
+    if (!code)
+        reader->position.damaged += reader->frame->decode_error_flags != 0;
+    return code;
+}
+
+/* The number of the first frame after a break: by the clock, or by what the spool noted. */
+static int64_t index_on_rejoining(const ps_reader *reader)
+{
+    const ps_demuxer *d = &reader->demuxer;
+    const ps_reader_position *position = &reader->position;
+    if (d->kind != PS_INPUT_PIPE)
+        return position->at.index +
+               llrint(fmax((ps_unix_seconds() - position->at.clock) * position->rate, 1));
+    const int64_t stamp = reader->frame->best_effort_timestamp;
+    if (stamp == AV_NOPTS_VALUE || d->resumed.stamp == AV_NOPTS_VALUE ||
+        !ps_demuxer_is(d, "matroska,mpegts,nut,flv,mp4"))
+        return d->resumed.frame;
+    const double seconds =
+        ((double)stamp - (double)d->resumed.stamp) * av_q2d(d->stream->time_base);
+    return d->resumed.frame + llrint(fmin(fmax(seconds * position->rate, 0), 1e9));
+}
+
+/* Where timestamps are missing or run backward, time goes on at the frame rate. */
+static void advance(ps_reader *reader, int64_t index)
+{
+    ps_reader_position *position = &reader->position;
+    const ps_reader_place last = position->at;
+    const double steady = last.index < 0
+                              ? (double)index / position->rate
+                              : last.time + (double)(index - last.index) / position->rate;
+    const int64_t stamp = reader->frame->best_effort_timestamp;
+    const double stated = (double)stamp * av_q2d(reader->demuxer.stream->time_base);
+    const bool first = last.index < 0 || reader->rejoining, missing = stamp == AV_NOPTS_VALUE,
+               backward = !first && stated + reader->time_offset <= last.time;
+    if (!missing && (first || backward))
+        reader->time_offset = steady - stated;
+    reader->irregular |= missing || backward;
+    reader->rejoining = false;
+    position->lost += index - last.index - 1;
+    position->at =
+        (ps_reader_place){index, reader->irregular ? INT64_MIN : stamp,
+                          missing ? steady : stated + reader->time_offset, ps_unix_seconds()};
+}
+
+static int reconnect(ps_reader *reader, ps_error *error)
+{
+    if (reader->broken_by)
+        ps_demuxer_fail(&reader->demuxer, reader->broken_by, error);
+    else
+        ps_error_set(error, "%s has ended", reader->name);
+    reader->rejoining = true;
+    double wait = FIRST_RETRY_SECONDS;
+    for (int tried = 0; tried < reader->how.config->retries && !is_stopped(reader); tried++) {
+        ps_error news;
+        ps_error_set(&news, "%s; trying again in %g s", error->message, wait);
+        if (reader->how.warn)
+            reader->how.warn(news.message);
+        for (const double until = ps_wall_seconds() + wait;
+             ps_wall_seconds() < until && !is_stopped(reader);)
+            ps_sleep(FIRST_RETRY_SECONDS / 5);
+        wait = fmin(2 * wait, LAST_RETRY_SECONDS);
+        if (!connect_input(reader, error) && !decode(reader))
+            return 1;
+    }
+    if (is_stopped(reader))
+        return 0;
+    ps_error_prefix(error, "the source was lost, and did not come back");
+    return PS_FAILED;
+}
+
+/* Decodes up to the frame at a place, and leaves it to be returned next. */
+static int wind_to(ps_reader *reader, ps_reader_place place, ps_error *error)
+{
+    const ps_demuxer *d = &reader->demuxer;
+    if (place.index > 0 && place.stamp != INT64_MIN && ps_demuxer_is(d, "mp4,matroska") &&
+        av_seek_frame(d->format, d->stream->index, place.stamp, AVSEEK_FLAG_BACKWARD) >= 0) {
+        int code;
+        while (!(code = decode(reader)) && reader->frame->best_effort_timestamp < place.stamp)
+            continue;
+        if (!code && reader->frame->best_effort_timestamp == place.stamp) {
+            reader->time_offset = place.time - (double)place.stamp * av_q2d(d->stream->time_base);
+            reader->position.at = place;
+            reader->irregular = false;
+            reader->demuxer.packets = INT64_MAX / 2; /* so no longer a count of the file's */
+            return 1;
+        }
+        PS_TRY(connect_input(reader, error));
+    }
+    reader->position.at.index = -1;
+    while (reader->position.at.index < place.index && !is_stopped(reader)) {
+        if (decode(reader))
+            return reader->broken_by ? ps_demuxer_fail(d, reader->broken_by, error) : 0;
+        advance(reader, reader->position.at.index + 1);
+    }
+    return !is_stopped(reader);
+}
+
+static bool is_file_on_the_web(const ps_reader *reader)
+{
+    const ps_demuxer *d = &reader->demuxer;
+    return d->kind == PS_INPUT_WEB && d->format && d->format->pb && avio_size(d->format->pb) > 0;
+}
+
+/* Returns 1 if there is a frame after all. */
+static int handle_end(ps_reader *reader, ps_error *error)
+{
+    const ps_demuxer *d = &reader->demuxer;
+    ps_reader_position *position = &reader->position;
+    if (is_stopped(reader))
+        return 0;
+    if (position->at.index < 0 && !reader->rejoining) {
+        if (d->kind != PS_INPUT_FILE && ps_demuxer_is(d, "mp4") && !d->timed_out)
+            return PS_FAIL(
+                error,
+                "%s is an MP4 with its index at the end, which cannot be reached without "
+                "seeking; name the file instead",
+                reader->name);
+        if (reader->broken_by)
+            return ps_demuxer_fail(d, reader->broken_by, error);
         return PS_FAIL(error,
                        "%s has no frame that decodes: it is damaged, empty, or over %d pixels",
                        reader->name, PS_MAX_PIXELS);
     }
-    reader->position.damaged += reader->frame->decode_error_flags != 0;
-    advance_time(reader);
-    return 1;
+    if (d->kind == PS_INPUT_CAMERA || d->kind == PS_INPUT_STREAM ||
+        (d->kind == PS_INPUT_WEB && (reader->broken_by || (position->live && !position->paced)))) {
+        const ps_reader_place last = position->at;
+        const bool whole = is_file_on_the_web(reader);
+        const int status = reconnect(reader, error);
+        if (status <= 0 || !whole)
+            return status;
+        /* The server has started the file again. */
+        reader->rejoining = false;
+        PS_TRY(connect_input(reader, error));
+        PS_TRY(wind_to(reader, last, error));
+        return decode(reader) ? reader->broken_by ? ps_demuxer_fail(d, reader->broken_by, error) : 0
+                              : 1;
+    }
+    /* FFmpeg reports some files that are cut short as it does a failing disk. */
+    if (reader->broken_by && (reader->broken_by != AVERROR(EIO) || d->format->pb->error))
+        return ps_demuxer_fail(d, reader->broken_by, error);
+    const bool indexed = d->kind == PS_INPUT_FILE && ps_demuxer_is(d, "mp4") &&
+                         d->packets < avformat_index_get_entries_count(d->stream);
+    if (indexed)
+        position->damaged += avformat_index_get_entries_count(d->stream) - d->packets;
+    position->damaged += !position->damaged && (reader->broken_by || reader->damaged_header);
+    return 0;
+}
+
+int ps_reader_next(ps_reader *reader, ps_error *error)
+{
+    if (reader->held) {
+        reader->held = false;
+        return 1;
+    }
+    const int64_t last = reader->position.at.index;
+    if (reader->position.still && last == 0)
+        return 0;
+    /* A pipe is taken up at a key frame, which may have been seen already. */
+    for (int64_t index = -1;;) {
+        const int status = decode(reader) ? handle_end(reader, error) : 1;
+        if (status <= 0)
+            return status;
+        index = index >= 0 ? index + 1 : reader->rejoining ? index_on_rejoining(reader) : last + 1;
+        if (index > last) {
+            advance(reader, index);
+            return 1;
+        }
+    }
+}
+
+int ps_reader_return(ps_reader *reader, ps_reader_place place, ps_error *error)
+{
+    const ps_input_kind kind = reader->demuxer.kind;
+    if (kind == PS_INPUT_FILE || is_file_on_the_web(reader)) {
+        const int found = wind_to(reader, place, error);
+        PS_TRY(found);
+        if (!found && !is_stopped(reader))
+            return PS_FAIL(error, "%s has changed since it was first read", reader->name);
+        return reader->held = found;
+    }
+    reader->position.at = place;
+    reader->rejoining = true;
+    /* A graph starts over, where a camera would have gone on. */
+    for (int64_t left = kind == PS_INPUT_GRAPH ? index_on_rejoining(reader) : 0;
+         left > 0 && left < MAX_GRAPH_REPLAY && !decode(reader); left--)
+        continue;
+    return 0;
 }
 
 ps_reader_position ps_reader_tell(const ps_reader *reader)
@@ -253,20 +354,25 @@ static const int32_t *display_matrix(const ps_reader *reader)
     if (own && own->size >= DISPLAY_MATRIX_BYTES)
         return (const void *)own->data;
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100)
-    const AVCodecParameters *codec = reader->stream->codecpar;
+    const AVCodecParameters *codec = reader->demuxer.stream->codecpar;
     const AVPacketSideData *shared = av_packet_side_data_get(
         codec->coded_side_data, codec->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
     return shared && shared->size >= DISPLAY_MATRIX_BYTES ? (const void *)shared->data : NULL;
 #else
     size_t size = 0;
-    const void *shared = av_stream_get_side_data(reader->stream, AV_PKT_DATA_DISPLAYMATRIX, &size);
+    const void *shared =
+        av_stream_get_side_data(reader->demuxer.stream, AV_PKT_DATA_DISPLAYMATRIX, &size);
     return size >= DISPLAY_MATRIX_BYTES ? shared : NULL;
 #endif
 }
 
 static int convert(ps_reader *reader, ps_converter *converter, ps_image *image, ps_error *error)
 {
-    const int status = ps_convert(converter, reader->frame, display_matrix(reader), image, error);
+    const ps_demuxer *d = &reader->demuxer;
+    const ps_presentation shown = {
+        display_matrix(reader), av_guess_sample_aspect_ratio(d->format, d->stream, reader->frame),
+        reader->how.config->deinterlace};
+    const int status = ps_convert(converter, reader->frame, &shown, image, error);
     if (status)
         ps_error_prefix(error, "%s", reader->name);
     return status;

@@ -1,36 +1,61 @@
-/* Decodes one video, still image or pipe. */
+/* Decodes one input: a video, a still image, a pipe, a camera or a network stream. */
 #ifndef PS_MEDIA_READER_H
 #define PS_MEDIA_READER_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
-#include "core/error.h"
+#include "core/config.h"
 #include "core/image.h"
+#include "media/spool.h"
 
 typedef struct ps_reader ps_reader;
 
+/* All is borrowed, and all but the config may be left zero. */
+typedef struct {
+    const ps_source_config *config;
+    const atomic_bool *stop;           /* setting it ends any wait, as the input's end would */
+    void (*warn)(const char *message); /* told when a source is lost */
+    ps_spool *spool;                   /* to keep a pipe's bytes in */
+    int input;                         /* its number, for the spool */
+    int pipe;                          /* a named pipe that is open already */
+} ps_reading;
+
+/* Enough to find a frame again. It has no padding. */
 typedef struct {
     int64_t index;
-    double time, rate; /* seconds from the first frame, and frames a second */
-    int64_t expected;  /* frames in all, or 0 if the file does not say */
-    int64_t damaged;   /* packets so far that did not decode cleanly */
+    int64_t stamp; /* as the file has it, or INT64_MIN if it would not lead back to this frame */
+    double time;   /* seconds from the first frame */
+    double clock;  /* when it was read, in Unix seconds */
+} ps_reader_place;
+
+typedef struct {
+    ps_reader_place at;
+    double rate;      /* frames a second */
+    int64_t expected; /* frames in all, or 0 if the file does not say */
+    int64_t damaged;  /* packets so far that did not decode cleanly, or are missing from a file */
+    int64_t lost;     /* frames so far that went by while a source was lost */
     bool still;
+    bool live, paced; /* whether it will not wait, and whether it needs pacing to be so */
 } ps_reader_position;
 
-/* "-" is standard input. Setting `*stop`, if given, ends a wait for a pipe as its end would. */
-int ps_reader_open(ps_reader **reader, const char *path, const atomic_bool *stop, ps_error *error);
+/* Checks the settings for cameras and raw frames. */
+int ps_source_check(const ps_source_config *config, ps_error *error);
+
+/* "-" is standard input. `how` may be NULL, for the defaults. */
+int ps_reader_open(ps_reader **reader, const char *path, const ps_reading *how, ps_error *error);
 void ps_reader_close(ps_reader *reader);
 
-/* Returns 1 for a frame, 0 at the end, or a failure. An input with no frame at all is a failure. */
+/* Returns 1 for a frame, 0 at the end, or a failure. An input with no frame at all is a failure,
+ * and so is a camera or a network source that is lost and does not come back. */
 int ps_reader_next(ps_reader *reader, ps_error *error);
 ps_reader_position ps_reader_tell(const ps_reader *reader);
 
-/* The current frame, upright. Valid until the next frame. */
+/* On a reader that is just opened. Returns 1 if the next frame is the one at that place; or 0 if
+ * that cannot be had again, and the next is a later one, with those in between counted as lost. */
+int ps_reader_return(ps_reader *reader, ps_reader_place place, ps_error *error);
+
+/* The current frame: upright, with square pixels. Valid until the next frame. */
 int ps_reader_grey(ps_reader *reader, ps_image *image, ps_error *error);
 int ps_reader_rgb(ps_reader *reader, ps_image *image, ps_error *error);
-
-/* Whether the path can be read only once: standard input, a named pipe or a device. */
-bool ps_is_stream(const char *path);
 
 #endif

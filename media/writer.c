@@ -1,6 +1,7 @@
 #include "media/writer.h"
 
 #include <libavcodec/avcodec.h>
+#include <libavcodec/bsf.h>
 #include <libavutil/imgutils.h>
 #include <libswscale/swscale.h>
 
@@ -14,7 +15,7 @@ struct ps_writer {
     AVFrame *frame;
     AVPacket *packet;
     struct SwsContext *scaler;
-    int64_t frames;
+    int64_t frames, missing;
 };
 
 static bool takes_yuv420(const AVCodec *codec)
@@ -67,18 +68,21 @@ static int open_encoder(ps_writer *writer, const AVCodec *codec, int width, int 
     if (writer->format->oformat->flags & AVFMT_GLOBALHEADER)
         encoder->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
     AVDictionary *options = NULL; /* each encoder takes those that it knows */
-    int code = av_dict_parse_string(&options, "preset=superfast:deadline=realtime:cpu-used=8", "=",
-                                    ":", 0);
+    int code = av_dict_parse_string(&options,
+                                    codec->id == AV_CODEC_ID_H264
+                                        ? "preset=superfast:tune=zerolatency"
+                                        : "deadline=realtime:cpu-used=8:lag-in-frames=0",
+                                    "=", ":", 0);
     if (code >= 0)
         code = avcodec_open2(encoder, codec, &options);
     av_dict_free(&options);
     return code < 0 ? code : av_frame_get_buffer(writer->frame, 0);
 }
 
-static int open_file(ps_writer *writer)
+static int open_file(ps_writer *writer, const char *path)
 {
     AVStream *stream = avformat_new_stream(writer->format, NULL);
-    char *url = ps_av_file_url(writer->path);
+    char *url = ps_av_file_url(path);
     int code = stream && url ? avcodec_parameters_from_context(stream->codecpar, writer->encoder)
                              : AVERROR(ENOMEM);
     if (code >= 0) {
@@ -87,16 +91,67 @@ static int open_file(ps_writer *writer)
         code = avio_open(&writer->format->pb, url, AVIO_FLAG_WRITE);
     }
     av_free(url);
-    /* In fragments, an MP4 plays as far as it got even if it is never finished. */
+    /* In short fragments, each written at once, a video plays as far as it got even if it is never
+     * finished. */
     AVDictionary *options = NULL;
-    if (code >= 0 && (code = av_dict_set(&options, "movflags", "frag_keyframe", 0)) >= 0)
+    if (code >= 0 &&
+        (code = av_dict_parse_string(
+             &options,
+             "movflags=frag_keyframe:frag_duration=200000:cluster_time_limit=200:flush_packets=1",
+             "=", ":", 0)) >= 0)
         code = avformat_write_header(writer->format, &options);
     av_dict_free(&options);
     return code;
 }
 
+static int write_packet(ps_writer *writer, int64_t frame)
+{
+    AVPacket *packet = writer->packet;
+    packet->pts = packet->dts = frame;
+    packet->duration = 1;
+    packet->stream_index = 0;
+    av_packet_rescale_ts(packet, writer->encoder->time_base, writer->format->streams[0]->time_base);
+    return av_interleaved_write_frame(writer->format, packet);
+}
+
+static int copy_packets(ps_writer *writer, AVFormatContext *old, int64_t frames)
+{
+    /* The muxer expects H.264 as the encoder gives it, and not as a container holds it. */
+    const AVCodecParameters *codec = old->streams[0]->codecpar;
+    AVPacket *packet = writer->packet;
+    AVBSFContext *filter = NULL;
+    int code = av_bsf_list_parse_str(
+        codec->codec_id == AV_CODEC_ID_H264 ? "h264_mp4toannexb" : "null", &filter);
+    if (code >= 0 && (code = avcodec_parameters_copy(filter->par_in, codec)) >= 0 &&
+        av_bsf_init(filter) >= 0)
+        while (code >= 0 && writer->frames < frames && av_read_frame(old, packet) >= 0 &&
+               !(packet->flags & AV_PKT_FLAG_CORRUPT) && av_bsf_send_packet(filter, packet) >= 0 &&
+               av_bsf_receive_packet(filter, packet) >= 0)
+            code = write_packet(writer, writer->frames++);
+    av_packet_unref(packet);
+    av_bsf_free(&filter);
+    return code;
+}
+
+/* Copies the frames that a killed writer left into a new file, which then takes the name. */
+static int take_over(ps_writer *writer, int64_t frames)
+{
+    char *url = ps_av_file_url(writer->path), *partial = av_asprintf("%s.partial", writer->path);
+    AVFormatContext *old = NULL;
+    int code = url && partial ? open_file(writer, partial) : AVERROR(ENOMEM);
+    if (code >= 0 && avformat_open_input(&old, url, NULL, NULL) >= 0 && old->nb_streams)
+        code = copy_packets(writer, old, frames);
+    if (code >= 0 && rename(partial, writer->path))
+        code = AVERROR(errno);
+    writer->missing = frames - writer->frames;
+    avformat_close_input(&old);
+    av_free(partial);
+    av_free(url);
+    return code;
+}
+
 int ps_writer_open(ps_writer **out, const char *path, int width, int height, double rate,
-                   ps_error *error)
+                   int64_t written, ps_error *error)
 {
     const AVOutputFormat *muxer;
     const AVCodec *codec;
@@ -108,7 +163,7 @@ int ps_writer_open(ps_writer **out, const char *path, int width, int height, dou
     ps_av_silence();
     int code = avformat_alloc_output_context2(&writer->format, muxer, NULL, NULL);
     if (code < 0 || (code = open_encoder(writer, codec, width, height, rate)) < 0 ||
-        (code = open_file(writer)) < 0) {
+        (code = written ? take_over(writer, written) : open_file(writer, path)) < 0) {
         ps_writer_destroy(writer);
         return ps_av_fail(error, "write", path, code);
     }
@@ -120,12 +175,8 @@ int ps_writer_open(ps_writer **out, const char *path, int width, int height, dou
 static int encode(ps_writer *writer, const AVFrame *frame)
 {
     int code = avcodec_send_frame(writer->encoder, frame);
-    while (code >= 0 && (code = avcodec_receive_packet(writer->encoder, writer->packet)) >= 0) {
-        writer->packet->duration = 1;
-        av_packet_rescale_ts(writer->packet, writer->encoder->time_base,
-                             writer->format->streams[0]->time_base);
-        code = av_interleaved_write_frame(writer->format, writer->packet);
-    }
+    while (code >= 0 && (code = avcodec_receive_packet(writer->encoder, writer->packet)) >= 0)
+        code = write_packet(writer, writer->packet->pts);
     return code == AVERROR(EAGAIN) || code == AVERROR_EOF ? 0 : code;
 }
 
@@ -159,10 +210,12 @@ static int draw(ps_writer *writer, const ps_image *rgb)
 int ps_writer_put(ps_writer *writer, const ps_image *rgb, ps_error *error)
 {
     int code = draw(writer, rgb);
-    writer->frame->pts = writer->frames++;
-    if (code < 0 || (code = encode(writer, writer->frame)) < 0)
-        return ps_av_fail(error, "write", writer->path, code);
-    return PS_OK;
+    for (int64_t copies = 1 + writer->missing; copies && code >= 0; copies--) {
+        writer->frame->pts = writer->frames++;
+        code = encode(writer, writer->frame);
+    }
+    writer->missing = 0;
+    return code < 0 ? ps_av_fail(error, "write", writer->path, code) : PS_OK;
 }
 
 int ps_writer_finish(ps_writer *writer, ps_error *error)

@@ -10,9 +10,11 @@ typedef struct ps_writer ps_writer;
 /* Whether there is a video format and an encoder for this name. Touches no file. */
 int ps_writer_check(const char *path, ps_error *error);
 
-/* An odd side is made even. The path is borrowed. */
+/* An odd side is made even. The path is borrowed. If a killed writer had been given `written`
+ * frames, the video goes on from those; the next picture stands in for any that it had not saved.
+ */
 int ps_writer_open(ps_writer **writer, const char *path, int width, int height, double rate,
-                   ps_error *error);
+                   int64_t written, ps_error *error);
 
 /* A picture of another size is scaled to fit, on black. */
 int ps_writer_put(ps_writer *writer, const ps_image *rgb, ps_error *error);

@@ -7,12 +7,23 @@
 #include "core/basics.h"
 #include "pipeline/commands.h"
 #include "stages/terminal.h"
+#include "transport/keys.h"
 
 static int config_command(const ps_options *options, ps_bytes *output, ps_error *error)
 {
     if (options->arguments.count)
         return PS_REFUSE(error, "config takes no arguments; name a file or preset with --config");
     ps_config_write(&options->config, output);
+    return PS_OK;
+}
+
+static int keys_command(const ps_options *options, ps_bytes *output, ps_error *error)
+{
+    if (options->arguments.count != 1)
+        return PS_REFUSE(error, "expected: patchstream keys NAME");
+    const char *name = options->arguments.paths[0];
+    PS_TRY(ps_keys_make(name, error));
+    ps_bytes_printf(output, "%s.key is for this host alone; %s.pub is for its peers\n", name, name);
     return PS_OK;
 }
 
@@ -34,6 +45,8 @@ static const command commands[] = {
     {"config", "", "print every setting, with its meaning", PS_COMMAND_CONFIG, config_command},
     {"stage", "NAME INPUT...", "run one stage of match or learn by hand", PS_COMMAND_STAGE,
      ps_run_command},
+    {"keys", "NAME", "make a host's keys, for stages that meet over TCP", PS_COMMAND_KEYS,
+     keys_command},
 };
 
 static void describe_program(ps_bytes *output)
@@ -42,11 +55,11 @@ static void describe_program(ps_bytes *output)
                           "Usage: patchstream COMMAND [OPTION]...\n\n");
     for (const command *c = commands; c < commands + PS_COUNT(commands); c++)
         ps_bytes_printf(output, "  %-6s %-19s %s\n", c->name, c->arguments, c->purpose);
-    ps_bytes_puts(
-        output,
-        "\nAn INPUT is a video, still images, a folder of either, or - for standard input.\n"
-        "A SCENE is a folder in the layout of the Brown patch benchmark.\n"
-        "`patchstream COMMAND --help` lists a command's options.\n");
+    ps_bytes_puts(output, "\nAn INPUT is a video, still images, a folder or pattern of either, - "
+                          "for standard input,\n"
+                          "a camera such as /dev/video0, a URL, or lavfi:GRAPH.\n"
+                          "A SCENE is a folder in the layout of the Brown patch benchmark.\n"
+                          "`patchstream COMMAND --help` lists a command's options.\n");
 }
 
 static void describe_command(const command *c, ps_bytes *output)

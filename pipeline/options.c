@@ -43,7 +43,21 @@ static const option table[] = {
     {"reference", "WHAT", MATCH, MEMBER(TEXT, reference),
      "match against previous, first, or an image file"},
     {"frames", "N", MATCH | LEARN, MEMBER(COUNT, frames), "stop after this many frames"},
-    {"learn", "DIR", MATCH, MEMBER(TEXT, learn), "learn while matching; naming it again resumes"},
+    {"start", "N|SECONDSs", MATCH | LEARN, SETS("source.start"),
+     "the first frame to take of each video"},
+    {"every", "N", MATCH | LEARN, SETS("source.every"), "take one frame in N"},
+    {"live", NULL, MATCH | LEARN, SETS("source.live"),
+     "pace by the timestamps, and drop frames to keep up"},
+    {"mask", "IMAGE", MATCH | LEARN, SETS("source.mask"), "find no keypoints where it is dark"},
+    {"size", "WxH", MATCH | LEARN, SETS("source.size"),
+     "of a camera's frames, or of raw ones in a pipe"},
+    {"rate", "FPS", MATCH | LEARN, SETS("source.rate"), "their rate"},
+    {"format", "NAME", MATCH | LEARN, SETS("source.format"),
+     "their format, such as mjpeg, rgb24 or gray"},
+    {"learn", "DIR|ADDRESS", MATCH, MEMBER(TEXT, learn),
+     "learn while matching, or feed a learner at tcp://HOST:PORT"},
+    {"listen", "ADDRESS", PS_COMMAND_LEARN, MEMBER(TEXT, listen),
+     "learn from the cameras that connect to tcp://HOST:PORT"},
     {"jsonl", "FILE|-", MATCH, MEMBER(TEXT, jsonl), "write a JSON record for each frame"},
     {"video", "FILE", MATCH, MEMBER(TEXT, video), "write the footage with its tracks drawn on it"},
     {"worker", "N", PS_COMMAND_STAGE, MEMBER(COUNT, worker),
@@ -123,7 +137,7 @@ static int apply(ps_options *options, const option *o, const char *value, ps_err
             return PS_REFUSE(error, "--%s takes a positive number, not '%s'", o->name, value);
         return PS_OK;
     case KEY:
-        if (!ps_config_set(&options->config, o->key, value, error))
+        if (!ps_config_set(&options->config, o->key, o->value ? value : "yes", error))
             return PS_OK;
         ps_error_prefix(error, "--%s", o->name);
         return PS_USAGE;

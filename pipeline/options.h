@@ -14,6 +14,7 @@ typedef enum {
     PS_COMMAND_CONFIG = 16,
     PS_COMMAND_TRAIN = 32,
     PS_COMMAND_EVAL = 64,
+    PS_COMMAND_KEYS = 128,
 } ps_command;
 
 /* Texts point into argv, and are NULL if not given; numbers are 0. */
@@ -22,10 +23,10 @@ typedef struct {
     ps_config config; /* the defaults, then each --config, then the other options in order */
     ps_path_list arguments, models, descriptors;
     const char *reference, *learn, *out, *jsonl, *video, *validate, *pairs, *report, *save_pairs,
-        *hpatches;
+        *hpatches, *listen, *npy, *colmap, *camera, *publish, *onnx, *view;
     int64_t frames, steps, worker;
     double minutes;
-    bool json, check, quiet, help, version;
+    bool exhaustive, json, check, quiet, help, version;
 } ps_options;
 
 /* argv[0] is the command's name. Free the options after a failure too. */

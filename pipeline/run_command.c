@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/clock.h"
 #include "core/cpu.h"
 #include "learners/learner.h"
 #include "learners/pairs/export.h"
@@ -10,13 +11,18 @@
 #include "media/writer.h"
 #include "pipeline/commands.h"
 #include "pipeline/supervisor.h"
+#include "stages/board.h"
 #include "stages/terminal.h"
-#include "transport/socket.h"
 
 static int list_inputs(ps_run *run, const ps_options *options, int first, ps_error *error)
 {
     const char *reference = options->reference;
-    if (options->arguments.count <= first)
+    /* Of stages run by hand, only the source reads the inputs, which may be on its host alone. */
+    const bool reads =
+        !first || (options->arguments.count && !strcmp(options->arguments.paths[0], "decode"));
+    if (options->arguments.count < first)
+        return PS_REFUSE(error, "no stage named; see patchstream stage --help");
+    if (reads && options->arguments.count == first)
         return PS_REFUSE(error,
                          "no input given; name a video, images, a folder, or - for standard input");
     if (reference && !strcmp(reference, "first")) {
@@ -24,9 +30,9 @@ static int list_inputs(ps_run *run, const ps_options *options, int first, ps_err
     } else if (reference && strcmp(reference, "previous") != 0) {
         run->reference = PS_REFERENCE_FIXED;
         ps_reader *reader = NULL;
-        const bool is_image = !ps_is_stream(reference) &&
-                              !ps_reader_open(&reader, reference, NULL, error) &&
-                              ps_reader_tell(reader).still;
+        const bool is_image = !reads || (ps_input_kind_of(reference) == PS_INPUT_FILE &&
+                                         !ps_reader_open(&reader, reference, NULL, error) &&
+                                         ps_reader_tell(reader).still);
         ps_reader_close(reader);
         if (!is_image)
             return PS_FAIL(error,
@@ -35,9 +41,37 @@ static int list_inputs(ps_run *run, const ps_options *options, int first, ps_err
                            reference);
         PS_TRY(ps_path_list_add(&run->inputs, reference, error));
     }
-    for (int i = first; i < options->arguments.count; i++)
-        PS_TRY(ps_inputs_add(&run->inputs, options->arguments.paths[i], error));
-    return ps_inputs_check(&run->inputs, error);
+    int64_t missing = 0;
+    for (int i = first; i < options->arguments.count; i++) {
+        const char *name = options->arguments.paths[i];
+        const int status = ps_inputs_add(&run->inputs, name, &missing, error);
+        PS_TRY(status && !reads ? ps_path_list_add(&run->inputs, name, error) : status);
+        run->live |= ps_input_is_live(name, &run->config.source);
+    }
+    if (!reads)
+        return PS_OK;
+    PS_TRY(ps_inputs_check(&run->inputs, &run->config.source, error));
+    if (missing)
+        ps_say("patchstream: warning: the numbered images have gaps, where %lld are missing\n",
+               (long long)missing);
+    return PS_OK;
+}
+
+static int load_mask(ps_run *run, ps_error *error)
+{
+    const char *path = run->config.source.mask;
+    ps_reader *reader;
+    ps_image image;
+    if (ps_input_kind_of(path) != PS_INPUT_FILE)
+        return PS_REFUSE(error, "--mask takes an image file, not %s", path);
+    PS_TRY(ps_reader_open(&reader, path, NULL, error));
+    const bool failed = ps_reader_next(reader, error) < 0 ||
+                        ps_reader_grey(reader, &image, error) ||
+                        ps_mask_create(&run->mask, &image, error);
+    ps_reader_close(reader);
+    if (failed)
+        ps_error_prefix(error, "mask %s", path);
+    return failed ? PS_FAILED : PS_OK;
 }
 
 static int check_output(const ps_run *run, const char *path, const char *other, ps_error *error)
@@ -47,11 +81,13 @@ static int check_output(const ps_run *run, const char *path, const char *other, 
     for (int i = 0; i < run->inputs.count; i++)
         if (ps_file_same(path,
                          strcmp(run->inputs.paths[i], "-") ? run->inputs.paths[i] : "/dev/stdin") &&
-            !ps_is_stream(path))
+            ps_input_kind_of(path) == PS_INPUT_FILE)
             return PS_REFUSE(error, "%s is an input, and would be overwritten", path);
     if (ps_file_same(path, run->config.describer.model) ||
         ps_file_same(path, run->config.describer.rbm))
         return PS_REFUSE(error, "%s is the model, and would be overwritten", path);
+    if (*run->config.source.mask && ps_file_same(path, run->config.source.mask))
+        return PS_REFUSE(error, "%s is the mask, and would be overwritten", path);
     if (other && ps_file_same(path, other))
         return PS_REFUSE(error, "two outputs are both %s", path);
     /* The learner's folder is yet to be made, and may be where the outputs go. */
@@ -117,7 +153,38 @@ static void size_pipeline(ps_run *run)
         config->pipeline.workers = ps_clamp((ps_cpu_cores() + 1) / 2, 1, 8);
     /* The learner acknowledges in bursts, and the others should not idle between them. */
     if (!config->pipeline.window)
-        config->pipeline.window = 4 + 3 * config->pipeline.workers + (run->learn_folder ? 9 : 0);
+        config->pipeline.window = 4 + 3 * config->pipeline.workers + (ps_run_learns(run) ? 9 : 0);
+}
+
+/* A stage on another host cannot see the files of the others. */
+static bool is_needed_by(const ps_options *options, ps_stage_kind kind)
+{
+    return options->command != PS_COMMAND_STAGE ||
+           !strcmp(options->arguments.paths[0], ps_stage_name(kind));
+}
+
+static int check_addresses(const ps_run *run, const ps_options *options, ps_error *error)
+{
+    const ps_pipeline_config *config = &run->config.pipeline;
+    int named = 0, known = 0;
+    for (const char *list = config->remote; *(list += strspn(list, ", "));
+         list += strcspn(list, ", "))
+        named++;
+    for (ps_stage_kind kind = PS_STAGE_DETECT; kind < PS_STAGE_COUNT; kind++)
+        known += ps_stage_is_remote(run, kind);
+    if (named != known || (named && !*config->address))
+        return PS_REFUSE(error, "pipeline.remote takes the names of stages other than decode, and "
+                                "needs pipeline.address");
+    const bool by_hand = options->command == PS_COMMAND_STAGE;
+    const ps_venue venues[] = {
+        ps_run_venue(run, by_hand || *config->address ? config->address : NULL,
+                     !by_hand ||
+                         (options->arguments.count && is_needed_by(options, PS_STAGE_DECODE))),
+        ps_run_venue(run, options->listen, true), ps_run_venue(run, run->school, false)};
+    for (int i = 0; i < PS_COUNT(venues); i++)
+        if (venues[i].address)
+            PS_TRY(ps_venue_check(&venues[i], error));
+    return PS_OK;
 }
 
 static int prepare(ps_run *run, const ps_options *options, ps_error *error)
@@ -128,18 +195,27 @@ static int prepare(ps_run *run, const ps_options *options, ps_error *error)
     if (options->out && (options->learn || options->jsonl || options->video))
         return PS_REFUSE(error,
                          "--out is learn's, and does not go with --learn, --jsonl or --video");
-    if (by_hand || *run->config.pipeline.address)
-        PS_TRY(ps_address_check(run->config.pipeline.address, error));
+    PS_TRY(check_addresses(run, options, error));
     if (run->video)
         PS_TRY(ps_writer_check(run->video, error));
     size_pipeline(run);
-    PS_TRY(list_inputs(run, options, by_hand, error));
+    if (options->listen && options->arguments.count)
+        return PS_REFUSE(error, "--listen takes no inputs; each camera runs match --learn %s",
+                         options->listen);
+    if (!options->listen)
+        PS_TRY(list_inputs(run, options, by_hand, error));
+    if (*run->config.source.mask && is_needed_by(options, PS_STAGE_DETECT))
+        PS_TRY(load_mask(run, error));
     PS_TRY(open_models(run, error));
-    PS_TRY(check_output(run, run->jsonl, NULL, error));
-    PS_TRY(check_output(run, run->video, run->jsonl, error));
-    PS_TRY(check_output(run, run->report, NULL, error));
-    if (run->save_pairs)
-        PS_TRY(ps_export_check(run->save_pairs, error));
+    if (is_needed_by(options, PS_STAGE_SINK)) {
+        PS_TRY(check_output(run, run->jsonl, NULL, error));
+        PS_TRY(check_output(run, run->video, run->jsonl, error));
+    }
+    if (is_needed_by(options, PS_STAGE_LEARN)) {
+        PS_TRY(check_output(run, run->report, NULL, error));
+        if (run->save_pairs)
+            PS_TRY(ps_export_check(run->save_pairs, error));
+    }
     if (!run->quiet && !by_hand &&
         strcmp(run->config.describer.model, options->config.describer.model) != 0)
         ps_say("resuming from %s, version %lld\n", run->config.describer.model,
@@ -154,7 +230,7 @@ static int run_one_stage(ps_run *run, const ps_options *options, ps_error *error
     for (int kind = 0; kind < PS_STAGE_COUNT; kind++)
         if (!strcmp(name, ps_stage_name((ps_stage_kind)kind)) &&
             worker <= ps_stage_processes(run, (ps_stage_kind)kind))
-            return ps_stage_run(run, (ps_stage_kind)kind, (int)worker - 1, false, error);
+            return ps_stage_run(run, (ps_stage_kind)kind, (int)worker - 1, error);
     return PS_REFUSE(error, "a run with these options has no stage '%s' number %lld", name,
                      (long long)worker);
 }
@@ -162,6 +238,7 @@ static int run_one_stage(ps_run *run, const ps_options *options, ps_error *error
 int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
 {
     (void)output; /* the sink writes the records itself, as they come */
+    const bool remote = options->learn && ps_address_is_tcp(options->learn);
     ps_run run = {.config = options->config,
                   .matching = !options->out,
                   .frames = options->frames,
@@ -171,14 +248,23 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
                   .video = options->video,
                   .report = options->report,
                   .save_pairs = options->save_pairs,
-                  .learn_folder = options->out ? options->out : options->learn,
+                  .learn_folder = options->out ? options->out
+                                  : remote     ? NULL
+                                               : options->learn,
+                  .school = remote ? options->learn : NULL,
+                  .started = ps_wall_seconds(),
+                  .view_port = -1,
+                  .board = ps_shared_alloc(sizeof(ps_board)),
                   .quiet = options->quiet};
-    int status = prepare(&run, options, error);
+    int status = run.board ? prepare(&run, options, error) : PS_NO_MEMORY(error);
     if (!status)
-        status = options->command == PS_COMMAND_STAGE ? run_one_stage(&run, options, error)
-                                                      : ps_supervise(&run, error);
+        status = options->listen ? ps_school_run(&run, options->listen, error)
+                 : options->command == PS_COMMAND_STAGE ? run_one_stage(&run, options, error)
+                                                        : ps_supervise(&run, error);
     ps_model_destroy(run.model);
     ps_model_destroy(run.rbm);
+    ps_mask_destroy(run.mask);
+    ps_shared_free(run.board, sizeof(ps_board));
     ps_path_list_free(&run.inputs);
     return status;
 }

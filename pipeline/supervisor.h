@@ -4,8 +4,12 @@
 
 #include "stages/run.h"
 
-/* SIGINT, SIGTERM or SIGHUP drains the run, which then succeeds; a second one aborts it. The first
- * stage to fail ends the run, and the error names it. */
+/* SIGINT, SIGTERM or SIGHUP drains the run, which then succeeds; a second one aborts it. A stage
+ * that is killed is started again. One that fails, hangs or keeps dying ends the run, and the error
+ * names it. */
 int ps_supervise(ps_run *run, ps_error *error);
+
+/* Whether pipeline.remote names it. */
+bool ps_stage_is_remote(const ps_run *run, ps_stage_kind kind);
 
 #endif

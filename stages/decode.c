@@ -1,87 +1,163 @@
-/* The source, and so the keeper of the run's state: which stages are ready, which frames are not
- * yet acknowledged, and which versions of the weights those frames are stamped with. */
-#include "stages/feed.h"
-#include "stages/stage.h"
+/* The source. It answers the other stages, and mends the run when one of them comes back:
+ *
+ *     a worker         the frames not yet acknowledged are sent again
+ *     match, or sink   a new round starts from the sink's place, with primers
+ *     any              the learner's lessons start a new round, and those under way are let go
+ *
+ * A source that has itself started afresh begins, like the first, by asking the sink for its place.
+ */
+#include "core/clock.h"
+#include "stages/board.h"
+#include "stages/source/outflow.h"
+#include "stages/terminal.h"
 
-enum { CLIENTS = PS_MAX_WORKERS * PS_STAGE_COUNT, RETRY_MS = 2 };
+enum { START_OVER = 1 };
+
+#define PING_SECONDS 0.1
+#define FIRST_PATIENCE 2.0 /* before frames that no stage has are taken for lost */
 
 typedef struct {
     ps_stage *stage;
+    ps_roster roster;
+    ps_outflow outflow;
     ps_feed *feed;
-    ps_socket *frames, *colour;
-    bool greeted[CLIENTS];
-    int absent;
-    ps_window unacknowledged;
-    int64_t taken, sent; /* frames, the end included */
-    bool ended;
-    int64_t acknowledged[PS_STAGE_COUNT];
-    ps_packet *weights[PS_MAX_WINDOW + 1]; /* oldest first; each but the newest stamps a frame */
-    int64_t stamped_until[PS_MAX_WINDOW + 1];
-    int versions;
+    bool has_weights, begun, synced, done, paused;
+    int64_t request;
+    ps_bookmark last_mark;
+    bool failed; /* decoding has, and the frames before that are still to be written */
+    ps_error failure;
+    double advanced_at[2], patience, pinged_at; /* of frames, and of lessons */
 } source;
 
-static void forget_unused_weights(source *s)
+static const int sink = PS_STAGE_SINK, learner = PS_STAGE_LEARN;
+
+static int say(const source *s, int client, int kind, int64_t number, ps_error *error)
 {
-    int kept = 0;
-    for (int i = 0; i < s->versions; i++)
-        if (i == s->versions - 1 || s->stamped_until[i] > s->unacknowledged.oldest) {
-            s->weights[kept] = s->weights[i];
-            s->stamped_until[kept++] = s->stamped_until[i];
-        } else {
-            ps_packet_destroy(s->weights[i]);
-        }
-    s->versions = kept;
+    return ps_socket_say(s->stage->control, client, kind, number, NULL, error);
+}
+
+static int ask_for_place(source *s, ps_error *error)
+{
+    s->synced = false;
+    s->advanced_at[0] = ps_wall_seconds();
+    s->request = PS_MAX(s->request, s->stage->life) + 1;
+    return say(s, sink, PS_SYNC, s->request, error);
+}
+
+static bool has_only_files(const ps_run *run)
+{
+    for (int i = 0; i < run->inputs.count; i++)
+        if (ps_input_kind_of(run->inputs.paths[i]) != PS_INPUT_FILE)
+            return false;
+    return true;
+}
+
+static int welcome(source *s, int client, bool restarted, ps_error *error)
+{
+    const ps_run *run = s->stage->run;
+    const ps_stage_kind kind = ps_kind_of(client);
+    /* Its pairs died with it, and under `learn` they are the whole point. */
+    if (kind == PS_STAGE_LEARN && restarted && s->feed && !run->matching && !s->stage->draining &&
+        has_only_files(run))
+        return START_OVER;
+    if (kind == PS_STAGE_LEARN && run->matching) {
+        PS_TRY(say(s, learner, PS_WANT, ps_versions_stamp(&s->outflow.versions, -1, 0), error));
+        PS_TRY(say(s, learner, PS_PAUSE, s->paused, error));
+    }
+    s->advanced_at[1] = ps_wall_seconds();
+    if (kind <= PS_STAGE_DESCRIBE)
+        ps_outflow_send_again(&s->outflow);
+    else
+        ps_outflow_restart_lessons(&s->outflow);
+    if (s->begun && (kind == PS_STAGE_MATCH || kind == PS_STAGE_SINK))
+        PS_TRY(ask_for_place(s, error));
+    return PS_OK;
+}
+
+static int on_hello(source *s, int client, const ps_packet *packet, ps_error *error)
+{
+    ps_hello hello;
+    PS_TRY(ps_read_struct(packet, &hello, sizeof hello, error));
+    const bool restarted = s->roster.members[client].hello.life != hello.life;
+    return ps_roster_greet(&s->roster, client, hello) ? welcome(s, client, restarted, error)
+                                                      : PS_OK;
+}
+
+static int on_ack(source *s, int client, const ps_packet *packet, ps_error *error)
+{
+    ps_outflow *o = &s->outflow;
+    s->advanced_at[client == learner] = ps_wall_seconds();
+    s->patience = FIRST_PATIENCE;
+    if (client == sink) {
+        ps_outflow_acknowledge(o, ps_packet_number(packet));
+        return PS_OK;
+    }
+    ps_ticket ticket;
+    PS_TRY(ps_read_struct(packet, &ticket, sizeof ticket, error));
+    if (ticket.round == o->next_lesson.round)
+        o->lessons_done = PS_MIN(ps_packet_number(packet), o->next_lesson.turn);
+    return PS_OK;
+}
+
+static int on_place(source *s, const ps_packet *packet, ps_error *error)
+{
+    if (ps_packet_number(packet) != s->request)
+        return PS_OK;
+    PS_TRY(ps_outflow_start_round(&s->outflow, packet, error));
+    s->synced = true;
+    s->advanced_at[0] = s->advanced_at[1] = ps_wall_seconds();
+    if (s->feed)
+        return PS_OK;
+    s->last_mark = s->outflow.place.last;
+    return ps_feed_start(&s->feed, s->stage->run, &s->outflow.place, error);
 }
 
 static int send_weights(source *s, int client, int64_t version, ps_error *error)
 {
-    for (int i = 0; i < s->versions; i++)
-        if (ps_packet_number(s->weights[i]) == version)
-            return ps_socket_send(s->stage->control, client, s->weights[i], PS_ALL_SECTIONS, error);
-    return ps_socket_signal(s->stage->control, client, PS_WEIGHTS, version, error);
-}
-
-static void acknowledge(source *s, ps_stage_kind by, int64_t count)
-{
-    s->acknowledged[by] = PS_MIN(count, s->taken);
-    int64_t done = s->acknowledged[PS_STAGE_SINK];
-    if (!s->stage->run->matching) /* then the sink sees no frames, and acknowledges only the end */
-        done = PS_MAX(done, s->taken - s->ended);
-    if (s->stage->run->learn_folder)
-        done = PS_MIN(done, s->acknowledged[PS_STAGE_LEARN]);
-    while (s->unacknowledged.oldest < done)
-        ps_packet_destroy(ps_window_take(&s->unacknowledged));
-    s->sent = PS_MAX(s->sent, done);
+    const ps_packet *weights = ps_versions_find(&s->outflow.versions, version);
+    PS_TRY(weights ? ps_socket_send(s->stage->control, client, weights, PS_ALL_SECTIONS, error)
+                   : say(s, client, PS_WEIGHTS, version, error));
+    return PS_OK;
 }
 
 /* May keep the packet. */
-static int answer(source *s, int client, ps_packet **packet, ps_error *error)
+static int answer(source *s, int client, ps_packet **held, ps_error *error)
 {
-    const ps_stage_kind from = (ps_stage_kind)(client % PS_STAGE_COUNT);
-    if (from == PS_STAGE_DECODE ||
-        client / PS_STAGE_COUNT >= ps_stage_processes(s->stage->run, from))
-        return PS_FAIL(error, "a %s stage came that this run does not have", ps_stage_name(from));
-    switch (ps_packet_kind(*packet)) {
-    case PS_HELLO:
-        /* A worker that has come back lost the frames that it had. */
-        if (s->greeted[client])
-            s->sent = s->unacknowledged.oldest;
-        s->absent -= !s->greeted[client];
-        s->greeted[client] = true;
+    ps_packet *packet = *held;
+    if (!ps_roster_expects(&s->roster, client)) {
+        ps_warn_rarely("a stage came that this run does not have");
+        return PS_MIN(say(s, client, PS_REFUSED, 0, error), 0);
+    }
+    if (ps_packet_addressee(packet)) {
+        PS_TRY(ps_socket_send(s->stage->control, ps_packet_addressee(packet), packet,
+                              PS_ALL_SECTIONS, error));
         return PS_OK;
+    }
+    switch (ps_packet_kind(packet)) {
+    case PS_HELLO:
+        return on_hello(s, client, packet, error);
     case PS_ACK:
-        acknowledge(s, from, ps_packet_number(*packet));
+        return on_ack(s, client, packet, error);
+    case PS_PLACE:
+        return on_place(s, packet, error);
+    case PS_WANT:
+        return send_weights(s, client, ps_packet_number(packet), error);
+    case PS_WEIGHTS:
+        s->has_weights = true;
+        if (ps_packet_section(packet, PS_SECTION_MODEL).size) {
+            ps_versions_add(&s->outflow.versions, packet, s->outflow.oldest);
+            *held = NULL;
+        }
+        return PS_OK;
+    case PS_PAUSE:
+        s->paused = ps_packet_number(packet);
+        PS_TRY(say(s, learner, PS_PAUSE, s->paused, error));
         return PS_OK;
     case PS_ENOUGH:
         s->stage->draining = true;
         return PS_OK;
-    case PS_WANT:
-        return send_weights(s, client, ps_packet_number(*packet), error);
-    case PS_WEIGHTS:
-        s->weights[s->versions] = *packet;
-        s->stamped_until[s->versions++] = 0;
-        *packet = NULL;
-        forget_unused_weights(s);
+    case PS_DONE:
+        s->done = true;
         return PS_OK;
     default:
         return PS_FAIL(error, "a message of an unexpected kind came");
@@ -90,90 +166,162 @@ static int answer(source *s, int client, ps_packet **packet, ps_error *error)
 
 static int answer_all(source *s, ps_error *error)
 {
-    ps_packet *packet;
-    int status, client;
-    while ((status = ps_socket_receive(s->stage->control, &packet, &client, error)) > 0) {
+    for (;;) {
+        ps_packet *packet;
+        int client, status = ps_socket_receive(s->stage->control, &packet, &client, error);
+        if (status == PS_USAGE) {
+            ps_warn_rarely(error->message);
+            continue;
+        }
+        if (status <= 0)
+            return status;
         status = answer(s, client, &packet, error);
         ps_packet_destroy(packet);
-        PS_TRY(status);
+        if (status)
+            return status;
     }
-    return status;
 }
 
-static bool has_credit(const source *s)
+static bool learner_is_there(const source *s)
 {
-    return !s->absent && !s->ended &&
-           s->taken - s->unacknowledged.oldest < s->stage->run->config.pipeline.window;
+    return ps_roster_has(&s->roster, PS_STAGE_PAIR, PS_STAGE_LEARN);
 }
 
-static int take_frame(source *s, ps_fed_frame *fed, ps_error *error)
+static bool may_take(source *s)
 {
-    const int status =
-        fed->colour ? ps_socket_send(s->colour, 0, fed->colour, PS_ALL_SECTIONS, error) : PS_OK;
-    ps_packet_destroy(fed->colour);
-    PS_TRY(ps_window_put(&s->unacknowledged, fed->frame, error));
-    PS_TRY(status);
-    s->taken++;
-    s->ended = ps_packet_kind(fed->frame) == PS_END;
-    fed->info.model = s->stage->run->model->version;
-    if (s->versions) {
-        fed->info.model = ps_packet_number(s->weights[s->versions - 1]);
-        s->stamped_until[s->versions - 1] = s->taken;
-    }
-    ps_stage_account(s->stage, PS_STAGE_DECODE, fed->info.seconds);
-    return ps_packet_put(fed->frame, PS_SECTION_INFO, &fed->info, sizeof fed->info, error);
+    return s->synced && !s->failed && ps_roster_worker(&s->roster, false) &&
+           ps_outflow_has_room(&s->outflow, learner_is_there(s));
+}
+
+/* Returns as ps_feed_take does. */
+static int next_frame(source *s, ps_fed_frame *fed, ps_error *error)
+{
+    const ps_run *run = s->stage->run;
+    if (!run->frames || s->outflow.taken < run->frames + (run->reference == PS_REFERENCE_FIXED))
+        return ps_feed_take(s->feed, fed, error);
+    ps_feed_stop(s->feed);
+    *fed = (ps_fed_frame){.info.mark = s->last_mark};
+    PS_TRY(ps_packet_create(&fed->frame, PS_END, 0, error));
+    return 1;
 }
 
 static int send_frames(source *s, ps_error *error)
 {
+    ps_outflow *o = &s->outflow;
     ps_fed_frame fed;
+    for (int got; may_take(s) && (got = next_frame(s, &fed, &s->failure));) {
+        if ((s->failed = got < 0))
+            break;
+        if (o->oldest == o->taken)
+            s->advanced_at[0] = ps_wall_seconds();
+        if (o->lessons_done == o->next_lesson.turn)
+            s->advanced_at[1] = ps_wall_seconds();
+        s->last_mark = fed.info.mark;
+        ps_outflow_take(o, &fed, learner_is_there(s));
+    }
     int status = 0;
-    while (has_credit(s) && (status = ps_feed_take(s->feed, &fed, error)) > 0)
-        PS_TRY(take_frame(s, &fed, error));
-    PS_TRY(status);
-    while (s->sent < s->taken &&
-           (status = ps_socket_send(s->frames, 0, ps_window_peek(&s->unacknowledged, s->sent),
-                                    PS_ALL_SECTIONS, error)) > 0)
-        s->sent++;
+    while (s->synced && (status = ps_outflow_send(o, &s->roster, error)) > 0)
+        ps_outflow_send_again(o);
     return status;
+}
+
+/* When the run stands still, finds out which stages have gone. */
+static int call_roll(source *s, double stalled, ps_error *error)
+{
+    if (stalled < PING_SECONDS ||
+        ps_wall_seconds() - s->pinged_at < fmax(PING_SECONDS, stalled / 4))
+        return PS_OK;
+    s->pinged_at = ps_wall_seconds();
+    for (int client = 0; client < PS_STAGE_NUMBERS; client++) {
+        const int reached =
+            s->roster.members[client].present ? say(s, client, PS_PING, 0, error) : 1;
+        PS_TRY(reached);
+        s->roster.members[client].present &= reached;
+        if (!reached && ps_kind_of(client) <= PS_STAGE_DESCRIBE)
+            ps_outflow_send_again(&s->outflow);
+    }
+    return PS_OK;
+}
+
+/* A link that breaks and mends loses messages, though no stage has started afresh. That shows as
+ * work outstanding while all are idle. Each such guess in a row takes twice as long, since a slow
+ * network looks the same. */
+static int mend_stalls(source *s, ps_error *error)
+{
+    const ps_outflow *o = &s->outflow;
+    const ps_roster *roster = &s->roster;
+    const double now = ps_wall_seconds();
+    const double frames = !s->synced || o->oldest < o->taken ? now - s->advanced_at[0] : 0,
+                 lessons = o->lessons_done < o->next_lesson.turn ? now - s->advanced_at[1] : 0;
+    PS_TRY(call_roll(s, fmax(frames, lessons), error));
+    const double idle = s->patience / 2;
+    if (frames > s->patience && ps_roster_has(roster, PS_STAGE_SINK, PS_STAGE_SINK) &&
+        ps_roster_is_idle(roster, PS_STAGE_DETECT, PS_STAGE_MATCH, idle) &&
+        ps_roster_is_idle(roster, o->ended ? PS_STAGE_PAIR : PS_STAGE_SINK, PS_STAGE_SINK, idle)) {
+        s->patience *= 2;
+        return ask_for_place(s, error);
+    }
+    if (lessons > s->patience && learner_is_there(s) &&
+        ps_roster_is_idle(roster, o->live ? PS_STAGE_PAIR : PS_STAGE_DETECT, PS_STAGE_LEARN,
+                          idle)) {
+        s->patience *= 2;
+        s->advanced_at[1] = now;
+        ps_outflow_restart_lessons(&s->outflow);
+    }
+    return PS_OK;
 }
 
 static int run_source(source *s, ps_error *error)
 {
     ps_stage *stage = s->stage;
-    for (int kind = PS_STAGE_DETECT; kind < PS_STAGE_COUNT; kind++)
-        s->absent += ps_stage_processes(stage->run, (ps_stage_kind)kind);
-    PS_TRY(ps_socket_open(&s->frames, stage->hub, PS_DEALER, ps_stage_number(PS_STAGE_DETECT, 0), 0,
-                          error));
-    if (stage->run->video)
-        PS_TRY(ps_stage_connect(stage, PS_STAGE_SINK, &s->colour, error));
-    PS_TRY(ps_feed_start(&s->feed, stage->run, error));
-    while (!s->ended || s->unacknowledged.oldest < s->taken) {
+    const ps_run *run = stage->run;
+    while (!s->done) {
         PS_TRY(ps_wait((ps_socket *[]){stage->control, NULL},
-                       (int[]){stage->signals, has_credit(s) ? ps_feed_file(s->feed) : -1},
-                       s->sent < s->taken ? RETRY_MS : -1, error));
+                       (int[]){stage->signals, may_take(s) ? ps_feed_file(s->feed) : -1},
+                       PS_TICK_MS, error));
         ps_stage_check_signals(stage);
-        if (stage->quitting)
-            return PS_OK;
-        PS_TRY(answer_all(s, error));
-        if (stage->draining)
+        const int status = answer_all(s, error);
+        if (status || stage->quitting)
+            return status;
+        if (!s->begun && ps_roster_has(&s->roster, PS_STAGE_DETECT, PS_STAGE_SINK) &&
+            (s->has_weights || !run->matching || !ps_run_learns(run))) {
+            s->begun = true;
+            PS_TRY(ask_for_place(s, error));
+        }
+        if (stage->draining && s->feed)
             ps_feed_stop(s->feed);
-        PS_TRY(send_frames(s, error));
+        if (s->begun && !s->done) {
+            PS_TRY(mend_stalls(s, error));
+            PS_TRY(send_frames(s, error));
+        }
+        if (s->failed && s->outflow.oldest == s->outflow.taken) {
+            *error = s->failure;
+            return PS_FAILED;
+        }
     }
-    for (int client = 0; client < CLIENTS; client++)
-        if (s->greeted[client])
-            PS_TRY(ps_socket_signal(stage->control, client, PS_QUIT, 0, error));
-    stage->finished = true;
+    stage->finished = run->board->over = true;
+    for (int client = 0; client < PS_STAGE_NUMBERS; client++)
+        if (ps_roster_expects(&s->roster, client))
+            PS_TRY(say(s, client, PS_QUIT, 0, error));
     return PS_OK;
 }
 
 int ps_decode_main(ps_stage *stage, ps_error *error)
 {
-    source s = {.stage = stage};
-    const int status = run_source(&s, error);
-    ps_feed_destroy(s.feed);
-    ps_window_clear(&s.unacknowledged);
-    for (int i = 0; i < s.versions; i++)
-        ps_packet_destroy(s.weights[i]);
+    source *s = ps_alloc(1, sizeof *s);
+    if (!s)
+        return PS_NO_MEMORY(error);
+    int status;
+    do {
+        *s = (source){.stage = stage,
+                      .roster.run = stage->run,
+                      .outflow.stage = stage,
+                      .request = s->request,
+                      .patience = FIRST_PATIENCE};
+        status = run_source(s, error);
+        ps_feed_destroy(s->feed);
+        ps_outflow_free(&s->outflow);
+    } while (status == START_OVER);
+    free(s);
     return status;
 }

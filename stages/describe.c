@@ -3,15 +3,15 @@
 
 typedef struct {
     ps_stage *stage;
-    ps_socket *next;
     ps_weights weights;
-
 } worker;
 
 static int on_patches(void *context, ps_packet **packet, ps_frame_info *info, ps_error *error)
 {
     worker *w = context;
     const ps_run *run = w->stage->run;
+    if (!info)
+        return PS_OK;
     if (info->keypoints) {
         const int usable = ps_weights_use(&w->weights, w->stage, info->model, error);
         if (usable <= 0)
@@ -23,21 +23,19 @@ static int on_patches(void *context, ps_packet **packet, ps_frame_info *info, ps
         PS_TRY(ps_packet_view(*packet, PS_SECTION_PATCHES, info->keypoints * side * side, &patches,
                               error));
         void *descriptors;
-        PS_TRY(ps_packet_reserve(*packet, PS_SECTION_DESCRIPTORS, size, &descriptors, error));
+        PS_TRY(ps_stage_reserve(w->stage, *packet, info, PS_SECTION_DESCRIPTORS, size, &descriptors,
+                                error));
         ps_describe(w->weights.describer, patches, info->keypoints, descriptors);
     }
     const unsigned patches = ps_run_keeps_patches(run) ? PS_SECTION_BIT(PS_SECTION_PATCHES) : 0;
-    return ps_stage_forward(w->stage, w->next, *packet, info,
+    return ps_stage_forward(w->stage, PS_STAGE_MATCH, *packet, info,
                             PS_SECTION_BIT(PS_SECTION_DESCRIPTORS) | patches, error);
 }
 
 int ps_describe_main(ps_stage *stage, ps_error *error)
 {
     worker w = {.stage = stage};
-    int status = ps_stage_connect(stage, PS_STAGE_MATCH, &w.next, error);
-    if (!status)
-        status = ps_stage_serve(stage, on_patches, &w, error);
+    const int status = ps_stage_serve(stage, on_patches, NULL, &w, error);
     ps_weights_free(&w.weights);
-
     return status;
 }

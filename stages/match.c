@@ -6,14 +6,14 @@
 
 typedef struct {
     ps_stage *stage;
-    ps_socket *next;
-    ps_sequence *sequence;
+    ps_sequence *sequence; /* of this round */
     ps_weights weights;
-    int64_t clip, version;
+    int64_t round, clip, version;
     size_t descriptor_size, patch_side;
-    ps_bytes keypoints;
+    ps_bytes keypoints, tracks;
 } matcher;
 
+/* Returns 1; or 0 if the frame's weights are not to be had, because it is of an old round. */
 static int match_frame(matcher *m, ps_packet *packet, ps_frame_info *info, ps_error *error)
 {
     ps_features features = {.count = info->keypoints};
@@ -26,7 +26,7 @@ static int match_frame(matcher *m, ps_packet *packet, ps_frame_info *info, ps_er
                           error));
     features.descriptors = descriptors;
 
-    if (info->clip != m->clip)
+    if (info->mark.clip != m->clip)
         ps_sequence_restart(m->sequence);
     if (m->patch_side) {
         const int usable = ps_weights_use(&m->weights, m->stage, info->model, error);
@@ -36,50 +36,68 @@ static int match_frame(matcher *m, ps_packet *packet, ps_frame_info *info, ps_er
             ps_sequence_redescribe(m->sequence, m->weights.describer);
         ps_sequence_score_with(m->sequence, m->weights.scorer);
     }
-    m->clip = info->clip;
+    m->clip = info->mark.clip;
     m->version = info->model;
 
     const float step =
         ps_scale_layout_for(&m->stage->run->config.detector, info->width, info->height).step;
     ps_frame_matches result;
+    ps_sequence_resume(m->sequence, info->next_track, NULL);
     PS_TRY(ps_sequence_push(m->sequence, ps_packet_number(packet), &features, fmaxf(step, 1),
                             &result, error));
+    /* The track ids come with it. */
+    if (info->primer == PS_PRIMER_PREVIOUS) {
+        PS_TRY(ps_packet_copy(packet, PS_SECTION_TRACKS, features.count * sizeof *result.tracks,
+                              &m->tracks, error));
+        ps_sequence_resume(m->sequence, 0, (const void *)m->tracks.data);
+    }
+    info->next_track = result.next_track;
     info->reference = result.reference;
     info->matches = result.match_count;
     info->geometry = result.geometry.kind;
     memcpy(info->matrix, result.geometry.matrix, sizeof info->matrix);
     PS_TRY(ps_packet_put(packet, PS_SECTION_TRACKS, result.tracks,
                          features.count * sizeof *result.tracks, error));
-    return ps_packet_put(packet, PS_SECTION_MATCHES, result.matches,
-                         result.match_count * sizeof *result.matches, error);
+    PS_TRY(ps_packet_put(packet, PS_SECTION_MATCHES, result.matches,
+                         result.match_count * sizeof *result.matches, error));
+    return 1;
 }
 
 static int on_descriptors(void *context, ps_packet **packet, ps_frame_info *info, ps_error *error)
 {
     matcher *m = context;
-    if (ps_packet_kind(*packet) == PS_FRAME)
-        PS_TRY(match_frame(m, *packet, info, error));
-    if (m->stage->quitting)
+    const ps_run *run = m->stage->run;
+    if (!info)
         return PS_OK;
-    return ps_stage_forward(m->stage, m->next, *packet, info,
-                            PS_SECTION_BIT(PS_SECTION_TRACKS) | PS_SECTION_BIT(PS_SECTION_MATCHES),
-                            error);
+    if (info->to_match.round != m->round) {
+        ps_sequence_destroy(m->sequence);
+        m->sequence = NULL;
+        m->round = info->to_match.round;
+    }
+    if (!m->sequence)
+        PS_TRY(ps_sequence_create(&m->sequence, &run->config, run->reference,
+                                  ps_model_descriptor_type(run->model), (int)m->patch_side, error));
+    const int matched =
+        ps_packet_kind(*packet) == PS_FRAME ? match_frame(m, *packet, info, error) : 1;
+    if (matched <= 0 || info->primer)
+        return PS_MIN(matched, 0);
+    const unsigned descriptors =
+        run->npy || run->colmap ? PS_SECTION_BIT(PS_SECTION_DESCRIPTORS) : 0;
+    return ps_stage_forward(m->stage, PS_STAGE_SINK, *packet, info,
+                            PS_SECTION_BIT(PS_SECTION_MATCHES) | descriptors, error);
 }
 
 int ps_match_main(ps_stage *stage, ps_error *error)
 {
     const ps_run *run = stage->run;
-    const ps_descriptor_type type = ps_model_descriptor_type(run->model);
-    const int side = ps_run_keeps_patches(run) ? ps_model_patch_side(run->model) : 0;
     matcher m = {.stage = stage,
-                 .version = run->model->version,
-                 .descriptor_size = ps_descriptor_size(type),
-                 .patch_side = (size_t)side};
-    int status = ps_sequence_create(&m.sequence, &run->config, run->reference, type, side, error);
-    if (!status && !(status = ps_stage_connect(stage, PS_STAGE_SINK, &m.next, error)))
-        status = ps_stage_serve(stage, on_descriptors, &m, error);
+                 .descriptor_size = ps_descriptor_size(ps_model_descriptor_type(run->model)),
+                 .patch_side =
+                     ps_run_keeps_patches(run) ? (size_t)ps_model_patch_side(run->model) : 0};
+    const int status = ps_stage_serve(stage, on_descriptors, NULL, &m, error);
     ps_sequence_destroy(m.sequence);
     ps_weights_free(&m.weights);
     ps_bytes_free(&m.keypoints);
+    ps_bytes_free(&m.tracks);
     return status;
 }

@@ -2,26 +2,55 @@
 
 #include <string.h>
 
-#include "media/playlist.h"
-
 static bool within(int64_t value, int64_t low, int64_t high)
 {
     return value >= low && value <= high;
 }
 
-int ps_read_info(const ps_packet *packet, ps_frame_info *info, ps_error *error)
+static bool is_count(int64_t value)
+{
+    return within(value, 0, INT64_MAX / 4);
+}
+
+static bool is_sound(const ps_bookmark *mark)
+{
+    return is_count(mark->at.index) && within(mark->input, 0, INT32_MAX) && is_count(mark->clip) &&
+           is_count(mark->damaged) && is_count(mark->dropped) && fabs(mark->at.time) < 1e30 &&
+           fabs(mark->at.clock) < 1e12;
+}
+
+int ps_read_struct(const ps_packet *packet, void *info, size_t size, ps_error *error)
 {
     const uint8_t *data;
-    PS_TRY(ps_packet_view(packet, PS_SECTION_INFO, sizeof *info, &data, error));
-    memcpy(info, data, sizeof *info);
+    PS_TRY(ps_packet_view(packet, PS_SECTION_INFO, size, &data, error));
+    memcpy(info, data, size);
+    return PS_OK;
+}
+
+int ps_read_place(const ps_packet *packet, ps_place *place, ps_error *error)
+{
+    PS_TRY(ps_read_struct(packet, place, sizeof *place, error));
+    return is_count(place->round) && is_count(place->frames) && is_count(place->next_track) &&
+                   within(place->anchor_frame, -1, place->frames - 1) &&
+                   is_count(place->anchor_track) && is_sound(&place->last) &&
+                   is_sound(&place->anchor)
+               ? PS_OK
+               : PS_FAIL(error, "the sink's place is out of range");
+}
+
+int ps_read_info(const ps_packet *packet, ps_frame_info *info, ps_error *error)
+{
+    PS_TRY(ps_read_struct(packet, info, sizeof *info, error));
     const int least_side = ps_packet_kind(packet) != PS_END;
     bool valid =
         within(info->width, least_side, PS_MAX_SIDE) &&
         within(info->height, least_side, PS_MAX_SIDE) &&
         info->width * info->height <= PS_MAX_PIXELS && within(info->lane, 0, PS_MAX_LANES - 1) &&
         within(info->keypoints, 0, PS_MAX_KEYPOINTS) && within(info->matches, 0, info->keypoints) &&
-        info->pairs >= 0 && info->model >= 0 && info->clip >= 0 &&
-        within(info->geometry, PS_GEOMETRY_NONE, PS_GEOMETRY_FUNDAMENTAL) && isfinite(info->time);
+        info->pairs >= 0 && info->model >= 0 && is_sound(&info->mark) &&
+        is_count(info->next_track) && info->slot >= 0 && is_count(info->to_match.turn) &&
+        is_count(info->to_learn.turn) &&
+        within(info->geometry, PS_GEOMETRY_NONE, PS_GEOMETRY_FUNDAMENTAL) && isfinite(info->rate);
     for (int i = 0; i < PS_COUNT(info->matrix); i++)
         valid &= isfinite(info->matrix[i]) != 0;
     return valid ? PS_OK : PS_FAIL(error, "the description of a frame is out of range");
@@ -57,4 +86,14 @@ int ps_put_pixels(ps_packet *packet, const ps_image *image, int channels, ps_err
     for (int y = 0; y < image->height; y++)
         memcpy((uint8_t *)room + y * row, image->pixels + y * image->stride, row);
     return PS_OK;
+}
+
+void ps_tally_frame(ps_learner_report *report, const ps_packet *packet, const ps_frame_info *info)
+{
+    report->frames += ps_packet_kind(packet) == PS_FRAME;
+    report->pairs += info->pairs;
+    report->keypoints += info->keypoints;
+    report->damaged = info->mark.damaged;
+    for (int kind = 0; kind < PS_STAGE_COUNT; kind++)
+        report->seconds[kind] += info->seconds[kind];
 }

@@ -1,12 +1,14 @@
 /* The pair stage: one miner for each clip that is playing. It builds the scale space again from
  * the picture, which costs less than being sent it. */
+#include <sys/resource.h>
+
 #include "learners/pairs/miner.h"
-#include "media/playlist.h"
 #include "stages/stage.h"
+
+enum { NICENESS = 10 };
 
 typedef struct {
     ps_stage *stage;
-    ps_socket *next;
     ps_scale_space *space;
     ps_miner *miners[PS_MAX_LANES];
     int64_t clips[PS_MAX_LANES];
@@ -39,13 +41,13 @@ static int mine(pairer *p, const ps_packet *packet, const ps_frame_info *info, p
     const ps_keypoint *keypoints;
     PS_TRY(ps_read_pixels(packet, info, 1, &picture, error));
     PS_TRY(ps_read_keypoints(packet, info, &p->keypoints, &keypoints, error));
-    if (p->clips[info->lane] != info->clip)
+    if (p->clips[info->lane] != info->mark.clip)
         PS_TRY(end_clip(p, info->lane, error));
-    p->clips[info->lane] = info->clip;
+    p->clips[info->lane] = info->mark.clip;
     ps_miner **miner = &p->miners[info->lane];
     if (!*miner)
-        PS_TRY(ps_miner_create(miner, &p->stage->run->config.mining, p->network_side, info->clip,
-                               error));
+        PS_TRY(ps_miner_create(miner, &p->stage->run->config.mining, p->network_side,
+                               info->mark.clip, error));
     ps_mined_pairs pairs;
     PS_TRY(ps_scale_space_build(p->space, &picture, error));
     PS_TRY(ps_miner_push(*miner, p->space, keypoints, info->keypoints, &pairs, error));
@@ -56,6 +58,8 @@ static int mine(pairer *p, const ps_packet *packet, const ps_frame_info *info, p
 static int on_keypoints(void *context, ps_packet **packet, ps_frame_info *info, ps_error *error)
 {
     pairer *p = context;
+    if (!info)
+        return PS_OK;
     p->origins.size = p->patches.size = 0;
     if (ps_packet_kind(*packet) == PS_FRAME)
         PS_TRY(mine(p, *packet, info, error));
@@ -67,7 +71,7 @@ static int on_keypoints(void *context, ps_packet **packet, ps_frame_info *info, 
     info->pairs = (int32_t)(p->origins.size / sizeof(ps_pair_origin));
     PS_TRY(ps_packet_put(*packet, PS_SECTION_ORIGINS, p->origins.data, p->origins.size, error));
     PS_TRY(ps_packet_put(*packet, PS_SECTION_PATCHES, p->patches.data, p->patches.size, error));
-    return ps_stage_forward(p->stage, p->next, *packet, info,
+    return ps_stage_forward(p->stage, PS_STAGE_LEARN, *packet, info,
                             PS_SECTION_BIT(PS_SECTION_ORIGINS) | PS_SECTION_BIT(PS_SECTION_PATCHES),
                             error);
 }
@@ -76,9 +80,12 @@ int ps_pair_main(ps_stage *stage, ps_error *error)
 {
     const ps_config *config = &stage->run->config;
     pairer p = {.stage = stage, .network_side = ps_model_patch_side(stage->run->model)};
+    /* Only a courtesy, and refused if the priority is lower already. */
+    if (stage->run->matching && stage->run->live)
+        (void)setpriority(PRIO_PROCESS, 0, NICENESS);
     int status = ps_scale_space_create(&p.space, &config->detector, (ps_isa)config->cpu.isa, error);
-    if (!status && !(status = ps_stage_connect(stage, PS_STAGE_LEARN, &p.next, error)))
-        status = ps_stage_serve(stage, on_keypoints, &p, error);
+    if (!status)
+        status = ps_stage_serve(stage, on_keypoints, NULL, &p, error);
     for (int lane = 0; lane < PS_MAX_LANES; lane++)
         ps_miner_destroy(p.miners[lane]);
     ps_scale_space_destroy(p.space);

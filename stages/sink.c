@@ -1,107 +1,124 @@
-/* The sink: writes each frame, then acknowledges it. Files are opened at the first frame, so a
- * run that fails to start leaves them as they were. */
-#include <errno.h>
-#include <stdio.h>
+/* The sink: writes each frame, enters it in the ledger, and acknowledges it. Files are opened at
+ * the first frame, so a run that fails to start leaves them as they were. */
 #include <string.h>
-#include <unistd.h>
 
 #include "core/clock.h"
-#include "media/writer.h"
+#include "stages/board.h"
 #include "stages/sink/console.h"
 #include "stages/sink/jsonl.h"
-#include "stages/sink/overlay.h"
-#include "stages/stage.h"
+#include "stages/sink/records.h"
 
 #define STILLS_PER_SECOND 2
 
+static const ps_output *const outputs[] = {&ps_video_output};
+
 typedef struct {
     ps_stage *stage;
-    double started;
+    ps_ledger *ledger;
     ps_totals totals;
+    ps_place place;
     /* A frame may be here before its colour, which takes another way. */
     ps_window frames, colours;
     bool ended, closed;
-    FILE *jsonl;
-    ps_writer *video;
-    ps_overlay *overlay;
-    ps_bytes line, keypoints, tracks, matches, canvas;
+    int records;
+    void *outputs[PS_COUNT(outputs)];
+    ps_bytes line, keypoints, tracks, matches;
 } sink;
 
-static int fail_to_write(const sink *s, ps_error *error)
-{
-    const char *path = s->stage->run->jsonl;
-    return PS_FAIL(error, "cannot write %s: %s", strcmp(path, "-") ? path : "standard output",
-                   strerror(errno));
-}
-
-/* Writes what `line` holds, which at first includes the header. */
-static int write_line(sink *s, ps_error *error)
+/* Writes the line, which makes the totals and the place that go with it final. */
+static int commit(sink *s, const int64_t *tracks, int count, ps_error *error)
 {
     const ps_run *run = s->stage->run;
+    const int64_t length = ps_ledger_current(s->ledger)->record_bytes;
+    ps_ledger_entry *draft = ps_ledger_draft(s->ledger);
     PS_TRY(ps_bytes_status(&s->line, error));
-    if (!s->jsonl && !(s->jsonl = strcmp(run->jsonl, "-") ? fopen(run->jsonl, "we") : stdout))
-        return fail_to_write(s, error);
-    if (fwrite(s->line.data, 1, s->line.size, s->jsonl) != s->line.size || fflush(s->jsonl))
-        return fail_to_write(s, error);
+    draft->totals = s->totals;
+    draft->place = s->place;
+    draft->closed = s->closed;
+    draft->record_bytes = length + (run->jsonl ? (int64_t)s->line.size : 0);
+    if ((draft->track_count = count))
+        memcpy(draft->tracks, tracks, count * sizeof *tracks);
+    s->ledger->drafted++;
+    if (run->jsonl)
+        PS_TRY(ps_records_write(s->stage, &s->records, length, &s->line, error));
+    s->ledger->current++;
+    run->board->written++;
     s->line.size = 0;
     return PS_OK;
 }
 
-static int write_picture(sink *s, const ps_output_frame *frame, const ps_packet *colour,
-                         ps_error *error)
+static void count_frame(sink *s, const ps_frame_info *info)
+{
+    ps_totals *totals = &s->totals;
+    ps_place *place = &s->place;
+    const ps_reference_mode mode = s->stage->run->reference;
+    if ((mode != PS_REFERENCE_PREVIOUS && place->anchor_frame < 0) ||
+        (mode == PS_REFERENCE_FIRST && info->mark.clip != place->anchor.clip)) {
+        place->anchor_frame = place->frames;
+        place->anchor_track = place->next_track;
+        place->anchor = info->mark;
+    }
+    place->last = info->mark;
+    place->next_track = info->next_track;
+    place->frames = ++totals->frames;
+    totals->expected = info->expected;
+    totals->keypoints += info->keypoints;
+    totals->matches += info->matches;
+    if (info->live) {
+        totals->live_frames++;
+        totals->latencies[(int)ps_clampf((float)(1000 * (ps_unix_seconds() - info->mark.at.clock)),
+                                         0, PS_LATENCY_BINS - 1)]++;
+    }
+}
+
+static int read_frame(sink *s, const ps_packet *packet, const ps_packet *colour,
+                      ps_output_frame *frame, ps_error *error)
 {
     const ps_frame_info *info = frame->info;
-    const ps_run *run = s->stage->run;
-    /* A reference image is no part of the footage, and must not set its size and rate. */
-    if (run->reference == PS_REFERENCE_FIXED && frame->number == 0)
-        return PS_OK;
-    if (!s->video) {
-        PS_TRY(ps_overlay_create(&s->overlay, run->config.matcher.track_gap, error));
-        PS_TRY(ps_writer_open(&s->video, run->video, info->width, info->height,
-                              info->still ? STILLS_PER_SECOND : info->rate, error));
-    }
-    const ptrdiff_t stride = 3 * (ptrdiff_t)info->width;
-    PS_TRY(ps_packet_copy(colour, PS_SECTION_PIXELS, (size_t)stride * info->height, &s->canvas,
-                          error));
-    PS_TRY(ps_overlay_draw(s->overlay, frame,
-                           &(ps_canvas){s->canvas.data, info->width, info->height}, error));
-    return ps_writer_put(s->video, &(ps_image){s->canvas.data, info->width, info->height, stride},
-                         error);
+    frame->number = ps_packet_number(packet);
+    frame->scored = s->stage->run->config.matcher.rbm_score;
+    frame->source = ps_packet_section(packet, PS_SECTION_SOURCE);
+    frame->descriptors = ps_packet_section(packet, PS_SECTION_DESCRIPTORS);
+    PS_TRY(ps_read_keypoints(packet, info, &s->keypoints, &frame->keypoints, error));
+    PS_TRY(ps_packet_copy(packet, PS_SECTION_TRACKS, info->keypoints * sizeof *frame->tracks,
+                          &s->tracks, error));
+    PS_TRY(ps_packet_copy(packet, PS_SECTION_MATCHES, info->matches * sizeof *frame->matches,
+                          &s->matches, error));
+    frame->tracks = (const void *)s->tracks.data;
+    frame->matches = (const void *)s->matches.data;
+    return colour ? ps_read_pixels(colour, info, 3, &frame->colour, error) : PS_OK;
 }
 
 static int write_frame(sink *s, const ps_packet *packet, const ps_packet *colour, ps_error *error)
 {
+    const ps_run *run = s->stage->run;
     ps_frame_info info;
-    ps_output_frame frame = {.number = ps_packet_number(packet),
-                             .info = &info,
-                             .scored = s->stage->run->config.matcher.rbm_score,
-                             .source = ps_packet_section(packet, PS_SECTION_SOURCE)};
+    ps_output_frame frame = {.info = &info};
     PS_TRY(ps_read_info(packet, &info, error));
-    PS_TRY(ps_read_keypoints(packet, &info, &s->keypoints, &frame.keypoints, error));
-    PS_TRY(ps_packet_copy(packet, PS_SECTION_TRACKS, info.keypoints * sizeof *frame.tracks,
-                          &s->tracks, error));
-    PS_TRY(ps_packet_copy(packet, PS_SECTION_MATCHES, info.matches * sizeof *frame.matches,
-                          &s->matches, error));
-    frame.tracks = (const void *)s->tracks.data;
-    frame.matches = (const void *)s->matches.data;
-    if (colour)
-        PS_TRY(write_picture(s, &frame, colour, error));
-    if (s->stage->run->jsonl) {
-        ps_jsonl_frame(&s->line, &frame);
-        PS_TRY(write_line(s, error));
+    PS_TRY(read_frame(s, packet, colour, &frame, error));
+    if (frame.number == (run->reference == PS_REFERENCE_FIXED)) {
+        s->totals.width = info.width;
+        s->totals.height = info.height;
+        s->totals.rate = info.still ? STILLS_PER_SECOND : info.rate / run->config.source.every;
     }
-    s->totals.frames++;
-    s->totals.expected = info.expected;
-    s->totals.keypoints += info.keypoints;
-    s->totals.matches += info.matches;
-    return ps_socket_signal(s->stage->control, 0, PS_ACK, s->totals.frames, error);
+    for (int i = 0; i < PS_COUNT(outputs); i++)
+        if (s->outputs[i])
+            PS_TRY(outputs[i]->write(s->outputs[i], &frame, &s->totals, error));
+    if (run->jsonl)
+        ps_jsonl_frame(&s->line, &frame);
+    count_frame(s, &info);
+    PS_TRY(commit(s, frame.tracks, info.keypoints, error));
+    return ps_stage_tell(s->stage, PS_ACK, s->totals.frames, error);
 }
 
 static int write_ready_frames(sink *s, ps_error *error)
 {
     int status = PS_OK;
-    while (!status && ps_window_peek(&s->frames, s->frames.oldest) &&
-           (!s->stage->run->video || ps_window_peek(&s->colours, s->frames.oldest))) {
+    for (const ps_packet *next; !status && (next = ps_window_peek(&s->frames, s->frames.oldest));) {
+        s->ended = ps_packet_kind(next) == PS_END;
+        if (s->ended ||
+            (ps_run_needs_colour(s->stage->run) && !ps_window_peek(&s->colours, s->frames.oldest)))
+            break;
         ps_packet *frame = ps_window_take(&s->frames), *colour = ps_window_take(&s->colours);
         status = write_frame(s, frame, colour, error);
         ps_packet_destroy(frame);
@@ -113,9 +130,7 @@ static int write_ready_frames(sink *s, ps_error *error)
 static int take_report(sink *s, const ps_packet *packet, ps_error *error)
 {
     ps_totals *totals = &s->totals;
-    const uint8_t *data;
-    PS_TRY(ps_packet_view(packet, PS_SECTION_INFO, sizeof totals->learner, &data, error));
-    memcpy(&totals->learner, data, sizeof totals->learner);
+    PS_TRY(ps_read_struct(packet, &totals->learner, sizeof totals->learner, error));
     const bool matching = s->stage->run->matching;
     for (int kind = matching ? PS_STAGE_PAIR : 0; kind <= PS_STAGE_LEARN; kind++)
         totals->seconds[kind] = totals->learner.seconds[kind];
@@ -131,20 +146,33 @@ static int take_report(sink *s, const ps_packet *packet, ps_error *error)
 static int close_outputs(sink *s, ps_error *error)
 {
     const ps_run *run = s->stage->run;
+    for (int i = 0; i < PS_COUNT(outputs); i++)
+        if (s->outputs[i])
+            PS_TRY(outputs[i]->finish(s->outputs[i], &s->totals, error));
     s->closed = true;
-    if (s->video)
-        PS_TRY(ps_writer_finish(s->video, error));
-    if (run->jsonl) {
-        ps_jsonl_end(&s->line, &s->totals);
-        PS_TRY(write_line(s, error));
-        FILE *file = s->jsonl;
-        s->jsonl = NULL;
-        if (file != stdout && fclose(file))
-            return fail_to_write(s, error);
-    }
+    ps_jsonl_end(&s->line, &s->totals);
+    PS_TRY(commit(s, NULL, 0, error));
+    PS_TRY(ps_records_close(run, &s->records, error));
     ps_stage_account(s->stage, PS_STAGE_SINK, s->totals.seconds);
     ps_console_summary(run, &s->totals);
-    return ps_socket_signal(s->stage->control, 0, PS_ACK, s->totals.frames + 1, error);
+    return ps_stage_tell(s->stage, PS_DONE, 0, error);
+}
+
+static int start_round(sink *s, int64_t request, ps_error *error)
+{
+    ps_window_clear(&s->frames);
+    ps_window_clear(&s->colours);
+    s->frames.oldest = s->colours.oldest = s->place.frames;
+    s->ended = false;
+    s->place.round = ++s->ledger->round;
+    const ps_ledger_entry *entry = ps_ledger_current(s->ledger);
+    PS_TRY(ps_socket_say(
+        s->stage->control, 0, PS_PLACE, request,
+        (ps_span[PS_SECTIONS]){
+            [PS_SECTION_INFO] = {&s->place, sizeof s->place},
+            [PS_SECTION_TRACKS] = {entry->tracks, entry->track_count * sizeof *entry->tracks}},
+        error));
+    return PS_OK;
 }
 
 static int on_packet(void *context, ps_packet **held, ps_frame_info *info, ps_error *error)
@@ -153,49 +181,67 @@ static int on_packet(void *context, ps_packet **held, ps_frame_info *info, ps_er
     const ps_run *run = s->stage->run;
     ps_packet *packet = *held;
     const int kind = ps_packet_kind(packet);
+    if (s->closed)
+        return kind == PS_SYNC ? ps_stage_tell(s->stage, PS_DONE, 0, error) : PS_OK;
+    if (kind == PS_SYNC)
+        return start_round(s, ps_packet_number(packet), error);
+    if (info && info->to_match.round != s->place.round)
+        return PS_OK;
     if (info) {
-        s->ended |= kind == PS_END;
-        s->totals.damaged = info->damaged;
+        s->totals.damaged = info->mark.damaged;
+        s->totals.dropped = info->mark.dropped;
         for (int stage = 0; stage <= PS_STAGE_MATCH; stage++)
             s->totals.seconds[stage] += info->seconds[stage];
     }
     if (kind == PS_REPORT) {
         PS_TRY(take_report(s, packet, error));
-    } else if (kind == PS_FRAME || kind == PS_COLOUR) {
+    } else if (info || kind == PS_COLOUR) {
         *held = NULL;
-        PS_TRY(ps_window_put(kind == PS_FRAME ? &s->frames : &s->colours, packet, error));
+        ps_window_put(info ? &s->frames : &s->colours, ps_packet_number(packet), packet);
         PS_TRY(write_ready_frames(s, error));
     }
-    s->totals.wall_seconds = ps_wall_seconds() - s->started;
-    if (s->closed)
-        return PS_OK;
-    if (s->ended && !ps_window_peek(&s->frames, s->frames.oldest) &&
-        (!run->learn_folder || s->totals.learner.final))
+    s->totals.wall_seconds = ps_wall_seconds() - run->started;
+    if (s->ended && (!ps_run_learns(run) || s->totals.learner.final))
         return close_outputs(s, error);
-    if (!run->quiet && !(s->jsonl == stdout && isatty(STDOUT_FILENO)))
-        ps_console_progress(run, &s->totals);
+    ps_console_progress(run, &s->totals);
     return PS_OK;
+}
+
+static int run_sink(sink *s, ps_error *error)
+{
+    const ps_run *run = s->stage->run;
+    ps_ledger_recover(s->ledger, ps_records_length(run));
+    const ps_ledger_entry *entry = ps_ledger_current(s->ledger);
+    if (s->ledger->current) {
+        s->totals = entry->totals;
+        s->place = entry->place;
+        s->closed = entry->closed;
+    } else {
+        ps_jsonl_header(&s->line, run);
+    }
+    s->place.round = -1; /* until the source asks for one */
+    for (int i = 0; i < PS_COUNT(outputs); i++)
+        PS_TRY(outputs[i]->create(&s->outputs[i], run, error));
+    return ps_stage_serve(s->stage, on_packet, NULL, s, error);
 }
 
 int ps_sink_main(ps_stage *stage, ps_error *error)
 {
-    sink s = {.stage = stage, .started = ps_wall_seconds()};
-    if (stage->run->jsonl)
-        ps_jsonl_header(&s.line, stage->run);
-    const int status = ps_stage_serve(stage, on_packet, &s, error);
+    sink s = {.stage = stage,
+              .ledger = &stage->run->board->ledger,
+              .place.anchor_frame = -1,
+              .records = -1};
+    const int status = run_sink(&s, error);
     /* What is still open here belongs to a run that has failed already. */
-    if (s.video && !s.closed && !status)
-        (void)ps_writer_finish(s.video, &(ps_error){0});
-    if (s.jsonl && s.jsonl != stdout)
-        (void)fclose(s.jsonl);
-    ps_writer_destroy(s.video);
-    ps_overlay_destroy(s.overlay);
+    (void)ps_records_close(stage->run, &s.records, &(ps_error){0});
+    for (int i = 0; i < PS_COUNT(outputs); i++)
+        if (s.outputs[i])
+            outputs[i]->destroy(s.outputs[i]);
     ps_window_clear(&s.frames);
     ps_window_clear(&s.colours);
     ps_bytes_free(&s.line);
     ps_bytes_free(&s.keypoints);
     ps_bytes_free(&s.tracks);
     ps_bytes_free(&s.matches);
-    ps_bytes_free(&s.canvas);
     return status;
 }

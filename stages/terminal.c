@@ -20,6 +20,20 @@ void ps_say(const char *format, ...)
     va_end(arguments);
 }
 
+void ps_warn(const char *message)
+{
+    ps_say("patchstream: warning: %s\n", message);
+}
+
+void ps_warn_rarely(const char *message)
+{
+    static double warned;
+    if (ps_wall_seconds() - warned < 1)
+        return;
+    warned = ps_wall_seconds();
+    ps_warn(message);
+}
+
 void ps_show_progress(const char *format, ...)
 {
     static double shown;

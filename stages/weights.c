@@ -17,17 +17,10 @@ static bool scores(const ps_stage *stage)
 /* Leaves the models NULL if there are none to be had. */
 static int fetch(ps_stage *stage, int64_t version, ps_weights *weights, ps_error *error)
 {
-    PS_TRY(ps_socket_signal(stage->control, 0, PS_WANT, version, error));
-    ps_packet *reply = NULL;
-    while (!reply && !stage->quitting) {
-        PS_TRY(
-            ps_wait((ps_socket *[]){stage->control, NULL}, (int[]){stage->signals, -1}, -1, error));
-        ps_stage_check_signals(stage);
-        PS_TRY(ps_socket_receive(stage->control, &reply, NULL, error));
-    }
+    ps_packet *reply;
+    PS_TRY(ps_stage_fetch(stage, version, &reply, error));
     if (!reply)
         return PS_OK;
-    stage->quitting |= stage->finished = ps_packet_kind(reply) == PS_QUIT;
     const ps_span file = ps_packet_section(reply, PS_SECTION_MODEL);
     const ps_span rbm = ps_packet_section(reply, PS_SECTION_RBM);
     int status =
@@ -44,7 +37,8 @@ int ps_weights_use(ps_weights *weights, ps_stage *stage, int64_t version, ps_err
         return 1;
     const ps_run *run = stage->run;
     ps_weights_free(weights);
-    if (version != run->model->version) {
+    /* On another host, the model at hand may not be the one that the learner resumed from. */
+    if (version != run->model->version || (run->learn_folder && !run->supervised)) {
         PS_TRY(fetch(stage, version, weights, error));
         if (!weights->fetched)
             return 0;

@@ -7,11 +7,13 @@ ALL_C := $(sort $(shell find $(FOLDERS) tests -name '*.[ch]'))
 SCRIPTS := .ci/run .ci/install $(shell find $(FOLDERS) configs tests -name '*.sh')
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-.PHONY: test check programs sanitize bench lint format
+.PHONY: test check programs sanitize bench fuzz lint format
 
 $(TESTS) $(BENCHMARKS): %: %.o $(SUPPORT) $(ARCHIVE)
 	@echo "LD $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(ARCHIVE) $(LIBRARIES) -lcmocka
+
+$(BUILD)/tests/fuzz/test_replay: $(BUILD)/tests/fuzz/targets.o
 
 # Emulated 64-byte vectors are passed between static functions only.
 $(BUILD)/tests/support/emulated.o: WARNINGS += -Wno-psabi
@@ -34,6 +36,21 @@ bench:
 	@.ci/install build test
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(BENCHMARKS)
 	@set -e; for program in $(BENCHMARKS); do PATCHSTREAM=$(abspath $(BUILD))/patchstream $$program; done
+
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= wire model config scene
+
+$(BUILD)/fuzzer: $(BUILD)/tests/fuzz/fuzzer.o $(BUILD)/tests/fuzz/targets.o $(ARCHIVE)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
+
+# Each target keeps its corpus, and anything that it finds, in a folder of its own.
+fuzz:
+	@.ci/install build fuzz
+	@$(MAKE) --no-print-directory -j$(JOBS) $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC=clang \
+		CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link'
+	@set -e; for target in $(FUZZ_TARGETS); do mkdir -p $(BUILD)/fuzz/runs/$$target/corpus; \
+		(cd $(BUILD)/fuzz/runs/$$target && FUZZ_TARGET=$$target ../../fuzzer corpus \
+			-max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=20); done
 
 lint:
 	@.ci/install build test lint

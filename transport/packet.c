@@ -5,7 +5,7 @@
 #include "transport/wire.h"
 
 struct ps_packet {
-    int kind;
+    int kind, addressee;
     int64_t number;
     zmq_msg_t received;
     ps_span sections[PS_SECTIONS]; /* each in `received`, or in its own memory */
@@ -63,6 +63,26 @@ int ps_packet_put(ps_packet *packet, int section, const void *data, size_t size,
     return PS_OK;
 }
 
+void ps_packet_refer(ps_packet *packet, int section, ps_span bytes)
+{
+    packet->sections[section] = bytes;
+}
+
+int ps_packet_addressee(const ps_packet *packet)
+{
+    return packet->addressee;
+}
+
+void ps_packet_address(ps_packet *packet, int client)
+{
+    packet->addressee = client;
+}
+
+void ps_packet_renumber(ps_packet *packet, int64_t number)
+{
+    packet->number = number;
+}
+
 ps_span ps_packet_section(const ps_packet *packet, int section)
 {
     return packet->sections[section];
@@ -91,16 +111,26 @@ int ps_packet_copy(const ps_packet *packet, int section, size_t size, ps_bytes *
     return ps_bytes_status(bytes, error);
 }
 
-int ps_packet_encode(const ps_packet *packet, unsigned mask, zmq_msg_t *message, ps_error *error)
+int ps_packet_encode(const ps_packet *packet, unsigned mask, ps_span shelf, zmq_msg_t *message,
+                     ps_error *error)
 {
-    ps_wire_header header = {
-        PS_WIRE_MAGIC, PS_WIRE_VERSION, (uint16_t)packet->kind, packet->number, {0}};
+    ps_wire_header header = {PS_WIRE_MAGIC,
+                             PS_WIRE_VERSION,
+                             (uint16_t)packet->kind,
+                             packet->number,
+                             (uint32_t)packet->addressee,
+                             0,
+                             {0}};
+    ps_wire_place places[PS_SECTIONS] = {0};
     size_t size = sizeof header;
-    for (int i = 0; i < PS_SECTIONS; i++)
-        if (mask >> i & 1) {
-            header.lengths[i] = (uint32_t)packet->sections[i].size;
-            size += packet->sections[i].size;
-        }
+    for (int i = 0; i < PS_SECTIONS; i++) {
+        const ps_span section = mask >> i & 1 ? packet->sections[i] : (ps_span){0};
+        places[i] = (ps_wire_place){(uintptr_t)section.data - (uintptr_t)shelf.data, section.size};
+        const bool shelved = section.size && places[i].offset < shelf.size;
+        header.shelved |= (uint32_t)shelved << i;
+        header.lengths[i] = (uint32_t)(shelved ? sizeof *places : section.size);
+        size += shelved ? sizeof *places : section.size;
+    }
     /* The receiver would drop the link, and the sender would not be told. */
     if (size > PS_MAX_MESSAGE_BYTES)
         return PS_FAIL(error, "a message of %zu bytes passes the limit of %d", size,
@@ -110,11 +140,12 @@ int ps_packet_encode(const ps_packet *packet, unsigned mask, zmq_msg_t *message,
     void *end = mempcpy(zmq_msg_data(message), &header, sizeof header);
     for (int i = 0; i < PS_SECTIONS; i++)
         if (header.lengths[i])
-            end = mempcpy(end, packet->sections[i].data, header.lengths[i]);
+            end = mempcpy(end, header.shelved >> i & 1 ? &places[i] : packet->sections[i].data,
+                          header.lengths[i]);
     return PS_OK;
 }
 
-int ps_packet_decode(ps_packet **packet, zmq_msg_t *message, ps_error *error)
+int ps_packet_decode(ps_packet **packet, zmq_msg_t *message, ps_span shelf, ps_error *error)
 {
     const size_t size = zmq_msg_size(message);
     ps_wire_header header = {0};
@@ -124,17 +155,32 @@ int ps_packet_decode(ps_packet **packet, zmq_msg_t *message, ps_error *error)
     if (header.version != PS_WIRE_VERSION)
         return PS_FAIL(error, "a peer speaks protocol version %d, and this program %d",
                        header.version, PS_WIRE_VERSION);
-    if (size < sizeof header || header.number < 0)
+    if (size < sizeof header || header.number < 0 || header.addressee > INT32_MAX)
         return PS_FAIL(error, "a message has a damaged header");
     uint64_t stated = sizeof header;
     for (int i = 0; i < PS_SECTIONS; i++)
         stated += header.lengths[i];
     if (stated != size)
         return PS_FAIL(error, "a message does not have the lengths that its header states");
+    ps_wire_place places[PS_SECTIONS] = {0};
+    const uint8_t *next = (const uint8_t *)zmq_msg_data(message) + sizeof header;
+    for (int i = 0; i < PS_SECTIONS; next += header.lengths[i++]) {
+        if (!(header.shelved >> i & 1))
+            continue;
+        if (header.lengths[i] == sizeof *places)
+            memcpy(&places[i], next, sizeof *places);
+        if (!places[i].size || places[i].offset >= shelf.size ||
+            places[i].size > shelf.size - places[i].offset)
+            return PS_FAIL(error, "a message refers to memory that is not shared");
+    }
     PS_TRY(ps_packet_create(packet, header.kind, header.number, error));
+    (*packet)->addressee = (int)header.addressee;
     zmq_msg_move(&(*packet)->received, message);
-    const uint8_t *next = (const uint8_t *)zmq_msg_data(&(*packet)->received) + sizeof header;
+    next = (const uint8_t *)zmq_msg_data(&(*packet)->received) + sizeof header;
     for (int i = 0; i < PS_SECTIONS; next += header.lengths[i++])
-        (*packet)->sections[i] = (ps_span){next, header.lengths[i]};
+        (*packet)->sections[i] =
+            places[i].size
+                ? (ps_span){(const uint8_t *)shelf.data + places[i].offset, places[i].size}
+                : (ps_span){next, header.lengths[i]};
     return PS_OK;
 }

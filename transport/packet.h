@@ -2,13 +2,14 @@
  *
  * On the wire it is a header (magic, version, kind, number, each section's length) and then the
  * sections, in a single ZeroMQ part: libzmq 4.3.4 aborts if a socket closes halfway through a
- * message of several parts just as its peer goes. */
+ * message of several parts just as its peer goes. A section that lies on the shelf, which is
+ * memory that both processes share, is sent as its place there. */
 #ifndef PS_TRANSPORT_PACKET_H
 #define PS_TRANSPORT_PACKET_H
 
 #include "core/file.h"
 
-enum { PS_WIRE_VERSION = 1, PS_SECTIONS = 16, PS_MAX_MESSAGE_BYTES = 1 << 30 };
+enum { PS_WIRE_VERSION = 2, PS_SECTIONS = 16, PS_MAX_MESSAGE_BYTES = 1 << 30 };
 
 #define PS_SECTION_BIT(section) (1u << (section))
 #define PS_ALL_SECTIONS (~0u)
@@ -24,6 +25,14 @@ int64_t ps_packet_number(const ps_packet *packet);
 /* Replaces a section with room for the caller to fill, aligned for any array. */
 int ps_packet_reserve(ps_packet *packet, int section, size_t size, void **room, ps_error *error);
 int ps_packet_put(ps_packet *packet, int section, const void *data, size_t size, ps_error *error);
+
+/* Makes a section of memory that outlives the packet, such as part of the shelf. */
+void ps_packet_refer(ps_packet *packet, int section, ps_span bytes);
+
+/* The client that a server is to pass it on to, or 0 if it is for the server. */
+int ps_packet_addressee(const ps_packet *packet);
+void ps_packet_address(ps_packet *packet, int client);
+void ps_packet_renumber(ps_packet *packet, int64_t number);
 
 /* Lends a section, which may be empty or unaligned. */
 ps_span ps_packet_section(const ps_packet *packet, int section);

@@ -7,67 +7,60 @@
 #include <unistd.h>
 
 #include "core/basics.h"
-#include "core/config.h"
 #include "transport/wire.h"
 
-enum { MAX_SOCKETS = 8, URL_SIZE = 128, MAX_FOLDER = 100, MAX_PORT = 65000, FLUSH_MS = 2000 };
-
-static const char ipc[] = "ipc://", loopback[] = "tcp://127.0.0.1:";
+enum { MAX_SOCKETS = 8, FLUSH_MS = 2000, IDENTITY_SIZE = 5, MAX_FAILED_HANDSHAKES = 5 };
 
 struct ps_socket {
     void *handle;
+    ps_hub *hub;
     ps_socket_role role;
-    char file[URL_SIZE]; /* that it bound, or empty */
+    void *monitor; /* of a client over TCP, until it has been admitted */
+    int failed_handshakes;
+    char file[PS_URL_SIZE]; /* that it bound, or empty */
 };
 
 struct ps_hub {
     void *context;
     const char *address;
+    ps_credentials credentials;
+    ps_doorman *doorman;
+    ps_span shelf;
     ps_socket sockets[MAX_SOCKETS];
     int count;
 };
-
-static const char *after(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
-}
-
-static int url_of(const char *address, int endpoint, char url[URL_SIZE], ps_error *error)
-{
-    const char *folder = after(address, ipc), *digits = after(address, loopback);
-    long long port;
-    if (folder && *folder && strlen(folder) <= MAX_FOLDER)
-        (void)snprintf(url, URL_SIZE, "%.*s/%d", MAX_FOLDER + (int)strlen(ipc), address, endpoint);
-    else if (digits && ps_parse_integer(digits, 1, MAX_PORT, &port))
-        (void)snprintf(url, URL_SIZE, "%s%lld", loopback, port + endpoint);
-    else
-        return PS_REFUSE(
-            error, "pipeline.address must be %sFOLDER, of at most %d bytes, or %sPORT, not '%s'",
-            ipc, MAX_FOLDER, loopback, address);
-    return PS_OK;
-}
-
-int ps_address_check(const char *address, ps_error *error)
-{
-    char url[URL_SIZE];
-    return url_of(address, 0, url, error);
-}
 
 static int fail_with_cause(ps_error *error, const char *action)
 {
     return PS_FAIL(error, "cannot %s: %s", action, zmq_strerror(zmq_errno()));
 }
 
-int ps_hub_create(ps_hub **out, const char *address, ps_error *error)
+int ps_hub_create(ps_hub **out, const ps_venue *venue, ps_span shelf, ps_error *error)
 {
     ps_hub *hub = ps_alloc(1, sizeof *hub);
     if (!hub || !(hub->context = zmq_ctx_new())) {
         free(hub);
         return fail_with_cause(error, "start ZeroMQ");
     }
-    hub->address = address;
-    *out = hub;
-    return PS_OK;
+    hub->address = venue->address;
+    hub->shelf = shelf;
+    int status = ps_venue_open(venue, &hub->credentials, error);
+    if (!status && venue->serving && hub->credentials.encrypted)
+        status = ps_doorman_start(&hub->doorman, hub->context, &hub->credentials.peers, error);
+    if (status)
+        ps_hub_destroy(hub, false);
+    else
+        *out = hub;
+    return status;
+}
+
+static void stop_monitoring(ps_socket *socket)
+{
+    if (!socket->monitor)
+        return;
+    zmq_socket_monitor(socket->handle, NULL, 0);
+    zmq_close(socket->monitor);
+    socket->monitor = NULL;
 }
 
 void ps_hub_destroy(ps_hub *hub, bool flush)
@@ -76,62 +69,109 @@ void ps_hub_destroy(ps_hub *hub, bool flush)
         return;
     const int linger = flush ? FLUSH_MS : 0;
     for (ps_socket *socket = hub->sockets; socket < hub->sockets + hub->count; socket++) {
+        stop_monitoring(socket);
         zmq_setsockopt(socket->handle, ZMQ_LINGER, &linger, sizeof linger);
         zmq_close(socket->handle);
         if (*socket->file)
             unlink(socket->file);
     }
+    zmq_ctx_shutdown(hub->context);
+    ps_doorman_stop(hub->doorman);
     while (zmq_ctx_term(hub->context) && zmq_errno() == EINTR)
         continue;
+    ps_bytes_free(&hub->credentials.peers);
     free(hub);
 }
 
 /* ZeroMQ keeps identities that start with a zero byte for itself. */
-static void identity_of(int client, uint8_t identity[3])
+static void identity_of(int32_t client, uint8_t identity[IDENTITY_SIZE])
 {
-    memcpy(identity, (uint8_t[]){'c', (uint8_t)client, (uint8_t)(client >> 8)}, 3);
+    identity[0] = 'c';
+    memcpy(identity + 1, &client, sizeof client);
 }
 
-static int configure(const ps_socket *socket, int client)
+static bool set(const ps_socket *socket, int option, int value)
 {
-    /* Stages start together, so a peer is often a few milliseconds from being there. */
+    return !zmq_setsockopt(socket->handle, option, &value, sizeof value);
+}
+
+static bool set_key(const ps_socket *socket, int option, const uint8_t *key)
+{
+    return !zmq_setsockopt(socket->handle, option, key, PS_KEY_BYTES);
+}
+
+static bool secure(const ps_socket *socket)
+{
+    const ps_credentials *keys = &socket->hub->credentials;
+    return !keys->encrypted || (set_key(socket, ZMQ_CURVE_SECRETKEY, keys->own.secret_key) &&
+                                (socket->role == PS_SERVER
+                                     ? set(socket, ZMQ_CURVE_SERVER, 1)
+                                     : set_key(socket, ZMQ_CURVE_PUBLICKEY, keys->own.public_key) &&
+                                           set_key(socket, ZMQ_CURVE_SERVERKEY, keys->peers.data)));
+}
+
+static bool monitor(ps_socket *socket)
+{
+    char url[32];
+    (void)snprintf(url, sizeof url, "inproc://monitor%d", socket->hub->count);
+    return !zmq_socket_monitor(socket->handle, url,
+                               ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
+                                   ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |
+                                   ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL) &&
+           (socket->monitor = zmq_socket(socket->hub->context, ZMQ_PAIR)) &&
+           !zmq_connect(socket->monitor, url);
+}
+
+static bool configure(ps_socket *socket, int client)
+{
+    /* Stages start together, so a peer is often a few milliseconds from being there. A host that
+     * has gone is found by TCP: ZeroMQ's own heartbeats drop links that are only held back. */
     static const int options[][2] = {{ZMQ_SNDHWM, 0},
                                      {ZMQ_RCVHWM, 0},
                                      {ZMQ_RECONNECT_IVL, 2},
-                                     {ZMQ_RECONNECT_IVL_MAX, 200},
-                                     {ZMQ_SNDBUF, 4 << 20}};
+                                     {ZMQ_RECONNECT_IVL_MAX, 100},
+                                     {ZMQ_SNDBUF, 4 << 20},
+                                     {ZMQ_TCP_KEEPALIVE, 1},
+                                     {ZMQ_TCP_KEEPALIVE_IDLE, 5},
+                                     {ZMQ_TCP_KEEPALIVE_INTVL, 2},
+                                     {ZMQ_TCP_KEEPALIVE_CNT, 3},
+                                     {ZMQ_TCP_MAXRT, 15000}};
     for (int i = 0; i < PS_COUNT(options); i++)
-        if (zmq_setsockopt(socket->handle, options[i][0], &options[i][1], sizeof(int)))
-            return -1;
-    uint8_t identity[3];
+        if (!set(socket, options[i][0], options[i][1]))
+            return false;
+    if (zmq_setsockopt(socket->handle, ZMQ_MAXMSGSIZE, &(int64_t){PS_MAX_MESSAGE_BYTES},
+                       sizeof(int64_t)) ||
+        !secure(socket))
+        return false;
+    if (socket->role == PS_SERVER)
+        return set(socket, ZMQ_ROUTER_HANDOVER, 1) && set(socket, ZMQ_ROUTER_MANDATORY, 1);
+    uint8_t identity[IDENTITY_SIZE];
     identity_of(client, identity);
-    return zmq_setsockopt(socket->handle, ZMQ_MAXMSGSIZE, &(int64_t){PS_MAX_MESSAGE_BYTES},
-                          sizeof(int64_t)) ||
-           (socket->role == PS_SERVER &&
-            zmq_setsockopt(socket->handle, ZMQ_ROUTER_HANDOVER, &(int){1}, sizeof(int))) ||
-           (socket->role == PS_CLIENT &&
-            zmq_setsockopt(socket->handle, ZMQ_ROUTING_ID, identity, sizeof identity));
+    return socket->role != PS_CLIENT ||
+           (!zmq_setsockopt(socket->handle, ZMQ_ROUTING_ID, identity, sizeof identity) &&
+            (!ps_address_is_tcp(socket->hub->address) || monitor(socket)));
 }
 
 int ps_socket_open(ps_socket **out, ps_hub *hub, ps_socket_role role, int endpoint, int client,
                    ps_error *error)
 {
-    static const int types[] = {ZMQ_PULL, ZMQ_PUSH, ZMQ_PUSH, ZMQ_PULL, ZMQ_ROUTER, ZMQ_DEALER};
-    const bool binds = role == PS_INBOX || role == PS_DEALER || role == PS_SERVER;
-    char url[URL_SIZE];
-    PS_TRY(url_of(hub->address, endpoint, url, error));
-    const char *file = binds ? after(url, ipc) : NULL;
+    static const int types[] = {ZMQ_PULL, ZMQ_PUSH, ZMQ_ROUTER, ZMQ_DEALER};
+    const bool binds = role == PS_INBOX || role == PS_SERVER;
+    char url[PS_URL_SIZE];
+    PS_TRY(ps_address_url(hub->address, endpoint, binds, url, error));
+    const char *file = binds && !ps_address_is_tcp(url) ? url + strlen("ipc://") : NULL;
     struct stat about;
     if (file && !lstat(file, &about) && !S_ISSOCK(about.st_mode))
         return PS_FAIL(error, "cannot bind %s: that would delete the file there", url);
     if (hub->count == MAX_SOCKETS)
         return PS_FAIL(error, "too many sockets");
     ps_socket *socket = &hub->sockets[hub->count];
-    *socket = (ps_socket){.handle = zmq_socket(hub->context, types[role]), .role = role};
+    *socket =
+        (ps_socket){.handle = zmq_socket(hub->context, types[role]), .hub = hub, .role = role};
     if (!socket->handle)
         return fail_with_cause(error, "make a socket");
     hub->count++;
-    if (configure(socket, client) || (binds ? zmq_bind : zmq_connect)(socket->handle, url))
+    if (!configure(socket, client) || (binds ? zmq_bind : zmq_connect)(socket->handle, url))
         return PS_FAIL(error, "cannot open %s: %s", url, zmq_strerror(zmq_errno()));
     if (file)
         (void)snprintf(socket->file, sizeof socket->file, "%s", file);
@@ -143,49 +183,89 @@ int ps_socket_send(ps_socket *socket, int client, const ps_packet *packet, unsig
                    ps_error *error)
 {
     zmq_msg_t message;
-    PS_TRY(ps_packet_encode(packet, mask, &message, error));
-    uint8_t identity[3];
+    PS_TRY(ps_packet_encode(packet, mask, socket->hub->shelf, &message, error));
+    uint8_t identity[IDENTITY_SIZE];
     identity_of(client, identity);
     int status = 1;
     if ((socket->role == PS_SERVER &&
-         zmq_send(socket->handle, identity, sizeof identity, ZMQ_SNDMORE) < 0) ||
+         zmq_send(socket->handle, identity, sizeof identity, ZMQ_SNDMORE | ZMQ_DONTWAIT) < 0) ||
         zmq_msg_send(&message, socket->handle, ZMQ_DONTWAIT) < 0)
-        status =
-            zmq_errno() == EAGAIN && socket->role == PS_DEALER ? 0 : fail_with_cause(error, "send");
+        status = zmq_errno() == EHOSTUNREACH || zmq_errno() == EAGAIN
+                     ? 0
+                     : fail_with_cause(error, "send");
     zmq_msg_close(&message);
     return status;
 }
 
-int ps_socket_signal(ps_socket *socket, int client, int kind, int64_t number, ps_error *error)
+int ps_socket_say(ps_socket *socket, int client, int kind, int64_t number,
+                  const ps_span sections[PS_SECTIONS], ps_error *error)
 {
     ps_packet *packet;
     PS_TRY(ps_packet_create(&packet, kind, number, error));
-    const int status = ps_socket_send(socket, client, packet, 0, error);
+    for (int i = 0; sections && i < PS_SECTIONS; i++)
+        ps_packet_refer(packet, i, sections[i]);
+    const int status = ps_socket_send(socket, client, packet, PS_ALL_SECTIONS, error);
     ps_packet_destroy(packet);
-    return status < 0 ? status : PS_OK;
+    return status;
+}
+
+static int check_admission(ps_socket *socket, ps_error *error)
+{
+    const char *address = socket->hub->address;
+    uint16_t event; /* the start of the first of two parts */
+    while (socket->monitor && zmq_recv(socket->monitor, &event, sizeof event, ZMQ_DONTWAIT) >= 0 &&
+           zmq_recv(socket->monitor, NULL, 0, ZMQ_DONTWAIT) >= 0) {
+        if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED)
+            stop_monitoring(socket);
+        else if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
+            return PS_FAIL(error,
+                           "%s refused this host's key, which is not among its pipeline.clients",
+                           address);
+        else if (event == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL ||
+                 ++socket->failed_handshakes == MAX_FAILED_HANDSHAKES)
+            return PS_FAIL(error, "the handshake with %s failed: %s", address,
+                           socket->hub->credentials.encrypted
+                               ? "is pipeline.server_key its public key?"
+                               : "does it ask for pipeline.key?");
+    }
+    return PS_OK;
+}
+
+static void state_version(ps_socket *socket, zmq_msg_t *sender)
+{
+    const ps_wire_header header = {PS_WIRE_MAGIC, PS_WIRE_VERSION, UINT16_MAX, 0, 0, 0, {0}};
+    if (zmq_msg_send(sender, socket->handle, ZMQ_SNDMORE | ZMQ_DONTWAIT) >= 0)
+        zmq_send(socket->handle, &header, sizeof header, ZMQ_DONTWAIT);
 }
 
 int ps_socket_receive(ps_socket *socket, ps_packet **packet, int *client, ps_error *error)
 {
     *packet = NULL;
-    uint8_t identity[3] = {0};
-    zmq_msg_t message;
+    PS_TRY(check_admission(socket, error));
+    const bool serving = socket->role == PS_SERVER;
+    zmq_msg_t sender, message;
+    zmq_msg_init(&sender);
     zmq_msg_init(&message);
     int status;
-    if ((socket->role == PS_SERVER &&
-         zmq_recv(socket->handle, identity, sizeof identity, ZMQ_DONTWAIT) < 0) ||
+    if ((serving && zmq_msg_recv(&sender, socket->handle, ZMQ_DONTWAIT) < 0) ||
         zmq_msg_recv(&message, socket->handle, ZMQ_DONTWAIT) < 0)
         status =
             zmq_errno() == EAGAIN || zmq_errno() == EINTR ? 0 : fail_with_cause(error, "receive");
     else if (zmq_msg_more(&message))
-        status = PS_FAIL(error, "a message of several parts did not come from patchstream");
+        status = PS_REFUSE(error, "a message of several parts did not come from patchstream");
     else
-        status = ps_packet_decode(packet, &message, error) ? PS_FAILED : 1;
+        status = ps_packet_decode(packet, &message, socket->hub->shelf, error) ? PS_USAGE : 1;
     while (zmq_msg_more(&message) && zmq_msg_recv(&message, socket->handle, ZMQ_DONTWAIT) >= 0)
         continue;
-    zmq_msg_close(&message);
+    int32_t number = 0;
+    if (zmq_msg_size(&sender) == IDENTITY_SIZE)
+        memcpy(&number, (const uint8_t *)zmq_msg_data(&sender) + 1, sizeof number);
     if (client)
-        *client = identity[1] | identity[2] << 8;
+        *client = number;
+    if (serving && status == PS_USAGE)
+        state_version(socket, &sender);
+    zmq_msg_close(&sender);
+    zmq_msg_close(&message);
     return status;
 }
 

@@ -1,7 +1,8 @@
-/* ZeroMQ sockets that carry packets. Queues are unbounded: credits (window.h) bound them. */
+/* ZeroMQ sockets that carry packets. Queues are unbounded: the source's credits bound them. */
 #ifndef PS_TRANSPORT_SOCKET_H
 #define PS_TRANSPORT_SOCKET_H
 
+#include "transport/address.h"
 #include "transport/packet.h"
 
 typedef struct ps_hub ps_hub;
@@ -10,36 +11,33 @@ typedef struct ps_socket ps_socket;
 typedef enum {
     PS_INBOX,  /* bound; takes from every sender */
     PS_OUTBOX, /* connected to an inbox */
-    PS_DEALER, /* bound; deals packets among its takers */
-    PS_TAKER,
     PS_SERVER, /* bound; talks with numbered clients */
     PS_CLIENT,
 } ps_socket_role;
 
-/* An address is ipc://FOLDER, where endpoint n is a socket file named n, or tcp://127.0.0.1:PORT,
- * where it is port PORT + n. Nothing is encrypted, so other hosts are refused. */
-int ps_address_check(const char *address, ps_error *error);
-
-/* One for each process, made after any fork. The address is borrowed. */
-int ps_hub_create(ps_hub **hub, const char *address, ps_error *error);
+/* Made after any fork. The address is borrowed, and so is the shelf, which may be empty. */
+int ps_hub_create(ps_hub **hub, const ps_venue *venue, ps_span shelf, ps_error *error);
 
 /* Closes its sockets and removes their files. With `flush`, unsent packets get a moment first. */
 void ps_hub_destroy(ps_hub *hub, bool flush);
 
-/* The hub owns the socket. `client` is the number of a PS_CLIENT, below 65536. */
+/* The hub owns the socket. `client` is the number of a PS_CLIENT, which is positive. */
 int ps_socket_open(ps_socket **socket, ps_hub *hub, ps_socket_role role, int endpoint, int client,
                    ps_error *error);
 
-/* Sends the sections in `mask`, and keeps the packet. Never waits: returns 1, or 0 if a dealer has
- * no taker. A server sends to `client`, and drops the packet if that one is gone. */
+/* Sends the sections in `mask`, and keeps the packet. Never waits. A server sends to `client`, and
+ * returns 0 in place of 1 if that one is not connected. */
 int ps_socket_send(ps_socket *socket, int client, const ps_packet *packet, unsigned mask,
                    ps_error *error);
 
-/* Sends a packet with no sections. */
-int ps_socket_signal(ps_socket *socket, int client, int kind, int64_t number, ps_error *error);
+/* The same, of a new packet with these sections, or with none. */
+int ps_socket_say(ps_socket *socket, int client, int kind, int64_t number,
+                  const ps_span sections[PS_SECTIONS], ps_error *error);
 
-/* Never waits: returns 1 with a packet for the caller to destroy, 0 if there is none, or a failure
- * if it is malformed. A server also learns its sender; for others `client` may be NULL. */
+/* Never waits: returns 1 with a packet for the caller to destroy, or 0 if there is none. A server
+ * also learns its sender; for others `client` may be NULL. A malformed message is PS_USAGE, after
+ * which the socket is still good; a server answers it, so that its sender learns our version. A
+ * client that its server will not admit fails. */
 int ps_socket_receive(ps_socket *socket, ps_packet **packet, int *client, ps_error *error);
 
 /* Sleeps until a socket or file is readable, or for `timeout_ms` if that is not negative. NULL

@@ -1,7 +1,4 @@
-/* Packets held by their numbers, from the oldest that is still needed.
- *
- * At the source these are the frames not yet acknowledged, and the free slots are its credits. At
- * a stage that needs order, they are the frames that overtook an earlier one. */
+/* Packets that overtook an earlier one, held by number until their turn. */
 #ifndef PS_TRANSPORT_WINDOW_H
 #define PS_TRANSPORT_WINDOW_H
 
@@ -15,9 +12,8 @@ typedef struct {
     ps_packet *slots[PS_MAX_WINDOW];
 } ps_window;
 
-/* Takes the packet, even on failure. One that was seen before, having been sent again, is dropped.
- */
-int ps_window_put(ps_window *window, ps_packet *packet, ps_error *error);
+/* Takes the packet. One that was seen before, or that no credit can have allowed, is dropped. */
+void ps_window_put(ps_window *window, int64_t number, ps_packet *packet);
 
 /* Lends a packet; NULL if it is not held. */
 ps_packet *ps_window_peek(const ps_window *window, int64_t number);

@@ -1,6 +1,8 @@
 #include "stages/sink/console.h"
 
 #include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "learners/report/learning.h"
 #include "stages/terminal.h"
@@ -18,6 +20,8 @@ static double frame_rate(const ps_totals *totals)
 void ps_console_progress(const ps_run *run, const ps_totals *totals)
 {
     const ps_learner_report *learner = &totals->learner;
+    if (run->quiet || (run->jsonl && !strcmp(run->jsonl, "-") && isatty(STDOUT_FILENO)))
+        return;
     ps_bytes line = {0};
     if (run->matching) {
         ps_bytes_printf(&line, "frame %" PRId64, totals->frames);
@@ -29,6 +33,8 @@ void ps_console_progress(const ps_run *run, const ps_totals *totals)
         ps_bytes_printf(&line, "%.0f%%  %" PRId64 " frames", 100 * learner->progress,
                         totals->frames);
     }
+    if (totals->dropped)
+        ps_bytes_printf(&line, "  %" PRId64 " dropped", totals->dropped);
     if (run->learn_folder)
         ps_bytes_printf(&line, "  %" PRId64 " pairs  %" PRId64 " updates  loss %.3f",
                         learner->pairs, learner->learned.updates, learner->learned.loss);
@@ -43,6 +49,9 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
     if (totals->damaged)
         ps_say("patchstream: warning: %" PRId64 " damaged packets or frames in the input\n",
                totals->damaged);
+    if (totals->dropped && !totals->live_frames)
+        ps_say("patchstream: warning: %" PRId64 " frames of the input were lost\n",
+               totals->dropped);
     if (learner->learned.rollbacks)
         ps_say("patchstream: warning: %" PRId64
                " updates of the RBM left a NaN or a runaway weight, and were rolled back\n",
@@ -56,8 +65,15 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
     if (run->matching)
         ps_say("matches      %" PRId64 ", %.0f a frame\n", totals->matches,
                per_frame(totals, (double)totals->matches));
-    if (run->learn_folder) {
+    if (totals->live_frames) {
+        ps_say("dropped      %" PRId64 ", %.1f%%\n", totals->dropped,
+               100.0 * (double)totals->dropped / (double)(totals->dropped + totals->frames));
+        ps_say("latency      half within %d ms, 99%% within %d\n", ps_latency_within(totals, 0.5),
+               ps_latency_within(totals, 0.99));
+    }
+    if (ps_run_learns(run))
         ps_say("pairs mined  %" PRId64 "\n", learner->pairs);
+    if (run->learn_folder) {
         ps_say("updates      %" PRId64 ", recent loss %.3f; version %" PRId64 " is saved in %s\n",
                learner->learned.updates, learner->learned.loss, learner->version,
                run->learn_folder);

@@ -55,7 +55,11 @@ void ps_jsonl_header(ps_bytes *line, const ps_run *run)
     ps_bytes_printf(line, "{\"type\":\"header\",\"version\":%d,\"patchstream\":\"%s\",\"inputs\":[",
                     RECORD_VERSION, PS_VERSION);
     for (int i = 0; i < run->inputs.count; i++) {
-        ps_put_json_string(line, run->inputs.paths[i], strlen(run->inputs.paths[i]));
+        char *name = ps_input_public_name(run->inputs.paths[i]);
+        line->failed |= !name;
+        if (name)
+            ps_put_json_string(line, name, strlen(name));
+        free(name);
         ps_bytes_puts(line, ",");
     }
     close_array(line, "],\"model\":");
@@ -66,7 +70,7 @@ void ps_jsonl_header(ps_bytes *line, const ps_run *run)
                     "\"reference\":\"%s\",\"learning\":%s,\"seed\":%d}\n",
                     type.length, ps_metric_name(type.metric), config->detector.keypoints,
                     geometry_name(config->matcher.geometry), modes[run->reference],
-                    run->learn_folder ? "true" : "false", config->pipeline.seed);
+                    ps_run_learns(run) ? "true" : "false", config->pipeline.seed);
 }
 
 static void put_features(ps_bytes *line, const ps_output_frame *frame)
@@ -104,15 +108,18 @@ void ps_jsonl_frame(ps_bytes *line, const ps_output_frame *frame)
     const ps_frame_info *info = frame->info;
     ps_bytes_printf(line, "{\"type\":\"frame\",\"frame\":%" PRId64 ",\"source\":", frame->number);
     ps_put_json_string(line, frame->source.data, frame->source.size);
-    ps_bytes_printf(line,
-                    ",\"source_frame\":%" PRId64
-                    ",\"time\":%.6f,\"width\":%d,\"height\":%d,\"model\":%" PRId64
-                    ",\"reference\":",
-                    info->source_frame, info->time, info->width, info->height, info->model);
+    ps_bytes_printf(
+        line,
+        ",\"source_frame\":%" PRId64 ",\"time\":%.6f,\"width\":%d,\"height\":%d,\"model\":%" PRId64
+        ",\"reference\":",
+        info->mark.at.index, info->mark.at.time, info->width, info->height, info->model);
     if (info->reference < 0)
         ps_bytes_puts(line, "null");
     else
         ps_bytes_printf(line, "%" PRId64, info->reference);
+    if (info->live)
+        ps_bytes_printf(line, ",\"clock\":%.6f,\"dropped\":%" PRId64, info->mark.at.clock,
+                        info->mark.dropped);
     put_features(line, frame);
     if (info->geometry == PS_GEOMETRY_NONE) {
         ps_bytes_puts(line, ",\"geometry\":null}\n");
@@ -125,13 +132,17 @@ void ps_jsonl_frame(ps_bytes *line, const ps_output_frame *frame)
     close_array(line, "]}}\n");
 }
 
-/* No times, so that a run's records are the same every time. */
+/* No times but a live source's, so that a run's records are the same every time. */
 void ps_jsonl_end(ps_bytes *line, const ps_totals *totals)
 {
     ps_bytes_printf(line,
                     "{\"type\":\"end\",\"frames\":%" PRId64 ",\"keypoints\":%" PRId64
                     ",\"matches\":%" PRId64 ",\"damaged\":%" PRId64 ",\"pairs\":%" PRId64
-                    ",\"updates\":%" PRId64 "}\n",
+                    ",\"updates\":%" PRId64 ",\"dropped\":%" PRId64,
                     totals->frames, totals->keypoints, totals->matches, totals->damaged,
-                    totals->learner.pairs, totals->learner.learned.updates);
+                    totals->learner.pairs, totals->learner.learned.updates, totals->dropped);
+    if (totals->live_frames)
+        ps_bytes_printf(line, ",\"latency_ms\":{\"median\":%d,\"p99\":%d}",
+                        ps_latency_within(totals, 0.5), ps_latency_within(totals, 0.99));
+    ps_bytes_puts(line, "}\n");
 }

@@ -12,12 +12,43 @@ typedef struct {
     const int64_t *tracks;
     const ps_match *matches;
     bool scored;
+    ps_span descriptors; /* if an output asks for them; unaligned */
+    ps_image colour;     /* likewise; RGB */
 } ps_output_frame;
 
+enum { PS_LATENCY_BINS = 1000 };
+
 typedef struct {
-    int64_t frames, expected, keypoints, matches, damaged;
+    int64_t frames, expected, keypoints, matches, damaged, dropped;
     double wall_seconds, seconds[PS_STAGE_COUNT];
     ps_learner_report learner;
+    int64_t live_frames;
+    uint32_t latencies[PS_LATENCY_BINS]; /* theirs, by the millisecond; the last bin has the rest */
+    int32_t width, height;               /* of the footage's first frame */
+    double rate;
 } ps_totals;
+
+/* The milliseconds within which this share of the live frames came out. */
+static inline int ps_latency_within(const ps_totals *totals, double share)
+{
+    int bin = 0;
+    for (double left = share * (double)totals->live_frames;
+         bin < PS_LATENCY_BINS - 1 && (left -= totals->latencies[bin]) > 0;)
+        bin++;
+    return bin + 1;
+}
+
+/* One of the outputs beside the records. `create` leaves `*self` NULL if the run does not want it,
+ * and touches no file. The totals given with a frame are those before it: if they are not zero at
+ * the first call, a killed sink had written that much, and whatever is past it must go. */
+typedef struct {
+    int (*create)(void **self, const ps_run *run, ps_error *error);
+    int (*write)(void *self, const ps_output_frame *frame, const ps_totals *totals,
+                 ps_error *error);
+    int (*finish)(void *self, const ps_totals *totals, ps_error *error);
+    void (*destroy)(void *self);
+} ps_output;
+
+extern const ps_output ps_video_output;
 
 #endif

@@ -1,5 +1,5 @@
 /* Inputs are made by ffmpeg, which is also the witness of what they hold. */
-#include "media/playlist.h"
+#include "media/reader.h"
 #include "tests/support/pictures.h"
 #include "tests/support/program.h"
 
@@ -61,41 +61,182 @@ TEST(delayed_frames_come_out_and_time_starts_at_zero)
         OK(ps_reader_open(&reader, names[i], NULL, &problem));
         for (int frame = 0; frame < 12; frame++) {
             assert_int_equal(ps_reader_next(reader, &problem), 1);
-            NEAR(ps_reader_tell(reader).time, frame / 25.0, 1e-6);
+            NEAR(ps_reader_tell(reader).at.time, frame / 25.0, 1e-6);
         }
         assert_int_equal(ps_reader_next(reader, &problem), 0);
         ps_reader_close(reader);
     }
 }
 
-static const char *clips_played(const ps_path_list *inputs, int lanes)
+/* A JPEG with nothing in its EXIF block but an orientation. */
+static void save_with_orientation(const char *path, uint8_t orientation)
 {
-    ps_playlist *playlist;
-    ps_playlist_frame frame;
-    OK(ps_playlist_open(&playlist, inputs, lanes, NULL, &problem));
-    const char *order = "";
-    while (ps_playlist_next(playlist, &frame, &problem) > 0)
-        order = text("%s%d", order, (int)frame.clip);
-    ps_playlist_close(playlist);
-    return order;
+    size_t size;
+    const char *jpeg = read_file("plain.jpg", &size);
+    char exif[] = "\xff\xd8\xff\xe1\0\x22"
+                  "Exif\0\0II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0?\0\0\0\0\0\0";
+    *(char *)memchr(exif, '?', sizeof exif) = (char)orientation;
+    OK(ps_file_replace(path, (ps_span[]){{exif, sizeof exif}, {jpeg + 2, size - 2}}, 2, &problem));
 }
 
-TEST(stills_form_one_clip_and_lanes_take_turns)
+TEST(exif_orientations_and_mirrors_agree_with_ffmpeg)
 {
-    const ps_image picture = dead_leaves(20, 20, 1);
-    OK(ps_folder_make("set", &problem));
-    save_clip("set/1.y4m", 4, 1);
-    save_pgm("set/2.pgm", &picture);
-    save_pgm("set/3.PGM", &picture);
-    save_clip("set/10.y4m", 2, 1);
-    write_text("set/notes.txt", "not a picture");
-    ps_path_list inputs = {0};
-    OK(ps_inputs_add(&inputs, "set", &problem));
-    assert_string_equal(clips_played(&inputs, 1), "00001122");
-    assert_string_equal(clips_played(&inputs, 4), "01010202");
-    ps_path_list_free(&inputs);
+    const ps_image picture = dead_leaves(48, 32, 1);
+    save_pgm("plain.pgm", &picture);
+    expect_status(0, FFMPEG "-i plain.pgm -q 1 plain.jpg");
+    /* What each orientation asks for, by the standard. */
+    const char *filters[] = {"null",        "hflip",       "hflip,vflip", "vflip",
+                             "transpose=0", "transpose=1", "transpose=3", "transpose=2"};
+    const char *command = FFMPEG "-i plain.jpg";
+    for (int i = 0; i < 8; i++) {
+        save_with_orientation(text("%d.jpg", i), (uint8_t)(i + 1));
+        command = text("%s -vf %s %d.pgm", command, filters[i], i);
+    }
+    expect_status(0, text("%s && " FFMPEG "-i 6.jpg turned.pgm", command));
+    for (int i = 0; i < 9; i++) {
+        const ps_image ours = load_image(text("%d.jpg", i < 8 ? i : 6)),
+                       theirs = load_image(i < 8 ? text("%d.pgm", i) : "turned.pgm");
+        BETWEEN(mean_difference(&ours, &theirs), 0, 1);
+    }
+    expect_status(0, FFMPEG "-i plain.pgm -pix_fmt yuv420p -bsf:v "
+                            "h264_metadata=display_orientation=insert:flip=horizontal "
+                            "mirror.mp4 && " FFMPEG "-i mirror.mp4 mirror.pgm");
+    const ps_image ours = load_image("mirror.mp4"), theirs = load_image("mirror.pgm");
+    BETWEEN(mean_difference(&ours, &theirs), 0, 1);
+    AT_LEAST(mean_difference(&ours, &picture), 15);
+}
+
+TEST(pixels_are_made_square_and_transparency_and_combing_do_not_show)
+{
+    const ps_image picture = dead_leaves(96, 64, 1);
+    save_pgm("plain.pgm", &picture);
+    expect_status(0, FFMPEG
+                  "-i plain.pgm -vf scale=72:64,setsar=4/3 -c:v ffv1 wide.mkv "
+                  "-vf scale=96:48,setsar=3/4 -c:v ffv1 tall.mkv "
+                  "-vf 'split[a][b];[a]palettegen[p];[b][p]paletteuse=dither=none' palette.png "
+                  "-vf \"format=ya8,format=gbrap,geq=r='r(X,Y)':a='255*lt(X,48)'\" half.png "
+                  "-vf \"geq='if(mod(Y,2),255,p(X,Y))',setfield=tff\" -flags +ildct -pix_fmt "
+                  "yuv420p -qp 1 combed.mkv");
+    const char *names[] = {"wide.mkv", "tall.mkv", "palette.png", "combed.mkv"};
+    for (int i = 0; i < PS_COUNT(names); i++) {
+        const ps_image read = load_image(names[i]);
+        check_range_at(__FILE__, __LINE__, names[i], mean_difference(&read, &picture), 0,
+                       i == 2 ? 1 : 6);
+    }
+    const ps_image half = load_image("half.png");
+    for (int i = 0; i < 96 * 64; i++)
+        NEAR(half.pixels[i], i % 96 < 48 ? picture.pixels[i] : 128, 1);
+}
+
+static ps_reader_position read_through(const char *path, const char *setting, ps_image *last,
+                                       double *times)
+{
+    ps_reader *reader;
+    int status;
+    OK(ps_reader_open(&reader, path, &(ps_reading){.config = &config_with(setting, NULL)->source},
+                      &problem));
+    for (double time = -1; (status = ps_reader_next(reader, &problem)) > 0;) {
+        CHECK(ps_reader_tell(reader).at.time > time);
+        time = ps_reader_tell(reader).at.time;
+        if (times)
+            *times++ = time;
+        OK(ps_reader_grey(reader, last, &problem));
+    }
+    OK(status);
+    const ps_reader_position position = ps_reader_tell(reader);
+    ps_reader_close(reader);
+    return position;
+}
+
+TEST(time_follows_a_variable_rate_and_goes_on_when_files_are_joined)
+{
+    save_clip("clip.y4m", 6, 1);
+    expect_status(
+        0, FFMPEG
+        "-i clip.y4m -vf setpts=N*N -vsync vfr uneven.mkv -c:v libx264 -pix_fmt yuv420p a.ts "
+        "-c:v libx264 -s 128x96 -pix_fmt yuv444p10le b.ts && cat a.ts b.ts >joined.ts");
+    ps_image last;
+    double times[12] = {0};
+    assert_int_equal(read_through("uneven.mkv", NULL, &last, times).at.index, 5);
+    NEAR(times[4], 16 / 25.0, 1e-3);
+    assert_int_equal(read_through("joined.ts", NULL, &last, times).at.index, 11);
+    NEAR(times[11], 11 / 25.0, 1e-3);
+    CHECK(last.width == 128 && last.height == 96);
+}
+
+TEST(the_largest_stream_is_read_and_never_the_cover)
+{
+    save_clip("clip.y4m", 3, 1);
+    expect_status(0, FFMPEG
+                  "-i clip.y4m -map 0 -map 0 -map 0 -s:0 64x48 -s:2 640x480 -frames:2 1 -c:2 png "
+                  "-disposition:2 attached_pic three.mp4 -s 64x48 -frames 1 cover.png && " FFMPEG
+                  "-f lavfi -i sine=d=1 -i cover.png -map 0 -map 1 -c:v copy song.mp3");
+    ps_image last;
+    read_through("three.mp4", NULL, &last, NULL);
+    assert_int_equal(last.width, CLIP_WIDTH);
+    read_through("three.mp4", "source.stream=0", &last, NULL);
+    assert_int_equal(last.width, 64);
+    ps_reader *reader;
+    FAILS(ps_reader_open(&reader, "song.mp3", NULL, &problem), "holds no video");
+}
+
+TEST(a_damaged_file_gives_what_it_has_and_a_count)
+{
+    save_clip("clip.y4m", 30, 1);
+    expect_status(
+        0,
+        FFMPEG "-i clip.y4m -g 5 -movflags faststart v.mp4 -g 5 v.mkv -g 5 v.ts -g 5 -q 2 v.avi");
+    const char *names[] = {"v.mp4", "v.mkv", "v.ts", "v.avi"};
+    ps_image last;
+    for (int i = 0; i < PS_COUNT(names); i++) {
+        assert_int_equal(read_through(names[i], NULL, &last, NULL).damaged, 0);
+        size_t size;
+        char *file = read_file(names[i], &size);
+        write_file(text("cut-%s", names[i]), file, size / 2);
+        const ps_reader_position cut = read_through(text("cut-%s", names[i]), NULL, &last, NULL);
+        BETWEEN((double)cut.at.index, 5, 25);
+        AT_LEAST((double)cut.damaged, 1);
+        memset(file + size / 2, 0x55, 1500);
+        write_file(names[i], file, size);
+        const ps_reader_position hit = read_through(names[i], NULL, &last, NULL);
+        AT_LEAST((double)hit.at.index, 12);
+        if (!hit.damaged)
+            fail_at(__FILE__, __LINE__, "no damage was seen in %s", names[i]);
+    }
+}
+
+TEST(a_frame_is_found_again_by_seeking_or_by_counting)
+{
+    save_clip("clip.y4m", 30, 1);
+    expect_status(0, FFMPEG "-i clip.y4m -g 8 w.mp4 -g 8 w.mkv -g 8 w.h264");
+    const char *names[] = {"w.mp4", "w.mkv", "w.h264"};
+    for (int i = 0; i < PS_COUNT(names); i++) {
+        ps_reader *readers[2];
+        ps_image images[2];
+        for (int k = 0; k < 2; k++)
+            OK(ps_reader_open(&readers[k], names[i], NULL, &problem));
+        for (int frame = 0; frame <= 21; frame++)
+            assert_int_equal(ps_reader_next(readers[0], &problem), 1);
+        assert_int_equal(ps_reader_return(readers[1], ps_reader_tell(readers[0]).at, &problem), 1);
+        assert_int_equal(ps_reader_next(readers[1], &problem), 1);
+        for (int k = 0; k < 2; k++) {
+            assert_int_equal(ps_reader_next(readers[k], &problem), 1);
+            assert_int_equal(ps_reader_tell(readers[k]).at.index, 22);
+            NEAR(ps_reader_tell(readers[k]).at.time, 22 / 25.0, 1e-9);
+            OK(ps_reader_grey(readers[k], &images[k], &problem));
+        }
+        assert_memory_equal(images[0].pixels + 50 * images[0].stride,
+                            images[1].pixels + 50 * images[1].stride, CLIP_WIDTH);
+        ps_reader_close(readers[0]);
+        ps_reader_close(readers[1]);
+    }
 }
 
 TEST_MAIN(CASE(every_format_and_range_gives_the_same_grey), CASE(a_turned_video_comes_upright),
           CASE(delayed_frames_come_out_and_time_starts_at_zero),
-          CASE(stills_form_one_clip_and_lanes_take_turns))
+          CASE(exif_orientations_and_mirrors_agree_with_ffmpeg),
+          CASE(pixels_are_made_square_and_transparency_and_combing_do_not_show),
+          CASE(time_follows_a_variable_rate_and_goes_on_when_files_are_joined),
+          CASE(the_largest_stream_is_read_and_never_the_cover),
+          CASE(a_damaged_file_gives_what_it_has_and_a_count),
+          CASE(a_frame_is_found_again_by_seeking_or_by_counting))

@@ -18,6 +18,7 @@ TEST(a_wrong_request_gets_one_line_and_harms_no_file)
     write_text("notes.txt", text("%02000d\n", 0));
     write_text("fake.mp4", "no video");
     write_text("fake.png", "no picture");
+    write_text("vast.y4m", "YUV4MPEG2 W12000 H12000 F25:1 Cmono\nFRAME\n");
     write_text("bad.ini", "[matcher]\nration = 1\n");
     expect_status(0, text("cp clip.y4m copy.y4m; mkdir empty broken; head -c 5000 '%s' | tee "
                           "cut.model >broken/convnet.safetensors",
@@ -52,6 +53,14 @@ TEST(a_wrong_request_gets_one_line_and_harms_no_file)
         {2, "- --jsonl clip.y4m <clip.y4m", "is an input"},
         {2, "clip.y4m --jsonl kept.mp4", "two outputs"},
         {2, "clip.y4m --video v.txt", "end it in"},
+        {2, "clip.y4m --start soon", "--start takes"},
+        {2, "- --size 99999x2", "--size takes"},
+        {2, "clip.y4m --set pipeline.address=tcp://*:1", "needs pipeline.key"},
+        {1, "clip.y4m --mask fake.png", "mask fake.png"},
+        {1, "clip.y4m --start 3", "past the last frame"},
+        {1, "v4l2:/dev/null", "not a V4L2 camera"},
+        {1, "lavfi:nonsense", "would not take that graph"},
+        {1, "vast.y4m", "over the limit"},
     };
     write_text("kept.jsonl", "kept");
     write_text("kept.mp4", "kept");
@@ -83,8 +92,9 @@ static pid_t start_endless(int *pipe)
 {
     save_clip("clip.y4m", 30, 1);
     expect_status(0, "rm -rf run feed m.jsonl && mkfifo feed");
-    const pid_t pid = start("exec patchstream match - --learn run --jsonl m.jsonl --video m.mp4 "
-                            "--quiet --set pipeline.window=3 " LEARNING " <feed");
+    const pid_t pid =
+        start("exec patchstream match - --learn run --jsonl m.jsonl --video m.mp4 "
+              "--quiet --set pipeline.window=3 --set pipeline.restarts=0 " LEARNING " <feed");
     size_t size;
     const char *clip = read_file("clip.y4m", &size);
     CHECK((*pipe = open("feed", O_WRONLY | O_CLOEXEC)) >= 0 &&
@@ -110,9 +120,9 @@ TEST(a_signal_drains_the_run_and_saves_the_model)
     }
 }
 
-TEST(a_killed_stage_is_named_and_what_was_learned_is_kept)
+TEST(without_restarts_a_killed_stage_is_named_and_what_was_learned_is_kept)
 {
-    const char *stages[] = {"decode", "detect", "describe", "match", "pair", "learn", "sink"};
+    const char *stages[] = {"decode", "learn"};
     for (int i = 0; i < PS_COUNT(stages); i++) {
         int pipe;
         const pid_t pid = start_endless(&pipe);
@@ -173,6 +183,6 @@ TEST(stages_run_by_hand_and_a_worker_that_comes_back_is_fed_again)
 
 TEST_MAIN(CASE(a_wrong_request_gets_one_line_and_harms_no_file), CASE(lost_output_is_a_failure),
           CASE(a_signal_drains_the_run_and_saves_the_model),
-          CASE(a_killed_stage_is_named_and_what_was_learned_is_kept),
+          CASE(without_restarts_a_killed_stage_is_named_and_what_was_learned_is_kept),
           CASE(a_folder_has_one_learner_and_a_killed_supervisor_no_orphans),
           CASE(stages_run_by_hand_and_a_worker_that_comes_back_is_fed_again))

@@ -1,6 +1,7 @@
 #include "tests/support/program.h"
 
 #include <errno.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -78,20 +79,76 @@ void await_lines(const char *path, int lines)
     fail_at(__FILE__, __LINE__, "%s never had %d lines", path, lines);
 }
 
-pid_t stage_pid(pid_t group, const char *stage)
+const char *await_words(const char *path, const char *words)
+{
+    for (int tick = 0; tick < PATIENCE_TICKS; tick++, usleep(TICK_US)) {
+        ps_bytes file = {0};
+        const char *at = ps_file_read(path, SIZE_MAX, &file, &problem)
+                             ? NULL
+                             : strstr((const char *)file.data, words);
+        const char *rest = at ? text("%s", at + strlen(words)) : NULL;
+        ps_bytes_free(&file);
+        if (rest)
+            return rest;
+    }
+    fail_at(__FILE__, __LINE__, "%s never said '%s'", path, words);
+}
+
+pid_t find_stage(pid_t group, const char *stage)
 {
     ps_path_list processes = {0};
     OK(ps_path_list_add_folder(&processes, "/proc", &problem));
     pid_t found = 0;
     for (int i = 0; i < processes.count && !found; i++) {
         const pid_t pid = (pid_t)strtol(processes.paths[i] + strlen("/proc/"), NULL, 10);
+        ps_bytes about = {0};
+        const char *name = text("(ps-%s) ", stage), *at;
         if (pid > 0 && getpgid(pid) == group &&
-            !strcmp(read_file(text("/proc/%d/comm", pid), NULL), text("ps-%s\n", stage)))
+            !ps_file_read(text("/proc/%d/stat", pid), 4096, &about, &problem) &&
+            (at = strstr((const char *)about.data, name)) && at[strlen(name)] != 'Z')
             found = pid;
+        ps_bytes_free(&about);
     }
     ps_path_list_free(&processes);
-    CHECK(found);
     return found;
+}
+
+pid_t stage_pid(pid_t group, const char *stage)
+{
+    for (int tick = 0; tick < PATIENCE_TICKS && !kill(group, 0); tick++, usleep(TICK_US)) {
+        const pid_t found = find_stage(group, stage);
+        if (found)
+            return found;
+    }
+    fail_at(__FILE__, __LINE__, "there is no stage %s", stage);
+}
+
+int bind_loopback(int type, int *port)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    const int file = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+    CHECK(file >= 0 && !bind(file, (void *)&address, sizeof address) &&
+          !getsockname(file, (void *)&address, &(socklen_t){sizeof address}) &&
+          (type != SOCK_STREAM || !listen(file, 8)));
+    *port = ntohs(address.sin_port);
+    return file;
+}
+
+int free_port(void)
+{
+    int port;
+    close(bind_loopback(SOCK_STREAM, &port));
+    return port;
+}
+
+double end_figure(const char *path, const char *key)
+{
+    const char *end = strstr(read_file(path, NULL), "{\"type\":\"end\"");
+    json_t *record = end ? json_loads(end, 0, NULL) : NULL;
+    CHECK(json_is_number(json_object_get(record, key)));
+    const double value = json_number_value(json_object_get(record, key));
+    json_decref(record);
+    return value;
 }
 
 static void check_frame(const json_t *frames, size_t index)

@@ -3,6 +3,7 @@
 #define PS_TESTS_SUPPORT_PROGRAM_H
 
 #include <jansson.h>
+#include <sys/socket.h>
 #include <sys/types.h>
 
 #include "tests/support/check.h"
@@ -24,8 +25,19 @@ void expect_refusal(int status, const char *words, const char *command);
 /* Waits until the file has this many lines. */
 void await_lines(const char *path, int lines);
 
-/* The process of a stage in a running group. */
+/* The process of a stage in a running group. The first gives 0 if there is none. */
+pid_t find_stage(pid_t group, const char *stage);
 pid_t stage_pid(pid_t group, const char *stage);
+
+/* Waits until the file holds these words, and returns what follows them. */
+const char *await_words(const char *path, const char *words);
+
+/* A socket on a loopback port that the system chose; it listens, if it is a stream. */
+int bind_loopback(int type, int *port);
+int free_port(void);
+
+/* A number from the `end` record of a --jsonl file. */
+double end_figure(const char *path, const char *key);
 
 /* Reads a --jsonl file, checks all that the format promises, and returns its frame records. The
  * caller releases them with json_decref. */

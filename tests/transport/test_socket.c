@@ -3,6 +3,8 @@
 #include "transport/window.h"
 #include "transport/wire.h"
 
+static const ps_venue here = {"ipc://.", "", "", "", true};
+
 static int await(ps_socket *socket, ps_packet **packet, int *client)
 {
     int status;
@@ -16,7 +18,7 @@ TEST(chosen_sections_reach_a_server_which_knows_the_sender)
     ps_hub *hub;
     ps_socket *server, *client;
     ps_packet *sent, *got;
-    OK(ps_hub_create(&hub, "ipc://.", &problem));
+    OK(ps_hub_create(&hub, &here, (ps_span){0}, &problem));
     OK(ps_socket_open(&server, hub, PS_SERVER, 0, 0, &problem));
     OK(ps_socket_open(&client, hub, PS_CLIENT, 0, 300, &problem));
     OK(ps_packet_create(&sent, 4, 1234567890123, &problem));
@@ -40,8 +42,9 @@ TEST(malformed_messages_are_refused_one_by_one)
 {
     ps_hub *hub;
     ps_socket *inbox;
-    OK(ps_hub_create(&hub, "ipc://.", &problem));
+    OK(ps_hub_create(&hub, &here, (ps_span){0}, &problem));
     OK(ps_socket_open(&inbox, hub, PS_INBOX, 1, 0, &problem));
+    enum { V = PS_WIRE_VERSION, SIZE = sizeof(ps_wire_header) };
     void *context = zmq_ctx_new(), *peer = zmq_socket(context, ZMQ_PUSH);
     CHECK(!zmq_connect(peer, "ipc://./1"));
     const struct {
@@ -49,13 +52,13 @@ TEST(malformed_messages_are_refused_one_by_one)
         size_t size;
         const char *part, *words;
     } cases[] = {
-        {{"HTTP", 1, 0, 0, {0}}, 80, NULL, "did not come from"},
-        {{PS_WIRE_MAGIC, 2, 0, 0, {0}}, 80, NULL, "protocol version 2"},
-        {{PS_WIRE_MAGIC, 1, 0, 0, {0}}, 20, NULL, "damaged header"},
-        {{PS_WIRE_MAGIC, 1, 0, -1, {0}}, 80, NULL, "damaged header"},
-
-        {{PS_WIRE_MAGIC, 1, 0, 0, {9}}, 80, NULL, "lengths"},
-        {{PS_WIRE_MAGIC, 1, 0, 0, {0}}, 80, "extra", "several parts"},
+        {{"HTTP", V, 0, 0, 0, 0, {0}}, SIZE, NULL, "did not come from"},
+        {{PS_WIRE_MAGIC, 1, 0, 0, 0, 0, {0}}, SIZE, NULL, "protocol version 1"},
+        {{PS_WIRE_MAGIC, V, 0, 0, 0, 0, {0}}, 20, NULL, "damaged header"},
+        {{PS_WIRE_MAGIC, V, 0, -1, 0, 0, {0}}, SIZE, NULL, "damaged header"},
+        {{PS_WIRE_MAGIC, V, 0, 0, 0, 0, {9}}, SIZE, NULL, "lengths"},
+        {{PS_WIRE_MAGIC, V, 0, 0, 0, 1, {0}}, SIZE, NULL, "not shared"},
+        {{PS_WIRE_MAGIC, V, 0, 0, 0, 0, {0}}, SIZE, "extra", "several parts"},
     };
     for (int i = 0; i < PS_COUNT(cases); i++) {
         CHECK(zmq_send(peer, &cases[i].header, cases[i].size, cases[i].part ? ZMQ_SNDMORE : 0) > 0);
@@ -67,15 +70,52 @@ TEST(malformed_messages_are_refused_one_by_one)
     ps_hub_destroy(hub, false);
 }
 
-TEST(addresses_stay_on_this_host_and_harm_no_file)
+TEST(a_section_on_the_shelf_is_not_copied)
 {
-    OK(ps_address_check("tcp://127.0.0.1:5000", &problem));
-    FAILS(ps_address_check("tcp://*:5000", &problem), "must be");
-    FAILS(ps_address_check(text("ipc://%0120d", 0), &problem), "at most");
+    char shelf[1000] = "ten letter";
+    ps_packet *sent, *got;
+    zmq_msg_t message;
+    OK(ps_packet_create(&sent, 0, 0, &problem));
+    ps_packet_refer(sent, 3, (ps_span){shelf + 4, 900});
+    OK(ps_packet_encode(sent, PS_ALL_SECTIONS, (ps_span){shelf, sizeof shelf}, &message, &problem));
+    BETWEEN(zmq_msg_size(&message), 0, 200);
+    FAILS(ps_packet_decode(&got, &message, (ps_span){shelf, 903}, &problem), "not shared");
+    OK(ps_packet_decode(&got, &message, (ps_span){shelf, sizeof shelf}, &problem));
+    CHECK(ps_packet_section(got, 3).data == shelf + 4 && ps_packet_section(got, 3).size == 900);
+    zmq_msg_close(&message);
+    ps_packet_destroy(sent);
+    ps_packet_destroy(got);
+}
+
+/* Checks only: nothing is bound or connected. */
+static int check(const char *address, const char *key, const char *clients)
+{
+    return ps_venue_check(&(ps_venue){address, key, "", clients, true}, &problem);
+}
+
+TEST(only_loopback_goes_without_keys)
+{
+    OK(ps_keys_make("mine", &problem));
+    FAILS(ps_keys_make("mine", &problem), "exists");
+    write_text("saved.PUB", text("\xef\xbb\xbf# camera\r\n\r\n  PUBLIC=%.40s \r\n",
+                                 read_file("mine.pub", NULL) + 9));
+    OK(check("tcp://127.0.0.1:5000", "", ""));
+    OK(check("tcp://*:5000", "mine.key", "saved.PUB"));
+    FAILS(check("tcp://*:5000", "", ""), "needs pipeline.key");
+    FAILS(check("tcp://127.0.0.1.example:5000", "", ""), "needs pipeline.key");
+    FAILS(check("tcp://127.0.0.1:5000", "", "mine.pub"), "needs pipeline.key");
+    FAILS(check("tcp://*:5000", "mine.key", ""), "needs pipeline.clients");
+    FAILS(check("tcp://*:5000", "mine.pub", "mine.pub"), "no secret key");
+    FAILS(check("tcp://127.0.0.1:5000;x:1", "", ""), "must be");
+    FAILS(check(text("ipc://%0120d", 0), "", ""), "at most");
+}
+
+TEST(binding_harms_no_file)
+{
     ps_hub *hub;
     ps_socket *inbox;
     write_text("2", "mine");
-    OK(ps_hub_create(&hub, "ipc://.", &problem));
+    OK(ps_hub_create(&hub, &here, (ps_span){0}, &problem));
     FAILS(ps_socket_open(&inbox, hub, PS_INBOX, 2, 0, &problem), "would delete");
     ps_hub_destroy(hub, false);
     assert_string_equal(read_file("2", NULL), "mine");
@@ -89,16 +129,17 @@ TEST(a_window_gives_each_number_once_and_in_order)
     int64_t next = 0;
     for (int i = 0; i < PS_COUNT(arrivals); i++) {
         OK(ps_packet_create(&packet, 0, arrivals[i], &problem));
-        OK(ps_window_put(&window, packet, &problem));
+        ps_window_put(&window, arrivals[i], packet);
         for (; (packet = ps_window_take(&window)); ps_packet_destroy(packet))
             assert_int_equal(ps_packet_number(packet), next++);
     }
     assert_int_equal(next, 5);
     OK(ps_packet_create(&packet, 0, 5 + PS_MAX_WINDOW, &problem));
-    FAILS(ps_window_put(&window, packet, &problem), "while frame 5 was awaited");
+    ps_window_put(&window, 5 + PS_MAX_WINDOW, packet);
+    CHECK(!ps_window_take(&window));
 }
 
 TEST_MAIN(CASE(chosen_sections_reach_a_server_which_knows_the_sender),
           CASE(malformed_messages_are_refused_one_by_one),
-          CASE(addresses_stay_on_this_host_and_harm_no_file),
-          CASE(a_window_gives_each_number_once_and_in_order))
+          CASE(a_section_on_the_shelf_is_not_copied), CASE(only_loopback_goes_without_keys),
+          CASE(binding_harms_no_file), CASE(a_window_gives_each_number_once_and_in_order))

@@ -1,0 +1,31 @@
+/* What the names that users give stand for. */
+#ifndef PS_MEDIA_INPUT_H
+#define PS_MEDIA_INPUT_H
+
+#include "core/config.h"
+#include "core/file.h"
+
+typedef enum {
+    PS_INPUT_FILE,
+    PS_INPUT_PIPE,   /* standard input, or anything else that can be read only once */
+    PS_INPUT_CAMERA, /* /dev/videoN or v4l2:PATH */
+    PS_INPUT_GRAPH,  /* lavfi:GRAPH */
+    PS_INPUT_WEB,    /* http: or https:, which wait for their reader */
+    PS_INPUT_STREAM, /* rtsp:, udp: and the like, which do not */
+} ps_input_kind;
+
+/* A file of that name comes before any other reading of it. */
+ps_input_kind ps_input_kind_of(const char *name);
+
+/* Whether it is live, as far as its name tells. */
+bool ps_input_is_live(const char *name, const ps_source_config *config);
+
+/* The name without the password of a URL, for messages and records. Release it with free. */
+char *ps_input_public_name(const char *name);
+
+/* Appends an input to a list; or, in natural order, a folder's videos and images, or the files that
+ * match a glob or a pattern such as %04d.png. The numbers that such a sequence leaves out are added
+ * to `*missing`, if that is given. */
+int ps_inputs_add(ps_path_list *inputs, const char *name, int64_t *missing, ps_error *error);
+
+#endif

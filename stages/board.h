@@ -1,0 +1,21 @@
+/* What outlives a stage: memory that the supervisor shares with them all. A stage that is run by
+ * hand has one to itself. */
+#ifndef PS_STAGES_BOARD_H
+#define PS_STAGES_BOARD_H
+
+#include <stdatomic.h>
+
+#include "stages/sink/ledger.h"
+
+struct ps_board {
+    struct {
+        atomic_llong beats; /* rises while the stage is in good health */
+        ps_error last_words;
+    } stages[PS_STAGE_NUMBERS];
+    atomic_llong written, learned; /* rise as matching and learning get further */
+    atomic_llong restarts;
+    atomic_bool over; /* the outputs are complete */
+    ps_ledger ledger;
+};
+
+#endif

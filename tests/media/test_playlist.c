@@ -1,0 +1,82 @@
+#include "media/playlist.h"
+#include "tests/support/pictures.h"
+
+/* Each frame as its clip's digit, or with `indices` as its own. */
+static const char *played(const char *name, int lanes, bool indices, const ps_config *config)
+{
+    ps_path_list inputs = {0};
+    ps_playlist *playlist;
+    ps_playlist_frame frame;
+    OK(ps_inputs_add(&inputs, name, NULL, &problem));
+    OK(ps_playlist_open(&playlist,
+                        &(ps_playlist_setup){&inputs, {.config = &config->source}, .lanes = lanes},
+                        &problem));
+    const char *order = "";
+    int status;
+    while ((status = ps_playlist_next(playlist, &frame, &problem)) > 0)
+        order = text("%s%d", order, (int)(indices ? frame.mark.at.index : frame.mark.clip));
+    ps_playlist_close(playlist);
+    ps_path_list_free(&inputs);
+    return status ? problem.message : order;
+}
+
+TEST(stills_form_one_clip_lanes_take_turns_and_frames_are_chosen_in_each)
+{
+    const ps_image picture = dead_leaves(20, 20, 1);
+    OK(ps_folder_make("set", &problem));
+    save_clip("set/1.y4m", 4, 1);
+    save_pgm("set/2.pgm", &picture);
+    save_pgm("set/3.PGM", &picture);
+    save_clip("set/10.y4m", 2, 1);
+    save_clip("nine.y4m", 9, 1);
+    write_text("set/notes.txt", "not a picture");
+    assert_string_equal(played("set", 1, false, config_with(NULL)), "00001122");
+    assert_string_equal(played("set", 4, false, config_with(NULL)), "01010202");
+    assert_string_equal(
+        played("set", 1, false, config_with("source.start=1", "source.every=2", NULL)), "0012");
+    assert_string_equal(
+        played("nine.y4m", 1, true, config_with("source.start=2", "source.every=3", NULL)), "258");
+    assert_string_equal(played("nine.y4m", 1, true, config_with("source.start=0.24s", NULL)),
+                        "678");
+    CHECK(
+        strstr(played("nine.y4m", 1, true, config_with("source.start=9", NULL)), "past the last"));
+}
+
+static const char *listed(const char *name, int64_t *missing)
+{
+    ps_path_list inputs = {0};
+    const char *names = ps_inputs_add(&inputs, name, missing, &problem) ? problem.message : "";
+    for (int i = 0; i < inputs.count; i++)
+        names = text("%s %s", names, inputs.paths[i]);
+    ps_path_list_free(&inputs);
+    return names;
+}
+
+TEST(patterns_are_in_natural_order_and_go_on_past_a_gap)
+{
+    const char *names[] = {"f100.png", "f009.png", "F10.png", "f7.png",
+                           "f012.png", "g[1].png", "50%d.png"};
+    for (int i = 0; i < PS_COUNT(names); i++)
+        write_text(names[i], "");
+    int64_t missing = 0;
+    assert_string_equal(listed("[fF]*.png", NULL), " f7.png f009.png F10.png f012.png f100.png");
+    assert_string_equal(listed("f%03d.png", &missing), " f7.png f009.png f012.png f100.png");
+    assert_int_equal(missing, 1 + 2 + 87);
+    assert_string_equal(listed("g[1].png", NULL), " g[1].png");
+    assert_string_equal(listed("50%d.png", NULL), " 50%d.png");
+    assert_string_equal(listed("h*.png", NULL), "no file matches h*.png");
+}
+
+TEST(a_file_comes_before_a_protocol_and_a_password_is_not_shown)
+{
+    assert_int_equal(ps_input_kind_of("lavfi:x"), PS_INPUT_GRAPH);
+    write_text("lavfi:x", "");
+    assert_int_equal(ps_input_kind_of("lavfi:x"), PS_INPUT_FILE);
+    char *name = ps_input_public_name("RTSP://me:p@ss@camera:554/a@b");
+    assert_string_equal(name, "RTSP://me@camera:554/a@b");
+    free(name);
+}
+
+TEST_MAIN(CASE(stills_form_one_clip_lanes_take_turns_and_frames_are_chosen_in_each),
+          CASE(patterns_are_in_natural_order_and_go_on_past_a_gap),
+          CASE(a_file_comes_before_a_protocol_and_a_password_is_not_shown))

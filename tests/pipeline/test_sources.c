@@ -1,0 +1,258 @@
+/* Cameras' stand-ins, raw frames, network servers on loopback, masks and odd pictures. */
+#include <netinet/in.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "tests/support/pictures.h"
+#include "tests/support/program.h"
+
+#define MATCH                                                                                      \
+    "patchstream match --model fast --keypoints 60 --set detector.double_below=0 --jsonl m.jsonl "
+
+enum { TS_BLOCK = 7 * 188 };
+
+static json_t *run(const char *command, size_t count)
+{
+    expect_status(0, command);
+    json_t *frames = read_frames("m.jsonl");
+    assert_int_equal(json_array_size(frames), count);
+    return frames;
+}
+
+static json_int_t whole(const json_t *frames, size_t frame, const char *name)
+{
+    return json_integer_value(field(frames, frame, name));
+}
+
+TEST(raw_frames_and_odd_names_give_what_the_video_does)
+{
+    save_clip("clip.y4m", 9, 1);
+    json_t *wanted = run(
+        "ffmpeg -v error -i clip.y4m -f rawvideo -pix_fmt bgr24 clip.raw && " MATCH "clip.y4m", 9);
+    const char *commands[] = {
+        "cat clip.raw | " MATCH
+        "--start 2 --every 3 --frames 2 --size 240x180 --format bgr24 --rate 50 -",
+        "cp clip.y4m './-a b:\"1%d\" é.y4m' && " MATCH "--start 2 --every 3 --frames 2 -- -a*"};
+    for (int i = 0; i < 2; i++) {
+        json_t *got = run(commands[i], 2);
+        CHECK(whole(got, 1, "source_frame") == 5 &&
+              json_equal(field(got, 1, "keypoints"), field(wanted, 5, "keypoints")));
+        NEAR(json_number_value(field(got, 1, "time")), i ? 0.2 : 0.1, 1e-6);
+        assert_string_equal(json_string_value(field(got, 1, "source")),
+                            i ? "-a b:\"1%d\" é.y4m" : "-");
+        CHECK(!field(got, 1, "clock"));
+        json_decref(got);
+    }
+    json_decref(wanted);
+    expect_refusal(1, "raw frames need --size", "cat clip.raw | " MATCH "-");
+    expect_refusal(
+        1, "index at the end",
+        "ffmpeg -v error -stream_loop 3 -i clip.y4m -qp 0 late.mp4 && cat late.mp4 | " MATCH "-");
+}
+
+TEST(a_live_source_is_paced_and_drops_what_cannot_be_matched)
+{
+    json_t *got = run(MATCH "--frames 5 lavfi:testsrc2=s=160x120:r=10", 5);
+    const double now = ps_unix_seconds(), last = json_number_value(field(got, 4, "clock"));
+    BETWEEN(last, now - 100, now);
+    AT_LEAST(last - json_number_value(field(got, 0, "clock")), 0.39);
+    json_decref(got);
+
+    save_clip("clip.y4m", 100, 1);
+    expect_status(
+        0,
+        "ffmpeg -v error -y -i clip.y4m -f rawvideo clip.raw && patchstream match clip.raw --live "
+        "--size 240x180 --rate 5000 --jsonl m.jsonl");
+    AT_LEAST(end_figure("m.jsonl", "dropped"), 10);
+    assert_int_equal((int)(end_figure("m.jsonl", "dropped") + end_figure("m.jsonl", "frames")),
+                     100);
+    json_decref(read_frames("m.jsonl"));
+}
+
+TEST(a_mask_keeps_points_out_of_matching_and_learning)
+{
+    save_clip("clip.y4m", 8, 1);
+    uint8_t half[2] = {255, 0};
+    save_pgm("mask.pgm", &(ps_image){half, 2, 1, 2});
+    json_t *got = run(MATCH "clip.y4m --mask mask.pgm --keypoints 20", 8);
+    const json_t *keypoints = field(got, 3, "keypoints");
+    assert_int_equal(json_array_size(keypoints), 20);
+    for (size_t j = 0; j < 20; j++)
+        BETWEEN(number_at(keypoints, j, 0) + 4 * number_at(keypoints, j, 2), 0, CLIP_WIDTH / 2.0);
+    json_decref(got);
+    /* With all but a sliver masked there is nothing to learn from. */
+    uint8_t sliver[100] = {255};
+    save_pgm("mask.pgm", &(ps_image){sliver, 100, 1, 100});
+    expect_refusal(1, "only 0 pairs",
+                   "patchstream learn clip.y4m --mask mask.pgm --from random --out run");
+}
+
+TEST(pictures_of_any_size_and_content_get_a_record)
+{
+    const int sizes[][2] = {{1, 1},   {3, 4001}, {333, 77}, {7680, 4320},
+                            {64, 64}, {64, 64},  {64, 64}};
+    for (int i = 0; i < PS_COUNT(sizes); i++) {
+        const int width = sizes[i][0], height = sizes[i][1];
+        uint8_t *pixels = scratch((size_t)width, (size_t)height);
+        for (int k = 0; i > 4 && k < 64 * 64; k++) /* one blob */
+            pixels[k] =
+                (uint8_t)(200 * expf(-powf(hypotf((float)(k % 64) - 30, (float)(k >> 6) - 33) / 6,
+                                           2)) +
+                          (float)(k % 64) / 2);
+        save_pgm(text("odd%d.pgm", i + (i > 2)), &(ps_image){pixels, width, height, width});
+    }
+    json_t *got =
+        run(MATCH "odd%d.pgm --video odd.mp4 --set detector.reduce_above=500000 --keypoints 1", 7);
+    CHECK(strstr(read_file("err.txt", NULL), "1 are missing"));
+    for (size_t i = 0; i < 7; i++)
+        CHECK(whole(got, i, "width") == sizes[i][0] && whole(got, i, "height") == sizes[i][1] &&
+              json_array_size(field(got, i, "keypoints")) == (i > 4));
+    json_decref(got);
+}
+
+typedef struct {
+    const char *data;
+    size_t size;
+} stream;
+
+static void hear_request(int client, char request[2048])
+{
+    size_t size = 0;
+    *request = 0;
+    while (!strstr(request, "\r\n\r\n") && size < 2047 && read(client, request + size, 1) == 1)
+        request[++size] = 0;
+}
+
+/* The first connection breaks off halfway. */
+static void serve_http(int client, int connection, stream s)
+{
+    char request[2048];
+    hear_request(client, request);
+    dprintf(client, "HTTP/1.0 200 OK\r\nContent-Length: %zu\r\n\r\n", s.size);
+    (void)ps_write_all(client, s.data, connection ? s.size : s.size / 2);
+}
+
+/* MPEG-TS in RTP, on the same connection. It plays twice, and then is silent. */
+static void serve_rtsp(int client, int connection, stream s)
+{
+    static const char description[] = "v=0\r\ns=test\r\nt=0 0\r\nm=video 0 RTP/AVP 33\r\n";
+    char request[2048] = "";
+    while (strncmp(request, "PLAY", 4) != 0) {
+        hear_request(client, request);
+        const char *number = strstr(request, "CSeq:");
+        if (!number || connection > 1)
+            pause();
+        const bool describe = !strncmp(request, "DESCRIBE", 8);
+        dprintf(
+            client,
+            "RTSP/1.0 200 OK\r\n%.*s\r\nSession: 1\r\nTransport: RTP/AVP/TCP;interleaved=0-1\r\n"
+            "Content-Length: %zu\r\n\r\n%s",
+            number ? (int)strcspn(number, "\r") : 0, number ? number : "",
+            describe ? strlen(description) : 0, describe ? description : "");
+    }
+    for (size_t at = 0, count = 0; at + TS_BLOCK <= s.size; at += TS_BLOCK, count++, usleep(4000)) {
+        const uint8_t header[16] = {'$',  0,  (TS_BLOCK + 12) >> 8,  (TS_BLOCK + 12) & 255,
+                                    0x80, 33, (uint8_t)(count >> 8), (uint8_t)count};
+        (void)(ps_write_all(client, header, sizeof header) &&
+               ps_write_all(client, s.data + at, TS_BLOCK));
+    }
+}
+
+static stream make_stream(void)
+{
+    stream s;
+    save_clip("clip.y4m", 40, 1);
+    expect_status(0, "ffmpeg -v error -y -i clip.y4m -g 4 -q 3 clip.ts");
+    s.data = read_file("clip.ts", &s.size);
+    return s;
+}
+
+static pid_t fork_helper(void)
+{
+    const pid_t pid = fork();
+    CHECK(pid >= 0);
+    if (!pid && (prctl(PR_SET_PDEATHSIG, SIGKILL) || signal(SIGPIPE, SIG_IGN) == SIG_ERR))
+        _exit(1);
+    return pid;
+}
+
+static pid_t start_server(void (*serve)(int, int, stream), stream s, int *port)
+{
+    const int listener = bind_loopback(SOCK_STREAM, port);
+    const pid_t pid = fork_helper();
+    for (int connection = 0; !pid; connection++) {
+        const int client = accept(listener, NULL, NULL);
+        serve(client, connection, s);
+        close(client);
+    }
+    close(listener);
+    return pid;
+}
+
+static void stop(pid_t helper)
+{
+    CHECK(!kill(helper, SIGKILL) && finish(helper) == 128 + SIGKILL);
+}
+
+TEST(a_file_over_http_is_whole_though_the_link_breaks)
+{
+    int port;
+    const pid_t server = start_server(serve_http, make_stream(), &port);
+    json_t *got = run(text(MATCH "http://me:secret@127.0.0.1:%d/clip.ts", port), 40);
+    CHECK(whole(got, 39, "source_frame") == 39 &&
+          strstr(read_file("err.txt", NULL), "trying again"));
+    CHECK(!strstr(read_file("m.jsonl", NULL), "secret") &&
+          !strstr(read_file("err.txt", NULL), "secret"));
+    json_decref(got);
+    stop(server);
+}
+
+TEST(rtsp_reconnects_backs_off_and_gives_up)
+{
+    int port;
+    const pid_t server = start_server(serve_rtsp, make_stream(), &port);
+    expect_status(
+        1,
+        text(MATCH "rtsp://127.0.0.1:%d/live --set source.timeout=1 --set source.retries=2", port));
+    const char *said = read_file("err.txt", NULL), *records = read_file("m.jsonl", NULL);
+    CHECK(strstr(said, "timed out after 1 s; trying again in 0.5 s") &&
+          strstr(said, "did not come back"));
+    const char *last = records;
+    for (const char *next; (next = strstr(last + 1, "\"source_frame\":"));)
+        last = next;
+    AT_LEAST(strtod(last + strlen("\"source_frame\":"), NULL), 60);
+    CHECK(strstr(records, "\"clock\":") && !strstr(records, "\"end\""));
+    expect_refusal(1, "timed out after 0.2 s",
+                   text(MATCH "rtsp://127.0.0.1:%d/ --set source.timeout=0.2", port));
+    stop(server);
+}
+
+TEST(udp_is_joined_halfway)
+{
+    const stream s = make_stream();
+    int port, own;
+    const int sender = bind_loopback(SOCK_DGRAM, &own);
+    close(bind_loopback(SOCK_DGRAM, &port));
+    const char *command = text(MATCH "'udp://127.0.0.1:%d?localaddr=127.0.0.1' --frames 10", port);
+    expect_refusal(1, "timed out", text("%s --set source.timeout=0.2", command));
+    const struct sockaddr_in to = {
+        .sin_family = AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}};
+    const pid_t helper = fork_helper();
+    for (size_t at = 0; !helper;
+         at = at + 2 * (size_t)TS_BLOCK > s.size ? 0 : at + TS_BLOCK, usleep(8000))
+        sendto(sender, s.data + at, TS_BLOCK, 0, (const void *)&to, sizeof to);
+    json_t *got = run(command, 10);
+    AT_LEAST(end_figure("m.jsonl", "matches"), 100);
+    json_decref(got);
+    stop(helper);
+    close(sender);
+}
+
+TEST_MAIN(CASE(raw_frames_and_odd_names_give_what_the_video_does),
+          CASE(a_live_source_is_paced_and_drops_what_cannot_be_matched),
+          CASE(a_mask_keeps_points_out_of_matching_and_learning),
+          CASE(pictures_of_any_size_and_content_get_a_record),
+          CASE(a_file_over_http_is_whole_though_the_link_breaks),
+          CASE(rtsp_reconnects_backs_off_and_gives_up), CASE(udp_is_joined_halfway))

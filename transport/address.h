@@ -1,0 +1,35 @@
+/* Where stages meet, and with which keys. */
+#ifndef PS_TRANSPORT_ADDRESS_H
+#define PS_TRANSPORT_ADDRESS_H
+
+#include "transport/keys.h"
+
+enum { PS_URL_SIZE = 320 };
+
+/* The address is ipc://FOLDER, where endpoint n is a socket file named n; or tcp://HOST:PORT, which
+ * has only endpoint 0, a server. The paths of keys may be empty, and matter only over TCP. */
+typedef struct {
+    const char *address;
+    const char *key, *server_key, *clients;
+    bool serving;
+} ps_venue;
+
+bool ps_address_is_tcp(const char *address);
+
+int ps_address_url(const char *address, int endpoint, bool binding, char url[PS_URL_SIZE],
+                   ps_error *error);
+
+typedef struct {
+    bool encrypted;
+    ps_key_pair own;
+    ps_bytes peers; /* the server's public key, or those of the clients that it admits */
+} ps_credentials;
+
+/* Checks the address, and reads the keys. Anything but loopback is refused without them. Release
+ * `peers` in any case. */
+int ps_venue_open(const ps_venue *venue, ps_credentials *credentials, ps_error *error);
+
+/* The same, keeping nothing. */
+int ps_venue_check(const ps_venue *venue, ps_error *error);
+
+#endif

@@ -1,0 +1,27 @@
+/* CURVE keys in files, and the check of a client's key. */
+#ifndef PS_TRANSPORT_KEYS_H
+#define PS_TRANSPORT_KEYS_H
+
+#include "core/file.h"
+
+enum { PS_KEY_BYTES = 32 };
+
+typedef struct {
+    uint8_t public_key[PS_KEY_BYTES], secret_key[PS_KEY_BYTES];
+} ps_key_pair;
+
+/* Writes NAME.key, which only its owner may read, and NAME.pub. Neither may exist. */
+int ps_keys_make(const char *name, ps_error *error);
+
+int ps_keys_read_pair(const char *path, ps_key_pair *pair, ps_error *error);
+
+/* Appends the public keys of a file, or of a folder's .pub files. There must be one. */
+int ps_keys_read_public(const char *path, ps_bytes *keys, ps_error *error);
+
+/* Answers a ZeroMQ context's requests for authentication, without which it admits any key. The keys
+ * are borrowed. Stop it after the context has been shut down, and before that is ended. */
+typedef struct ps_doorman ps_doorman;
+int ps_doorman_start(ps_doorman **doorman, void *context, const ps_bytes *keys, ps_error *error);
+void ps_doorman_stop(ps_doorman *doorman);
+
+#endif
