@@ -14,7 +14,8 @@ struct ps_board {
     } stages[PS_STAGE_NUMBERS];
     atomic_llong written, learned; /* rise as matching and learning get further */
     atomic_llong restarts;
-    atomic_bool over; /* the outputs are complete */
+    atomic_llong newest_version; /* of the weights, that a frame may have been stamped with */
+    atomic_bool over;            /* the outputs are complete */
     ps_ledger ledger;
 };
 
