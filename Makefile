@@ -1,22 +1,26 @@
-# make          build build/patchstream; installs nothing
+# make          build build/patchstream and libpatchstream; installs nothing
+# make install  copy them under DESTDIR/PREFIX; `make uninstall` takes them away
+# make deb      build a Debian package
 # make demo     install what is missing, build, and run the whole loop on VIDEO or a sample clip
 # make test     install what is missing, and run the tests
 # make sanitize the tests again, under AddressSanitizer and UndefinedBehaviorSanitizer
 # make lint     formatting and static analysis; `make format` mends the formatting
-# make bench    time each kernel beside its plain C twin
+# make bench    time the kernels, the stages and the whole, each beside its peer
+# make fuzz     run libFuzzer on each reader of outside bytes
 
 BUILD ?= build
 CFLAGS ?= -O3 -g
 JOBS ?= $(shell nproc)
 
-PACKAGES := libavformat libavcodec libswscale libavutil libzmq openblas inih jansson zlib
+LIBRARY_PACKAGES := openblas inih jansson zlib
+PACKAGES := libavformat libavcodec libswscale libavutil libzmq libmicrohttpd sqlite3 $(LIBRARY_PACKAGES)
 LANGUAGE := -std=c11 -D_GNU_SOURCE -I.
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 # Nothing reads the errno or the exception flags of arithmetic, and keeping them stops loops from
 # vectorising. No value changes.
 FLOATS := -fno-math-errno -fno-trapping-math -ffp-contract=off
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(FLOATS) -pthread \
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(FLOATS) -pthread -fPIC -fno-semantic-interposition \
 	$(CPPFLAGS) $(CFLAGS) $(ISA) -MMD -MP
 LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lvl -lm -pthread
 
@@ -30,18 +34,19 @@ SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 ifeq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),)
 SOURCES := $(filter-out %_avx2.c %_avx512.c,$(SOURCES))
 endif
+ASSETS := $(BUILD)/presets.o $(BUILD)/models.o $(BUILD)/page.o
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out pipeline/main.c,$(SOURCES))) \
-	$(BUILD)/presets.o $(BUILD)/models.o
+	$(ASSETS)
 ARCHIVE := $(BUILD)/internal.a
 
 .PHONY: all libraries demo clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/patchstream
+all: $(BUILD)/patchstream $(BUILD)/libpatchstream.so $(BUILD)/libpatchstream.a
 
 libraries:
-	@pkg-config --exists $(PACKAGES) || { \
+	@pkg-config --exists $(PACKAGES) libavdevice || { \
 		echo "Libraries are missing. On Debian 12, .ci/install build installs them." >&2; exit 1; }
 
 $(BUILD)/patchstream: $(BUILD)/pipeline/main.o $(ARCHIVE)
@@ -59,12 +64,14 @@ $(BUILD)/%.o: %.c Makefile | libraries
 # The folders are prerequisites too, so that a removed file is noticed.
 $(BUILD)/presets.o: configs $(sort $(wildcard configs/*.ini))
 $(BUILD)/models.o: descriptors/models $(sort $(wildcard descriptors/models/*.safetensors))
+$(BUILD)/page.o: $(addprefix stages/sink/view/,page.html style.css script.js)
+$(BUILD)/page.o: TABLE := ps_view_assets
 $(BUILD)/presets.o: TABLE := ps_presets
 $(BUILD)/models.o: TABLE := ps_shipped_models
-$(BUILD)/presets.o $(BUILD)/models.o: core/embed.sh core/assets.h
+$(ASSETS): core/embed.sh core/assets.h
 	@mkdir -p $(@D)
-	@core/embed.sh $(TABLE) $(filter %.ini %.safetensors,$^) > $(@:.o=.c)
-	@$(CC) $(LANGUAGE) $(CFLAGS) -c -o $@ $(@:.o=.c)
+	@core/embed.sh $(TABLE) $(filter %.ini %.safetensors %.html %.css %.js,$^) > $(@:.o=.c)
+	@$(CC) $(LANGUAGE) $(CFLAGS) -fPIC -c -o $@ $(@:.o=.c)
 
 SAMPLE := /usr/lib/python3/dist-packages/imageio/resources/images/cockatoo.mp4
 export VIDEO
@@ -80,5 +87,6 @@ demo:
 clean:
 	rm -rf $(BUILD)
 
+include pipeline/packaging/rules.mk
 -include tests/rules.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,4 +1,5 @@
-/* Files of the source tree that are built into the program: presets and shipped models. */
+/* Files of the source tree that are built into the program: presets, shipped models and the
+ * viewer's page. */
 #ifndef PS_CORE_ASSETS_H
 #define PS_CORE_ASSETS_H
 
@@ -11,8 +12,8 @@ typedef struct {
     size_t size;
 } ps_asset;
 
-/* Both end with a NULL name. The build generates them with embed.sh. */
-extern const ps_asset ps_presets[], ps_shipped_models[];
+/* Each ends with a NULL name. The build generates them with embed.sh. */
+extern const ps_asset ps_presets[], ps_shipped_models[], ps_view_assets[];
 
 static inline const ps_asset *ps_asset_find(const ps_asset *assets, const char *name)
 {

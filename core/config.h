@@ -46,6 +46,7 @@ enum {
     PS_OPTIMIZER_COUNT,
 };
 
+enum { PS_HOLD_NO, PS_HOLD_YES, PS_HOLD_AUTO };
 enum { PS_TRANSPORT_TCP, PS_TRANSPORT_UDP };
 
 typedef struct {
@@ -122,6 +123,13 @@ typedef struct {
         int precision;
     } describer;
     ps_matcher_config matcher;
+    struct {
+        float motion;
+        int neighbours;
+    } colmap;
+    struct {
+        int hold;
+    } view;
     ps_mining_config mining;
     struct {
         int replay, held_out, steps, publish_every;

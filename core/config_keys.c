@@ -114,6 +114,14 @@ const ps_config_key ps_config_keys[] = {
     {KEY(matcher.rbm_limit), REAL(0, 100), "0.5",
      "The veto falls on scores above this share of the mean score of unrelated patches."},
 
+    {KEY(colmap.motion), REAL(0, 10), "0.03",
+     "A frame is a keyframe once its tracks have moved this share of its diagonal since the last."},
+    {KEY(colmap.neighbours), INTEGER(1, 1000), "4",
+     "A keyframe is matched with this many before it, and then at doubling gaps."},
+
+    {KEY(view.hold), CHOICE("no|yes|auto"), "auto",
+     "Keep the page up after the last frame, until Ctrl-C; `auto` does so at a terminal."},
+
     {KEY(mining.min_gap), INTEGER(1, 1000), "2",
      "The fewest frames between the two patches of a positive pair."},
     {KEY(mining.max_gap), INTEGER(1, 1000), "60",

@@ -129,6 +129,14 @@ int ps_model_start(ps_model **out, const char *name, const ps_config *config, bo
                      training || fresh ? prepare_for_training(model, config, error) : PS_OK);
 }
 
+int ps_model_start_scorer(ps_model **model, const ps_config *config, ps_error *error)
+{
+    const char *name = strcmp(config->describer.rbm, "auto") ? config->describer.rbm : "rbm";
+    PS_TRY(ps_model_start(model, name, config, false, error));
+    return (*model)->rbm ? PS_OK
+                         : PS_REFUSE(error, "describer.rbm must name an RBM, and %s is none", name);
+}
+
 int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error)
 {
     ps_tensors *tensors;

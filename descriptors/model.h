@@ -33,6 +33,9 @@ int ps_model_open(ps_model **model, const char *name, ps_error *error);
 int ps_model_start(ps_model **model, const char *name, const ps_config *config, bool training,
                    ps_error *error);
 
+/* The model that describer.rbm names. After a failure too, destroy it. */
+int ps_model_start_scorer(ps_model **model, const ps_config *config, ps_error *error);
+
 /* An untrained convnet. */
 int ps_model_create(ps_model **model, const ps_network_config *config, uint64_t seed,
                     ps_error *error);

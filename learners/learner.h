@@ -31,6 +31,11 @@ typedef struct {
     bool reproducible; /* the RBM's share is reckoned in multiply-adds, and not by the clock */
 } ps_pace;
 
+/* Makes the config name the models that a learner in this folder starts from, which are its own if
+ * it has saved any, and opens them. After a failure too, destroy them. */
+int ps_learner_models(const char *folder, ps_config *config, ps_model **model, ps_model **rbm,
+                      ps_error *error);
+
 /* Trains a borrowed convnet and RBM. Creates the folder, locks it against other learners, and
  * resumes from the state in it, if there is one. */
 int ps_learner_open(ps_learner **learner, ps_model *model, ps_model *rbm, const ps_config *config,

@@ -2,14 +2,40 @@
 
 #include <libavcodec/avcodec.h>
 #include <libavutil/base64.h>
+#include <libswscale/swscale.h>
 
-static bool encode(AVCodecContext *encoder, AVFrame *frame, const ps_image *image, AVPacket *packet)
+#include "media/ffmpeg.h"
+
+enum { JPEG_QUANTISER = 2 };
+
+static bool fill_frame(AVFrame *frame, enum AVCodecID codec, const ps_image *image)
 {
-    frame->width = encoder->width = image->width;
-    frame->height = encoder->height = image->height;
-    frame->format = encoder->pix_fmt = AV_PIX_FMT_GRAY8;
-    frame->data[0] = (uint8_t *)image->pixels; /* copied, since the frame does not own it */
-    frame->linesize[0] = (int)image->stride;
+    frame->width = image->width;
+    frame->height = image->height;
+    frame->format = codec == AV_CODEC_ID_MJPEG ? AV_PIX_FMT_YUVJ420P : AV_PIX_FMT_GRAY8;
+    if (codec != AV_CODEC_ID_MJPEG) {
+        frame->data[0] = (uint8_t *)image->pixels; /* copied, since the frame does not own it */
+        frame->linesize[0] = (int)image->stride;
+        return true;
+    }
+    frame->quality = JPEG_QUANTISER * FF_QP2LAMBDA;
+    struct SwsContext *scaler =
+        sws_getContext(image->width, image->height, AV_PIX_FMT_RGB24, image->width, image->height,
+                       frame->format, SWS_BILINEAR, NULL, NULL, NULL);
+    const bool filled =
+        scaler && av_frame_get_buffer(frame, 0) >= 0 &&
+        sws_scale(scaler, (const uint8_t *[4]){image->pixels}, (int[4]){(int)image->stride}, 0,
+                  image->height, frame->data, frame->linesize) > 0;
+    sws_freeContext(scaler);
+    return filled;
+}
+
+static bool encode(AVCodecContext *encoder, const AVFrame *frame, AVPacket *packet)
+{
+    encoder->width = frame->width;
+    encoder->height = frame->height;
+    encoder->pix_fmt = frame->format;
+    encoder->flags |= AV_CODEC_FLAG_QSCALE;
     encoder->time_base = (AVRational){1, 1};
     return avcodec_open2(encoder, NULL, NULL) >= 0 && avcodec_send_frame(encoder, frame) >= 0 &&
            avcodec_send_frame(encoder, NULL) >= 0 && avcodec_receive_packet(encoder, packet) >= 0;
@@ -17,10 +43,12 @@ static bool encode(AVCodecContext *encoder, AVFrame *frame, const ps_image *imag
 
 static void put_encoded(ps_bytes *out, enum AVCodecID codec, const ps_image *image)
 {
+    ps_av_silence();
     AVCodecContext *encoder = avcodec_alloc_context3(avcodec_find_encoder(codec));
     AVFrame *frame = av_frame_alloc();
     AVPacket *packet = av_packet_alloc();
-    if (encoder && frame && packet && encode(encoder, frame, image, packet))
+    if (encoder && frame && packet && fill_frame(frame, codec, image) &&
+        encode(encoder, frame, packet))
         ps_bytes_append(out, packet->data, (size_t)packet->size);
     else
         out->failed = true;
@@ -29,18 +57,33 @@ static void put_encoded(ps_bytes *out, enum AVCodecID codec, const ps_image *ima
     avcodec_free_context(&encoder);
 }
 
+void ps_put_jpeg(ps_bytes *out, const ps_image *rgb)
+{
+    put_encoded(out, AV_CODEC_ID_MJPEG, rgb);
+}
+
 void ps_put_bmp(ps_bytes *out, const ps_image *image)
 {
     put_encoded(out, AV_CODEC_ID_BMP, image);
 }
 
-void ps_put_png_url(ps_bytes *out, const ps_image *image)
+static void put_url(ps_bytes *out, enum AVCodecID codec, const char *type, const ps_image *image)
 {
     ps_bytes file = {0};
-    put_encoded(&file, AV_CODEC_ID_PNG, image);
-    ps_bytes_puts(out, "data:image/png;base64,");
+    put_encoded(&file, codec, image);
+    ps_bytes_printf(out, "data:image/%s;base64,", type);
     const int size = AV_BASE64_SIZE((int)file.size); /* with the NUL, for which `out` has room */
     char *text = ps_bytes_extend(out, (size_t)size - 1);
     out->failed |= file.failed || !text || !av_base64_encode(text, size, file.data, (int)file.size);
     ps_bytes_free(&file);
+}
+
+void ps_put_png_url(ps_bytes *out, const ps_image *image)
+{
+    put_url(out, AV_CODEC_ID_PNG, "png", image);
+}
+
+void ps_put_jpeg_url(ps_bytes *out, const ps_image *rgb)
+{
+    put_url(out, AV_CODEC_ID_MJPEG, "jpeg", rgb);
 }

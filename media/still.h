@@ -1,4 +1,4 @@
-/* Encodes grey pictures. A failure is left in `out`. */
+/* Encodes pictures, which are grey but for JPEG's. A failure is left in `out`. */
 #ifndef PS_MEDIA_STILL_H
 #define PS_MEDIA_STILL_H
 
@@ -10,5 +10,8 @@ void ps_put_bmp(ps_bytes *out, const ps_image *image);
 
 /* Appends "data:image/png;base64,...", for a page that must stand alone. */
 void ps_put_png_url(ps_bytes *out, const ps_image *image);
+
+void ps_put_jpeg(ps_bytes *out, const ps_image *rgb);
+void ps_put_jpeg_url(ps_bytes *out, const ps_image *rgb);
 
 #endif

@@ -1,10 +1,12 @@
-/* patchstream model info M */
+/* patchstream model info M, and model export M --onnx FILE */
 #include <inttypes.h>
 #include <string.h>
 
+#include "descriptors/convnet/onnx.h"
 #include "descriptors/convnet/packing.h"
 #include "descriptors/model.h"
 #include "pipeline/commands.h"
+#include "stages/terminal.h"
 
 static void describe_convnet(const ps_convnet *net, ps_bytes *output)
 {
@@ -23,12 +25,8 @@ static void describe_convnet(const ps_convnet *net, ps_bytes *output)
     }
 }
 
-int ps_model_command(const ps_options *options, ps_bytes *output, ps_error *error)
+static void describe_model(const ps_model *model, ps_bytes *output)
 {
-    if (options->arguments.count != 2 || strcmp(options->arguments.paths[0], "info") != 0)
-        return PS_REFUSE(error, "expected: patchstream model info M");
-    ps_model *model;
-    PS_TRY(ps_model_open(&model, options->arguments.paths[1], error));
     const ps_descriptor_type type = ps_model_descriptor_type(model);
     const int side = ps_model_patch_side(model);
     ps_bytes_printf(
@@ -48,6 +46,35 @@ int ps_model_command(const ps_options *options, ps_bytes *output, ps_error *erro
                         rbm->parameter_count, rbm->visible, rbm->whitening ? ", whitened" : "",
                         rbm->shape.factors, rbm->shape.tied ? "tied" : "untied", rbm->shape.hidden,
                         rbm->unrelated);
+}
+
+static int export_model(const ps_model *model, const char *name, const char *path, ps_error *error)
+{
+    if (!model->convnet)
+        return PS_REFUSE(error, "%s is no convnet, and only those can be exported", name);
+    if (ps_file_same(name, path))
+        return PS_REFUSE(error, "%s is the model, and would be overwritten", path);
+    ps_bytes file = {0};
+    int status = ps_convnet_to_onnx(model->convnet, &file, error);
+    if (!status)
+        status = ps_file_replace(path, &(ps_span){file.data, file.size}, 1, error);
+    ps_bytes_free(&file);
+    if (!status && model->code)
+        ps_warn("the file gives the network's outputs, and not their binary code");
+    return status;
+}
+
+int ps_model_command(const ps_options *options, ps_bytes *output, ps_error *error)
+{
+    char *const *words = options->arguments.paths;
+    if (options->arguments.count != 2 || strcmp(words[0], options->onnx ? "export" : "info") != 0)
+        return PS_REFUSE(
+            error, "expected: patchstream model info M, or patchstream model export M --onnx FILE");
+    ps_model *model;
+    PS_TRY(ps_model_open(&model, words[1], error));
+    const int status = options->onnx ? export_model(model, words[1], options->onnx, error) : PS_OK;
+    if (!options->onnx)
+        describe_model(model, output);
     ps_model_destroy(model);
-    return PS_OK;
+    return status;
 }

@@ -14,7 +14,7 @@ enum {
     FIRST_CODE = 256, /* getopt's code for the first option, above any letter */
 };
 
-typedef enum { FLAG, TEXT, LIST, COUNT, DURATION, KEY, SET, CONFIG } option_type;
+typedef enum { FLAG, TEXT, PORT, LIST, COUNT, DURATION, KEY, SET, CONFIG } option_type;
 
 typedef struct {
     const char *name, *value;
@@ -60,6 +60,17 @@ static const option table[] = {
      "learn from the cameras that connect to tcp://HOST:PORT"},
     {"jsonl", "FILE|-", MATCH, MEMBER(TEXT, jsonl), "write a JSON record for each frame"},
     {"video", "FILE", MATCH, MEMBER(TEXT, video), "write the footage with its tracks drawn on it"},
+    {"view", "[PORT]", MATCH, MEMBER(PORT, view), "show the run on a web page, on this host only"},
+    {"npy", "DIR", MATCH, MEMBER(TEXT, npy),
+     "write keypoints, descriptors, tracks and matches for NumPy"},
+    {"publish", "ADDRESS", MATCH, MEMBER(TEXT, publish), "send the records to ZeroMQ subscribers"},
+    {"colmap", "DIR", MATCH, MEMBER(TEXT, colmap),
+     "write keyframes and a database for `colmap mapper`"},
+    {"camera", "FX,FY,CX,CY", MATCH, MEMBER(TEXT, camera),
+     "their intrinsics, and K1,K2,P1,P2 if known; or MODEL,PARAMS"},
+    {"exhaustive", NULL, MATCH, MEMBER(FLAG, exhaustive), "match all pairs of them"},
+    {"onnx", "FILE", PS_COMMAND_MODEL, MEMBER(TEXT, onnx),
+     "where `model export M` writes a convnet"},
     {"worker", "N", PS_COMMAND_STAGE, MEMBER(COUNT, worker),
      "which of pipeline.workers this is, from 1"},
     {"out", "MODEL", TRAIN, MEMBER(TEXT, out),
@@ -116,12 +127,13 @@ static int apply(ps_options *options, const option *o, const char *value, ps_err
 {
     void *member = (char *)options + o->offset;
     long long count;
-    if (o->value && !*value)
+    if (o->value && !*value && o->type != PORT)
         return PS_REFUSE(error, "--%s needs a value", o->name);
     switch (o->type) {
     case FLAG:
         *(bool *)member = true;
         return PS_OK;
+    case PORT:
     case TEXT:
         *(const char **)member = value;
         return PS_OK;
@@ -160,8 +172,9 @@ static int read_arguments(ps_options *options, int argc, char **argv, bool confi
     struct option known[PS_COUNT(table) + 1] = {0};
     for (int i = 0, count = 0; i < PS_COUNT(table); i++)
         if (table[i].commands & (int)options->command)
-            known[count++] =
-                (struct option){table[i].name, table[i].value != NULL, NULL, FIRST_CODE + i};
+            known[count++] = (struct option){
+                table[i].name, table[i].type == PORT ? optional_argument : table[i].value != NULL,
+                NULL, FIRST_CODE + i};
     optind = 0; /* starts getopt afresh */
     for (int code, at = 1; (code = getopt_long(argc, argv, "-:h", known, NULL)) != -1;
          at = optind) {
@@ -172,6 +185,12 @@ static int read_arguments(ps_options *options, int argc, char **argv, bool confi
             return PS_REFUSE(error, "unknown option '%s'; see patchstream %s --help", argv[at],
                              argv[0]);
         options->help |= code == 'h';
+        /* getopt takes an optional value only after an equals sign. */
+        if (o && o->type == PORT && !optarg)
+            optarg =
+                optind < argc && *argv[optind] && !argv[optind][strspn(argv[optind], "0123456789")]
+                    ? argv[optind++]
+                    : "";
         if (o && (o->type == CONFIG) == configs)
             PS_TRY(apply(options, o, optarg, error));
         if (code == 1 && !configs)

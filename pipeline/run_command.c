@@ -6,10 +6,9 @@
 #include "core/clock.h"
 #include "core/cpu.h"
 #include "learners/learner.h"
-#include "learners/pairs/export.h"
 #include "media/playlist.h"
-#include "media/writer.h"
 #include "pipeline/commands.h"
+#include "pipeline/outputs.h"
 #include "pipeline/supervisor.h"
 #include "stages/board.h"
 #include "stages/terminal.h"
@@ -74,70 +73,19 @@ static int load_mask(ps_run *run, ps_error *error)
     return failed ? PS_FAILED : PS_OK;
 }
 
-static int check_output(const ps_run *run, const char *path, const char *other, ps_error *error)
-{
-    if (!path || !strcmp(path, "-"))
-        return PS_OK;
-    for (int i = 0; i < run->inputs.count; i++)
-        if (ps_file_same(path,
-                         strcmp(run->inputs.paths[i], "-") ? run->inputs.paths[i] : "/dev/stdin") &&
-            ps_input_kind_of(path) == PS_INPUT_FILE)
-            return PS_REFUSE(error, "%s is an input, and would be overwritten", path);
-    if (ps_file_same(path, run->config.describer.model) ||
-        ps_file_same(path, run->config.describer.rbm))
-        return PS_REFUSE(error, "%s is the model, and would be overwritten", path);
-    if (*run->config.source.mask && ps_file_same(path, run->config.source.mask))
-        return PS_REFUSE(error, "%s is the mask, and would be overwritten", path);
-    if (other && ps_file_same(path, other))
-        return PS_REFUSE(error, "two outputs are both %s", path);
-    /* The learner's folder is yet to be made, and may be where the outputs go. */
-    const size_t length = run->learn_folder ? strlen(run->learn_folder) : 0;
-    if (length && !ps_file_exists(run->learn_folder) && !strncmp(path, run->learn_folder, length))
-        return PS_OK;
-    return ps_file_check_writable(path, error);
-}
-
-/* Makes a setting name the learner's saved model, if there is one. */
-static int prefer_saved(const ps_run *run, const char *file, char name[PS_TEXT_SIZE],
-                        ps_error *error)
-{
-    char saved[PS_PATH_SIZE];
-    PS_TRY(ps_path_join(saved, run->learn_folder, file, error));
-    if (!ps_file_exists(saved))
-        return PS_OK;
-
-    return snprintf(name, PS_TEXT_SIZE, "%s", saved) < PS_TEXT_SIZE
-               ? PS_OK
-               : PS_FAIL(error, "path too long: %s", saved);
-}
-
 static int open_models(ps_run *run, ps_error *error)
 {
     ps_config *config = &run->config;
-    char *model = config->describer.model, *rbm = config->describer.rbm;
-    const bool learning = run->learn_folder;
-    if (!strcmp(rbm, "auto"))
-        (void)snprintf(rbm, PS_TEXT_SIZE, "%s",
-                       learning && !strcmp(model, "random") ? "random-rbm" : "rbm");
-    if (learning) {
-        PS_TRY(prefer_saved(run, PS_CONVNET_FILE, model, error));
-        PS_TRY(prefer_saved(run, PS_RBM_FILE, rbm, error));
-    }
-    PS_TRY(ps_model_start(&run->model, model, config, learning, error));
-    if (run->model->rbm && learning)
-        return PS_REFUSE(
-            error,
-            "the learner's model is a convnet; name the RBM beside it with --set describer.rbm=%s",
-            model);
+    const char *model = config->describer.model, *rbm = config->describer.rbm;
+    PS_TRY(run->learn_folder
+               ? ps_learner_models(run->learn_folder, config, &run->model, &run->rbm, error)
+               : ps_model_start(&run->model, model, config, run->school, error));
     if (run->model->rbm && !run->model->rbm->shape.tied)
         return PS_REFUSE(
             error, "%s has untied filters, and can only score matches: --set describer.rbm=%s",
             model, model);
-    if (!learning && !ps_run_scores(run))
-        return PS_OK;
-    PS_TRY(ps_model_start(&run->rbm, rbm, config, false, error));
-    if (!run->rbm->rbm)
-        return PS_REFUSE(error, "describer.rbm must name an RBM, and %s is none", rbm);
+    if (!run->rbm && ps_run_scores(run))
+        PS_TRY(ps_model_start_scorer(&run->rbm, config, error));
     if (ps_run_scores(run) && ps_model_patch_side(run->rbm) > ps_model_patch_side(run->model))
         return PS_REFUSE(
             error, "%s cannot score the matches of %s, whose patches are smaller than its own", rbm,
@@ -180,7 +128,8 @@ static int check_addresses(const ps_run *run, const ps_options *options, ps_erro
         ps_run_venue(run, by_hand || *config->address ? config->address : NULL,
                      !by_hand ||
                          (options->arguments.count && is_needed_by(options, PS_STAGE_DECODE))),
-        ps_run_venue(run, options->listen, true), ps_run_venue(run, run->school, false)};
+        ps_run_venue(run, options->listen, true), ps_run_venue(run, run->school, false),
+        ps_run_venue(run, run->publish, true)};
     for (int i = 0; i < PS_COUNT(venues); i++)
         if (venues[i].address)
             PS_TRY(ps_venue_check(&venues[i], error));
@@ -192,12 +141,15 @@ static int prepare(ps_run *run, const ps_options *options, ps_error *error)
     const bool by_hand = options->command == PS_COMMAND_STAGE;
     if (options->command == PS_COMMAND_LEARN && !options->out)
         return PS_REFUSE(error, "learn needs --out DIR");
-    if (options->out && (options->learn || options->jsonl || options->video))
+    if (options->out && (options->learn || options->jsonl || options->video || options->npy ||
+                         options->colmap || options->publish || options->view))
         return PS_REFUSE(error,
-                         "--out is learn's, and does not go with --learn, --jsonl or --video");
+                         "--out is learn's, and does not go with --learn or with match's outputs");
     PS_TRY(check_addresses(run, options, error));
-    if (run->video)
-        PS_TRY(ps_writer_check(run->video, error));
+    long long port = 0;
+    if (options->view && *options->view && !ps_parse_integer(options->view, 0, 65535, &port))
+        return PS_REFUSE(error, "--view takes a port, not '%s'", options->view);
+    run->view_port = options->view ? (int)port : -1;
     size_pipeline(run);
     if (options->listen && options->arguments.count)
         return PS_REFUSE(error, "--listen takes no inputs; each camera runs match --learn %s",
@@ -207,15 +159,8 @@ static int prepare(ps_run *run, const ps_options *options, ps_error *error)
     if (*run->config.source.mask && is_needed_by(options, PS_STAGE_DETECT))
         PS_TRY(load_mask(run, error));
     PS_TRY(open_models(run, error));
-    if (is_needed_by(options, PS_STAGE_SINK)) {
-        PS_TRY(check_output(run, run->jsonl, NULL, error));
-        PS_TRY(check_output(run, run->video, run->jsonl, error));
-    }
-    if (is_needed_by(options, PS_STAGE_LEARN)) {
-        PS_TRY(check_output(run, run->report, NULL, error));
-        if (run->save_pairs)
-            PS_TRY(ps_export_check(run->save_pairs, error));
-    }
+    PS_TRY(ps_check_outputs(run, is_needed_by(options, PS_STAGE_SINK),
+                            is_needed_by(options, PS_STAGE_LEARN), error));
     if (!run->quiet && !by_hand &&
         strcmp(run->config.describer.model, options->config.describer.model) != 0)
         ps_say("resuming from %s, version %lld\n", run->config.describer.model,
@@ -253,7 +198,11 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
                                                : options->learn,
                   .school = remote ? options->learn : NULL,
                   .started = ps_wall_seconds(),
-                  .view_port = -1,
+                  .npy = options->npy,
+                  .colmap = options->colmap,
+                  .camera = options->camera,
+                  .exhaustive = options->exhaustive,
+                  .publish = options->publish,
                   .board = ps_shared_alloc(sizeof(ps_board)),
                   .quiet = options->quiet};
     int status = run.board ? prepare(&run, options, error) : PS_NO_MEMORY(error);

@@ -47,7 +47,10 @@ static void *transcribe(void *context)
         s->pending.size -= BLOCK - (size_t)got;
         const uint8_t *end = memrchr(block, '\n', (size_t)got);
         const size_t whole = end ? (size_t)(end + 1 - s->pending.data) : 0;
-        if (!whole || (s->failure = deliver(s, whole)))
+        const int failure = whole ? deliver(s, whole) : 0;
+        if (failure)
+            s->failure = failure;
+        if (failure || !whole)
             continue;
         *s->delivered += (long long)whole;
         memmove(s->pending.data, end + 1, s->pending.size -= whole);

@@ -3,7 +3,7 @@
 #include <sys/random.h>
 
 #include "core/clock.h"
-#include "stages/stage.h"
+#include "stages/lessons.h"
 #include "stages/terminal.h"
 
 enum { MAX_UNANSWERED = 64 };
@@ -19,6 +19,7 @@ typedef struct {
     int64_t sent, answered, version;
     double asked_at, heard_at;
     bool missed;
+    ps_bytes latest_pairs;
 } courier;
 
 static int hear_school(courier *c, ps_error *error)
@@ -32,7 +33,9 @@ static int hear_school(courier *c, ps_error *error)
             c->answered = PS_MAX(c->answered, PS_MIN(ps_packet_number(packet), c->sent));
         } else if (ps_packet_kind(packet) == PS_WEIGHTS) {
             c->report.version = c->version = ps_packet_number(packet);
-            status = ps_socket_send(c->stage->control, 0, packet, PS_ALL_SECTIONS, error);
+            if ((status = ps_socket_send(c->stage->control, 0, packet, PS_ALL_SECTIONS, error)) >=
+                0)
+                status = ps_send_report(c->stage, &c->report, &c->latest_pairs, packet, error);
         }
         ps_packet_destroy(packet);
         PS_TRY(status);
@@ -56,7 +59,7 @@ static int keep_in_touch(void *context, ps_error *error)
     PS_TRY(ps_socket_say(
         c->school, 0, PS_HELLO, c->sent,
         (ps_span[PS_SECTIONS]){[PS_SECTION_INFO] = {&c->version, sizeof c->version}}, error));
-    return ps_stage_report(c->stage, &c->report, NULL, error);
+    return ps_send_report(c->stage, &c->report, &c->latest_pairs, NULL, error);
 }
 
 static int on_packet(void *context, ps_packet **packet, ps_frame_info *info, ps_error *error)
@@ -71,6 +74,7 @@ static int on_packet(void *context, ps_packet **packet, ps_frame_info *info, ps_
     if (!info)
         return PS_OK;
     ps_tally_frame(&c->report, *packet, info);
+    ps_keep_latest_pairs(c->stage->run, *packet, &c->latest_pairs);
     if (info->pairs && !c->report.paused && c->sent - c->answered < MAX_UNANSWERED) {
         ps_packet_renumber(*packet, ++c->sent);
         ps_packet_address(*packet, 0);
@@ -84,10 +88,10 @@ static int on_packet(void *context, ps_packet **packet, ps_frame_info *info, ps_
             PS_TRY(keep_in_touch(c, error));
         }
         c->report.final = true;
-        PS_TRY(ps_stage_report(c->stage, &c->report, NULL, error));
+        PS_TRY(ps_send_report(c->stage, &c->report, &c->latest_pairs, NULL, error));
     }
     PS_TRY(keep_in_touch(c, error));
-    return ps_stage_acknowledge_lesson(c->stage, info, error);
+    return ps_acknowledge_lesson(c->stage, info, error);
 }
 
 int ps_courier_main(ps_stage *stage, ps_error *error)
@@ -102,5 +106,6 @@ int ps_courier_main(ps_stage *stage, ps_error *error)
         !(status = ps_socket_open(&c.school, c.hub, PS_CLIENT, 0, (int)(name >> 1 | 1), error)))
         status = ps_stage_serve(stage, on_packet, keep_in_touch, &c, error);
     ps_hub_destroy(c.hub, false);
+    ps_bytes_free(&c.latest_pairs);
     return status;
 }

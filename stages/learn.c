@@ -5,18 +5,20 @@
 #include <sys/resource.h>
 
 #include "core/clock.h"
-#include "stages/stage.h"
+#include "stages/lessons.h"
 #include "stages/tutor.h"
 
 enum { NICENESS = 10, MIN_PAIRS = 16 };
 
 #define REPORT_SECONDS 0.2
+#define SHOW_SECONDS 4.0 /* the RBM changes without a new version */
 
 typedef struct {
     ps_stage *stage;
     ps_tutor tutor;
     double owed; /* updates, by the frames of a file */
-    double reported_at;
+    double reported_at, shown_at;
+    ps_bytes latest_pairs;
     bool live;
 } trainee;
 
@@ -38,14 +40,23 @@ static int send_weights(trainee *t, ps_error *error)
 static int report(trainee *t, ps_error *error)
 {
     ps_tutor *tutor = &t->tutor;
+    const bool shown = t->stage->run->view_port >= 0 &&
+                       (tutor->has_news || ps_wall_seconds() - t->shown_at > SHOW_SECONDS);
     if (tutor->has_news && t->stage->run->matching)
         PS_TRY(send_weights(t, error));
     tutor->has_news = false;
-    if (!tutor->report.final && ps_wall_seconds() - t->reported_at < REPORT_SECONDS)
+    if (!tutor->report.final && !shown && ps_wall_seconds() - t->reported_at < REPORT_SECONDS)
         return PS_OK;
     t->reported_at = ps_wall_seconds();
     ps_tutor_review(tutor);
-    return ps_stage_report(t->stage, &tutor->report, NULL, error);
+    ps_packet *weights = NULL;
+    if (shown) {
+        t->shown_at = t->reported_at;
+        PS_TRY(ps_tutor_weights(tutor, true, &weights, error));
+    }
+    const int status = ps_send_report(t->stage, &tutor->report, &t->latest_pairs, weights, error);
+    ps_packet_destroy(weights);
+    return status;
 }
 
 static int update(trainee *t, ps_error *error)
@@ -83,8 +94,11 @@ static int on_packet(void *context, ps_packet **packet, ps_frame_info *info, ps_
 {
     trainee *t = context;
     const int kind = ps_packet_kind(*packet);
-    if (kind == PS_PAUSE)
+    if (kind == PS_PAUSE) {
         t->tutor.report.paused = ps_packet_number(*packet) != 0;
+        t->reported_at = 0;
+        return report(t, error);
+    }
     if (kind == PS_WANT) {
         ps_learner_outrank(t->tutor.learner, ps_packet_number(*packet));
         return send_weights(t, error);
@@ -94,11 +108,12 @@ static int on_packet(void *context, ps_packet **packet, ps_frame_info *info, ps_
     /* The end comes again if another stage was killed meanwhile. */
     if (!t->tutor.report.final) {
         t->live = info->live;
+        ps_keep_latest_pairs(t->stage->run, *packet, &t->latest_pairs);
         PS_TRY(ps_tutor_add(&t->tutor, *packet, info, -1, error));
         PS_TRY(kind == PS_END ? finish(t, error) : keep_up(t, error));
     }
     PS_TRY(report(t, error));
-    return ps_stage_acknowledge_lesson(t->stage, info, error);
+    return ps_acknowledge_lesson(t->stage, info, error);
 }
 
 static int use_spare_time(void *context, ps_error *error)
@@ -125,5 +140,6 @@ int ps_learn_main(ps_stage *stage, ps_error *error)
         status = ps_stage_serve(stage, on_packet, use_spare_time, &t, error);
     /* Another stage's failure is no reason to lose what was learned. */
     const int closed = ps_tutor_close(&t.tutor, !status, error);
+    ps_bytes_free(&t.latest_pairs);
     return status ? status : closed;
 }

@@ -83,8 +83,10 @@ static int on_descriptors(void *context, ps_packet **packet, ps_frame_info *info
         return PS_MIN(matched, 0);
     const unsigned descriptors =
         run->npy || run->colmap ? PS_SECTION_BIT(PS_SECTION_DESCRIPTORS) : 0;
+    const unsigned patches =
+        run->colmap && ps_run_learns(run) ? PS_SECTION_BIT(PS_SECTION_PATCHES) : 0;
     return ps_stage_forward(m->stage, PS_STAGE_SINK, *packet, info,
-                            PS_SECTION_BIT(PS_SECTION_MATCHES) | descriptors, error);
+                            PS_SECTION_BIT(PS_SECTION_MATCHES) | descriptors | patches, error);
 }
 
 int ps_match_main(ps_stage *stage, ps_error *error)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/clock.h"
+
 static bool within(int64_t value, int64_t low, int64_t high)
 {
     return value >= low && value <= high;
@@ -47,7 +49,8 @@ int ps_read_info(const ps_packet *packet, ps_frame_info *info, ps_error *error)
         within(info->height, least_side, PS_MAX_SIDE) &&
         info->width * info->height <= PS_MAX_PIXELS && within(info->lane, 0, PS_MAX_LANES - 1) &&
         within(info->keypoints, 0, PS_MAX_KEYPOINTS) && within(info->matches, 0, info->keypoints) &&
-        info->pairs >= 0 && info->model >= 0 && is_sound(&info->mark) &&
+        info->pairs >= 0 && within(info->reference, -1, ps_packet_number(packet)) &&
+        info->reference < INT64_MAX / 1024 && info->model >= 0 && is_sound(&info->mark) &&
         is_count(info->next_track) && info->slot >= 0 && is_count(info->to_match.turn) &&
         is_count(info->to_learn.turn) &&
         within(info->geometry, PS_GEOMETRY_NONE, PS_GEOMETRY_FUNDAMENTAL) && isfinite(info->rate);
@@ -91,6 +94,8 @@ int ps_put_pixels(ps_packet *packet, const ps_image *image, int channels, ps_err
 void ps_tally_frame(ps_learner_report *report, const ps_packet *packet, const ps_frame_info *info)
 {
     report->frames += ps_packet_kind(packet) == PS_FRAME;
+    memcpy(report->left, info->left, sizeof report->left);
+    report->left[PS_STAGE_LEARN] = ps_unix_seconds();
     report->pairs += info->pairs;
     report->keypoints += info->keypoints;
     report->damaged = info->mark.damaged;

@@ -1,16 +1,19 @@
 /* The sink: writes each frame, enters it in the ledger, and acknowledges it. Files are opened at
  * the first frame, so a run that fails to start leaves them as they were. */
 #include <string.h>
+#include <unistd.h>
 
 #include "core/clock.h"
 #include "stages/board.h"
 #include "stages/sink/console.h"
 #include "stages/sink/jsonl.h"
 #include "stages/sink/records.h"
+#include "stages/terminal.h"
 
 #define STILLS_PER_SECOND 2
 
-static const ps_output *const outputs[] = {&ps_video_output};
+static const ps_output *const outputs[] = {&ps_video_output, &ps_npy_output, &ps_colmap_output,
+                                           &ps_publish_output, &ps_view_output};
 
 typedef struct {
     ps_stage *stage;
@@ -78,6 +81,7 @@ static int read_frame(sink *s, const ps_packet *packet, const ps_packet *colour,
     frame->number = ps_packet_number(packet);
     frame->scored = s->stage->run->config.matcher.rbm_score;
     frame->source = ps_packet_section(packet, PS_SECTION_SOURCE);
+    frame->patches = ps_packet_section(packet, PS_SECTION_PATCHES);
     frame->descriptors = ps_packet_section(packet, PS_SECTION_DESCRIPTORS);
     PS_TRY(ps_read_keypoints(packet, info, &s->keypoints, &frame->keypoints, error));
     PS_TRY(ps_packet_copy(packet, PS_SECTION_TRACKS, info->keypoints * sizeof *frame->tracks,
@@ -127,6 +131,19 @@ static int write_ready_frames(sink *s, ps_error *error)
     return status;
 }
 
+static int attend(sink *s, const ps_packet *report, ps_error *error)
+{
+    for (int i = 0; i < PS_COUNT(outputs); i++)
+        if (s->outputs[i] && outputs[i]->attend)
+            PS_TRY(outputs[i]->attend(s->outputs[i], report, &s->totals, error));
+    return PS_OK;
+}
+
+static int use_spare_time(void *context, ps_error *error)
+{
+    return attend(context, NULL, error);
+}
+
 static int take_report(sink *s, const ps_packet *packet, ps_error *error)
 {
     ps_totals *totals = &s->totals;
@@ -140,7 +157,19 @@ static int take_report(sink *s, const ps_packet *packet, ps_error *error)
         totals->damaged = totals->learner.damaged;
         s->ended = true;
     }
-    return PS_OK;
+    return attend(s, packet, error);
+}
+
+static void hold_view(ps_stage *stage)
+{
+    const int hold = stage->run->config.view.hold;
+    ps_stage_check_signals(stage);
+    if (stage->run->view_port < 0 || stage->draining || hold == PS_HOLD_NO ||
+        (hold == PS_HOLD_AUTO && !isatty(STDERR_FILENO)))
+        return;
+    ps_say("The page stays up until Ctrl-C.\n");
+    for (; !stage->draining; ps_stage_check_signals(stage))
+        ps_sleep(PS_TICK_MS / 1000.0);
 }
 
 static int close_outputs(sink *s, ps_error *error)
@@ -155,6 +184,7 @@ static int close_outputs(sink *s, ps_error *error)
     PS_TRY(ps_records_close(run, &s->records, error));
     ps_stage_account(s->stage, PS_STAGE_SINK, s->totals.seconds);
     ps_console_summary(run, &s->totals);
+    hold_view(s->stage);
     return ps_stage_tell(s->stage, PS_DONE, 0, error);
 }
 
@@ -221,8 +251,8 @@ static int run_sink(sink *s, ps_error *error)
     }
     s->place.round = -1; /* until the source asks for one */
     for (int i = 0; i < PS_COUNT(outputs); i++)
-        PS_TRY(outputs[i]->create(&s->outputs[i], run, error));
-    return ps_stage_serve(s->stage, on_packet, NULL, s, error);
+        PS_TRY(outputs[i]->create(&s->outputs[i], s->stage, error));
+    return ps_stage_serve(s->stage, on_packet, use_spare_time, s, error);
 }
 
 int ps_sink_main(ps_stage *stage, ps_error *error)

@@ -256,28 +256,6 @@ int ps_stage_forward(ps_stage *stage, ps_stage_kind to, ps_packet *packet, ps_fr
     return ps_stage_send(stage, to, packet, mask | PS_FRAME_BASICS, error);
 }
 
-int ps_stage_acknowledge_lesson(ps_stage *stage, const ps_frame_info *info, ps_error *error)
-{
-    PS_TRY(ps_socket_say(
-        stage->control, 0, PS_ACK, info->to_learn.turn + 1,
-        (ps_span[PS_SECTIONS]){[PS_SECTION_INFO] = {&info->to_learn, sizeof(ps_ticket)}}, error));
-    return PS_OK;
-}
-
-int ps_stage_report(ps_stage *stage, ps_learner_report *report, const ps_span sections[PS_SECTIONS],
-                    ps_error *error)
-{
-    ps_stage_account(stage, PS_STAGE_LEARN, report->seconds);
-    ps_packet *packet;
-    PS_TRY(ps_packet_create(&packet, PS_REPORT, 0, error));
-    for (int i = 0; sections && i < PS_SECTIONS; i++)
-        ps_packet_refer(packet, i, sections[i]);
-    ps_packet_refer(packet, PS_SECTION_INFO, (ps_span){report, sizeof *report});
-    const int status = ps_stage_send(stage, PS_STAGE_SINK, packet, PS_ALL_SECTIONS, error);
-    ps_packet_destroy(packet);
-    return status;
-}
-
 static int open_stage(ps_stage *stage, ps_error *error)
 {
     const ps_run *run = stage->run;

@@ -32,7 +32,7 @@ int ps_address_url(const char *address, int endpoint, bool binding, char url[PS_
     long long port;
     if (!strncmp(address, ipc, strlen(ipc)) && address[strlen(ipc)] &&
         strlen(address) <= strlen(ipc) + MAX_FOLDER) {
-        (void)snprintf(url, PS_URL_SIZE, "%.200s/%d", address, endpoint);
+        (void)snprintf(url, PS_URL_SIZE, endpoint < 0 ? "%.200s" : "%.200s/%d", address, endpoint);
     } else if (split_tcp(address, host, &port)) {
         const bool everywhere = !strcmp(host, "*") || !strcmp(host, "0.0.0.0");
         (void)snprintf(url, PS_URL_SIZE, "%s%s:%lld", tcp,

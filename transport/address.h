@@ -16,6 +16,7 @@ typedef struct {
 
 bool ps_address_is_tcp(const char *address);
 
+/* Endpoint -1 is the address as it is. */
 int ps_address_url(const char *address, int endpoint, bool binding, char url[PS_URL_SIZE],
                    ps_error *error);
 

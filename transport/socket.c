@@ -9,7 +9,13 @@
 #include "core/basics.h"
 #include "transport/wire.h"
 
-enum { MAX_SOCKETS = 8, FLUSH_MS = 2000, IDENTITY_SIZE = 5, MAX_FAILED_HANDSHAKES = 5 };
+enum {
+    MAX_SOCKETS = 8,
+    FLUSH_MS = 2000,
+    IDENTITY_SIZE = 5,
+    MAX_UNREAD_RECORDS = 256,
+    MAX_FAILED_HANDSHAKES = 5
+};
 
 struct ps_socket {
     void *handle;
@@ -104,7 +110,7 @@ static bool secure(const ps_socket *socket)
 {
     const ps_credentials *keys = &socket->hub->credentials;
     return !keys->encrypted || (set_key(socket, ZMQ_CURVE_SECRETKEY, keys->own.secret_key) &&
-                                (socket->role == PS_SERVER
+                                (socket->role != PS_CLIENT
                                      ? set(socket, ZMQ_CURVE_SERVER, 1)
                                      : set_key(socket, ZMQ_CURVE_PUBLICKEY, keys->own.public_key) &&
                                            set_key(socket, ZMQ_CURVE_SERVERKEY, keys->peers.data)));
@@ -143,6 +149,8 @@ static bool configure(ps_socket *socket, int client)
                        sizeof(int64_t)) ||
         !secure(socket))
         return false;
+    if (socket->role == PS_PUBLISHER)
+        return set(socket, ZMQ_SNDHWM, MAX_UNREAD_RECORDS);
     if (socket->role == PS_SERVER)
         return set(socket, ZMQ_ROUTER_HANDOVER, 1) && set(socket, ZMQ_ROUTER_MANDATORY, 1);
     uint8_t identity[IDENTITY_SIZE];
@@ -155,10 +163,10 @@ static bool configure(ps_socket *socket, int client)
 int ps_socket_open(ps_socket **out, ps_hub *hub, ps_socket_role role, int endpoint, int client,
                    ps_error *error)
 {
-    static const int types[] = {ZMQ_PULL, ZMQ_PUSH, ZMQ_ROUTER, ZMQ_DEALER};
-    const bool binds = role == PS_INBOX || role == PS_SERVER;
+    static const int types[] = {ZMQ_PULL, ZMQ_PUSH, ZMQ_ROUTER, ZMQ_DEALER, ZMQ_XPUB};
+    const bool binds = role == PS_INBOX || role == PS_SERVER || role == PS_PUBLISHER;
     char url[PS_URL_SIZE];
-    PS_TRY(ps_address_url(hub->address, endpoint, binds, url, error));
+    PS_TRY(ps_address_url(hub->address, role == PS_PUBLISHER ? -1 : endpoint, binds, url, error));
     const char *file = binds && !ps_address_is_tcp(url) ? url + strlen("ipc://") : NULL;
     struct stat about;
     if (file && !lstat(file, &about) && !S_ISSOCK(about.st_mode))
@@ -207,6 +215,15 @@ int ps_socket_say(ps_socket *socket, int client, int kind, int64_t number,
     const int status = ps_socket_send(socket, client, packet, PS_ALL_SECTIONS, error);
     ps_packet_destroy(packet);
     return status;
+}
+
+int ps_socket_publish(ps_socket *socket, ps_span text, ps_error *error)
+{
+    while (zmq_recv(socket->handle, NULL, 0, ZMQ_DONTWAIT) >= 0) /* news of subscribers */
+        continue;
+    return zmq_send(socket->handle, text.data, text.size, ZMQ_DONTWAIT) < 0
+               ? fail_with_cause(error, "publish")
+               : PS_OK;
 }
 
 static int check_admission(ps_socket *socket, ps_error *error)

@@ -13,6 +13,7 @@ typedef enum {
     PS_OUTBOX, /* connected to an inbox */
     PS_SERVER, /* bound; talks with numbered clients */
     PS_CLIENT,
+    PS_PUBLISHER, /* bound, at the address as it is; sends text to whoever subscribes */
 } ps_socket_role;
 
 /* Made after any fork. The address is borrowed, and so is the shelf, which may be empty. */
@@ -33,6 +34,9 @@ int ps_socket_send(ps_socket *socket, int client, const ps_packet *packet, unsig
 /* The same, of a new packet with these sections, or with none. */
 int ps_socket_say(ps_socket *socket, int client, int kind, int64_t number,
                   const ps_span sections[PS_SECTIONS], ps_error *error);
+
+/* A subscriber that is far behind misses it. */
+int ps_socket_publish(ps_socket *socket, ps_span text, ps_error *error);
 
 /* Never waits: returns 1 with a packet for the caller to destroy, or 0 if there is none. A server
  * also learns its sender; for others `client` may be NULL. A malformed message is PS_USAGE, after

@@ -43,6 +43,21 @@ static int put_filters(ps_bytes *page, const ps_convnet *net, int index, ps_erro
     return PS_OK;
 }
 
+static int put_all_filters(ps_bytes *page, const ps_convnet *net, ps_error *error)
+{
+    const ps_architecture *architecture = &net->architecture;
+    for (int i = 0; i < architecture->layer_count; i++)
+        if (ps_layer_is_linear(&architecture->layers[i]) && architecture->layers[i].size > 1)
+            PS_TRY(put_filters(page, net, i, error));
+    return PS_OK;
+}
+
+int ps_page_filters(ps_bytes *page, const ps_model *model, ps_error *error)
+{
+    return model->rbm ? ps_page_filter_pairs(page, model->rbm, error)
+                      : put_all_filters(page, model->convnet, error);
+}
+
 typedef struct {
     ps_bytes *page;
     const ps_architecture *architecture;
@@ -70,9 +85,7 @@ int ps_page_convnet(ps_bytes *page, const ps_convnet *net, const uint8_t *patch,
     ps_page_element(page, "p", "%s; %d parameters.", architecture->config.layers,
                     architecture->parameter_count);
     ps_bytes_puts(page, "<h3>Filters</h3><div class=\"row\">");
-    for (int i = 0; i < architecture->layer_count; i++)
-        if (ps_layer_is_linear(&architecture->layers[i]) && architecture->layers[i].size > 1)
-            PS_TRY(put_filters(page, net, i, error));
+    PS_TRY(put_all_filters(page, net, error));
 
     ps_bytes_puts(page, "</div><h3>One patch, layer by layer</h3><div class=\"row\">");
     const int side = architecture->config.input;

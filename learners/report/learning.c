@@ -1,5 +1,7 @@
 #include "learners/report/learning.h"
 
+#include <stdio.h>
+
 #include "learners/journal.h"
 #include "learners/report/page.h"
 
@@ -87,24 +89,18 @@ static void put_samples(ps_bytes *page, const ps_replay *replay)
     ps_pair pairs[SAMPLES];
     ps_batch batch = {.pairs = pairs};
     ps_replay_draw(replay, SAMPLES, &(ps_random){0}, &batch);
-    const int area = batch.side * batch.side;
-    float *values = ps_alloc((size_t)2 * SAMPLES * area, sizeof *values);
-    page->failed |= !values;
-    if (!values)
-        return;
-    for (int i = 0; i < 2 * SAMPLES; i++) {
-        const uint8_t *patch = pairs[i / 2].patches[i % 2];
-        for (int p = 0; p < area; p++)
-            values[i * area + p] = patch[p];
-    }
+    ps_bytes patches = {0};
+    for (int i = 0; i < 2 * SAMPLES; i++)
+        ps_bytes_append(&patches, pairs[i / 2].patches[i % 2], (size_t)batch.side * batch.side);
+    char caption[200];
+    (void)snprintf(caption, sizeof caption,
+                   "The two ends of tracks, drawn at random from the %d in the buffer. The network "
+                   "sees the middle %d of their %d pixels.",
+                   ps_replay_count(replay), ps_batch_width(&batch), batch.side);
     ps_page_element(page, "h2", "Mined pairs");
-    ps_page_tiles(page,
-                  &(ps_tiles){values, 2 * SAMPLES, batch.side, area, 1, 16,
-                              PS_MAX(1, 56 / batch.side), 2, PS_TILES_GREY},
-                  "The two ends of tracks, drawn at random from the %d in the buffer. The network "
-                  "sees the middle %d of their %d pixels.",
-                  ps_replay_count(replay), ps_batch_width(&batch), batch.side);
-    free(values);
+    if (!(page->failed |= patches.failed))
+        ps_page_pairs(page, patches.data, SAMPLES, batch.side, 8, caption);
+    ps_bytes_free(&patches);
 }
 
 int ps_report_learning(const ps_learner *learner, const char *folder, const char *path,

@@ -206,3 +206,20 @@ void ps_page_tiles(ps_bytes *page, const ps_tiles *tiles, const char *caption, .
     va_end(arguments);
     ps_bytes_puts(page, "</figure>\n");
 }
+
+void ps_page_pairs(ps_bytes *page, const uint8_t *patches, int count, int side, int across,
+                   const char *caption)
+{
+    const size_t size = (size_t)2 * count * side * side;
+    float *values = ps_alloc(size, sizeof *values);
+    page->failed |= !values;
+    if (!values)
+        return;
+    for (size_t i = 0; i < size; i++)
+        values[i] = patches[i];
+    ps_page_tiles(page,
+                  &(ps_tiles){values, 2 * count, side, side * side, 1, 2 * across,
+                              PS_MAX(1, 56 / side), 2, PS_TILES_GREY},
+                  "%s", caption);
+    free(values);
+}

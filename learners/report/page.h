@@ -43,4 +43,8 @@ typedef struct {
 
 void ps_page_tiles(ps_bytes *page, const ps_tiles *tiles, const char *caption, ...) PS_PRINTF(3, 4);
 
+/* Pairs of byte patches, one after the other, `across` in a row. */
+void ps_page_pairs(ps_bytes *page, const uint8_t *patches, int count, int side, int across,
+                   const char *caption);
+
 #endif

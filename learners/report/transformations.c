@@ -28,8 +28,11 @@ static int partner_of(const ps_rbm *rbm, int factor)
     return partner;
 }
 
-static void put_filter_pairs(ps_bytes *page, const ps_rbm *rbm, float *tiles)
+int ps_page_filter_pairs(ps_bytes *page, const ps_rbm *rbm, ps_error *error)
 {
+    float *tiles = ps_alloc((size_t)2 * FILTER_PAIRS * rbm->pixels, sizeof *tiles);
+    if (!tiles)
+        return PS_NO_MEMORY(error);
     const int count = PS_MIN(FILTER_PAIRS, rbm->shape.factors), side = rbm->shape.input;
     for (int f = 0; f < count; f++) {
         const int second = rbm->shape.tied ? partner_of(rbm, f) : f;
@@ -37,15 +40,16 @@ static void put_filter_pairs(ps_bytes *page, const ps_rbm *rbm, float *tiles)
         ps_unwhiten(rbm, rbm->parts.w + second * rbm->visible, true,
                     tiles + (2 * f + 1) * rbm->pixels);
     }
-    ps_page_element(page, "h3", "Filter pairs");
     ps_page_tiles(
         page,
         &(ps_tiles){tiles, 2 * count, side, rbm->pixels, 1, 16, PS_MAX(1, 48 / side), 2,
                     PS_TILES_SIGNED},
-        "%d of %d factors: %s", count, rbm->shape.factors,
+        "%d of the RBM's %d factors: %s", count, rbm->shape.factors,
         rbm->shape.tied
             ? "the filters are tied, so each stands beside the one that is pooled most like it."
             : "each one's filter in V, and in W.");
+    free(tiles);
+    return PS_OK;
 }
 
 static void put_analogies(ps_bytes *page, ps_chain *chain, const uint8_t *pairs, float *tiles)
@@ -84,15 +88,14 @@ static void put_analogies(ps_bytes *page, ps_chain *chain, const uint8_t *pairs,
 
 int ps_page_rbm(ps_bytes *page, const ps_rbm *rbm, const uint8_t *pairs, int count, ps_error *error)
 {
+    ps_page_element(page, "h3", "Filter pairs");
+    PS_TRY(ps_page_filter_pairs(page, rbm, error));
     ps_chain chain;
     PS_TRY(ps_chain_init(&chain, rbm, count, error));
-    float *tiles =
-        ps_alloc((size_t)PS_MAX(2 * FILTER_PAIRS, 4 * count) * rbm->pixels, sizeof *tiles);
+    float *tiles = ps_alloc((size_t)4 * count * rbm->pixels, sizeof *tiles);
     const int status = tiles ? PS_OK : PS_NO_MEMORY(error);
-    if (!status) {
-        put_filter_pairs(page, rbm, tiles);
+    if (!status)
         put_analogies(page, &chain, pairs, tiles);
-    }
     free(tiles);
     ps_chain_free(&chain);
     return status;

@@ -2,7 +2,7 @@
 #ifndef PS_STAGES_SINK_OUTPUT_H
 #define PS_STAGES_SINK_OUTPUT_H
 
-#include "stages/messages.h"
+#include "stages/stage.h"
 
 typedef struct {
     int64_t number;
@@ -12,8 +12,8 @@ typedef struct {
     const int64_t *tracks;
     const ps_match *matches;
     bool scored;
-    ps_span descriptors; /* if an output asks for them; unaligned */
-    ps_image colour;     /* likewise; RGB */
+    ps_span descriptors, patches; /* if an output needs them; unaligned */
+    ps_image colour;              /* likewise; RGB */
 } ps_output_frame;
 
 enum { PS_LATENCY_BINS = 1000 };
@@ -42,13 +42,16 @@ static inline int ps_latency_within(const ps_totals *totals, double share)
  * and touches no file. The totals given with a frame are those before it: if they are not zero at
  * the first call, a killed sink had written that much, and whatever is past it must go. */
 typedef struct {
-    int (*create)(void **self, const ps_run *run, ps_error *error);
+    int (*create)(void **self, ps_stage *stage, ps_error *error);
     int (*write)(void *self, const ps_output_frame *frame, const ps_totals *totals,
                  ps_error *error);
     int (*finish)(void *self, const ps_totals *totals, ps_error *error);
     void (*destroy)(void *self);
+    /* If it is not NULL, called with each of the learner's reports, and with NULL in spare time. */
+    int (*attend)(void *self, const ps_packet *report, const ps_totals *totals, ps_error *error);
 } ps_output;
 
-extern const ps_output ps_video_output;
+extern const ps_output ps_video_output, ps_npy_output, ps_colmap_output, ps_publish_output,
+    ps_view_output;
 
 #endif

@@ -10,8 +10,9 @@ typedef struct {
     bool finished;
 } video;
 
-static int create(void **self, const ps_run *run, ps_error *error)
+static int create(void **self, ps_stage *stage, ps_error *error)
 {
+    const ps_run *run = stage->run;
     if (!run->video)
         return PS_OK;
     video *v = *self = ps_alloc(1, sizeof *v);
@@ -65,4 +66,4 @@ static void destroy(void *self)
     free(v);
 }
 
-const ps_output ps_video_output = {create, write_frame, finish, destroy};
+const ps_output ps_video_output = {create, write_frame, finish, destroy, NULL};

@@ -60,6 +60,7 @@ void ps_outflow_take(ps_outflow *o, ps_fed_frame *fed, bool learner_is_there)
     o->ended = ps_packet_kind(fed->frame) == PS_END;
     o->live = info->live;
     const int64_t backlog = o->next_lesson.turn - o->lessons_done;
+    info->lessons = (int32_t)backlog;
     if (ps_run_learns(run) && learner_is_there && !o->ended &&
         (!info->live || backlog < run->config.pipeline.window ||
          (backlog < LIVE_LESSONS && backlog * info->width * info->height < LIVE_LESSON_BYTES))) {

@@ -113,7 +113,7 @@ static bool seed_model(int index, ps_bytes *input)
     if (index == PS_COUNT(settings))
         return false;
     ps_config config;
-    ps_model *model;
+    ps_model *model = NULL;
     ps_config_defaults(&config);
     config.network.input = 8;
     require(!ps_config_parse(&config, settings[index], strlen(settings[index]), "seed", &ignored) &&

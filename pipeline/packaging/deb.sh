@@ -1,0 +1,34 @@
+#!/bin/sh
+# Packs what `make install` put under FOLDER/root.
+# Usage: deb.sh FOLDER VERSION OUT
+set -eu
+umask 022
+out=$(realpath "$3")/patchstream_$2_$(dpkg --print-architecture).deb
+cd "$1"
+strip --strip-unneeded root/usr/bin/patchstream root/usr/lib/*/libpatchstream.so.0
+strip --strip-debug root/usr/lib/*/libpatchstream.a
+gzip -9n root/usr/share/man/man1/patchstream.1
+
+# dpkg-shlibdeps insists on a source package, and cannot see libavdevice, which is loaded on demand.
+mkdir -p debian root/DEBIAN
+: >debian/control
+depends=$(dpkg-shlibdeps -O root/usr/bin/patchstream root/usr/lib/*/libpatchstream.so.0 2>/dev/null)
+cat >root/DEBIAN/control <<END
+Package: patchstream
+Version: $2
+Architecture: $(dpkg --print-architecture)
+Maintainer: The patchstream project
+Installed-Size: $(du -sk root | cut -f1)
+Section: graphics
+Priority: optional
+Depends: ${depends#shlibs:Depends=}, libavdevice$(pkg-config --modversion libavdevice | cut -d. -f1)
+Suggests: colmap
+Description: matches points from frame to frame, and learns to do it better
+ Detects keypoints in video, describes them with a small convnet on the CPU, and
+ matches and tracks them. It learns from the footage, with no labels.
+ .
+ This package has the command, the C library and its header.
+END
+echo "activate-noawait ldconfig" >root/DEBIAN/triggers
+chmod -R u=rwX,go=rX root
+dpkg-deb --root-owner-group --build root "$out"
