@@ -114,7 +114,7 @@ const ps_config_key ps_config_keys[] = {
     {KEY(matcher.rbm_limit), REAL(0, 100), "0.5",
      "The veto falls on scores above this share of the mean score of unrelated patches."},
 
-    {KEY(colmap.motion), REAL(0, 10), "0.03",
+    {KEY(colmap.motion), REAL(0, 10), "0.02",
      "A frame is a keyframe once its tracks have moved this share of its diagonal since the last."},
     {KEY(colmap.neighbours), INTEGER(1, 1000), "4",
      "A keyframe is matched with this many before it, and then at doubling gaps."},

@@ -254,7 +254,7 @@ int ps_supervise(ps_run *run, ps_error *error)
 {
     supervisor s = {.run = run,
                     .error = error,
-                    .scribe = {ps_scribe_is_needed(run->jsonl) ? run->jsonl : NULL,
+                    .scribe = {.path = ps_scribe_is_needed(run->jsonl) ? run->jsonl : NULL,
                                &run->board->ledger.delivered}};
     run->supervised = true;
     /* Blocked before the fork, so that no child is caught before it is ready for them. Under nohup

@@ -300,7 +300,8 @@ static int run_source(source *s, ps_error *error)
             return PS_FAILED;
         }
     }
-    stage->finished = run->board->over = true;
+    stage->finished = true;
+    run->board->over = true;
     for (int client = 0; client < PS_STAGE_NUMBERS; client++)
         if (ps_roster_expects(&s->roster, client))
             PS_TRY(say(s, client, PS_QUIT, 0, error));

@@ -1,14 +1,13 @@
 /* The learn stage. It acknowledges a file's frame once it has made that frame's share of updates,
  * and a live one at once, to train in what time is left. Under `learn` it goes on after the last
  * frame, until its budget is used. */
-#include <sched.h>
 #include <sys/resource.h>
 
 #include "core/clock.h"
 #include "stages/lessons.h"
 #include "stages/tutor.h"
 
-enum { NICENESS = 10, MIN_PAIRS = 16 };
+enum { NICENESS = 12, MIN_PAIRS = 16 };
 
 #define REPORT_SECONDS 0.2
 #define SHOW_SECONDS 4.0 /* the RBM changes without a new version */
@@ -130,11 +129,11 @@ int ps_learn_main(ps_stage *stage, ps_error *error)
 {
     ps_run *run = stage->run;
     trainee t = {.stage = stage};
-    /* Only courtesies to the other stages, which the trainer's threads inherit. */
+    /* Only a courtesy, which the trainer's threads inherit. It cannot be taken back, and at the
+     * very lowest priority a busy machine would never let the learner save and stop. */
     if (run->matching)
         (void)setpriority(PRIO_PROCESS, 0, NICENESS);
-    if (run->matching && run->live)
-        (void)sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+
     int status = ps_tutor_open(&t.tutor, run, error);
     if (!status)
         status = ps_stage_serve(stage, on_packet, use_spare_time, &t, error);

@@ -5,6 +5,9 @@ BENCHMARKS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/speed/*.c)))
 SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 ALL_C := $(sort $(shell find $(FOLDERS) tests -name '*.[ch]'))
 SCRIPTS := .ci/run .ci/install $(shell find $(FOLDERS) configs tests -name '*.sh')
+PYTHON_FILES := $(wildcard tests/*/*.py)
+# These call on NumPy, OpenCV, COLMAP and Chromium, and on `make install`.
+WITNESSES ?= $(wildcard tests/witness/test_*.py)
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
 .PHONY: test check programs sanitize bench fuzz lint format
@@ -18,7 +21,7 @@ $(BUILD)/tests/fuzz/test_replay: $(BUILD)/tests/fuzz/targets.o
 # Emulated 64-byte vectors are passed between static functions only.
 $(BUILD)/tests/support/emulated.o: WARNINGS += -Wno-psabi
 
-programs: $(BUILD)/patchstream $(TESTS) $(BENCHMARKS)
+programs: all $(TESTS) $(BENCHMARKS)
 
 test:
 	@.ci/install build test
@@ -26,16 +29,18 @@ test:
 
 # --directives shows each test that is skipped.
 check: programs
-	@PATCHSTREAM=$(abspath $(BUILD))/patchstream prove -j$(JOBS) --directives \
-		--exec tests/support/tap.sh $(TESTS)
+	@PATCHSTREAM=$(abspath $(BUILD))/patchstream PYTHONDONTWRITEBYTECODE=1 prove -j$(JOBS) --directives \
+		--exec tests/support/tap.sh $(WITNESSES) $(TESTS)
 
 sanitize:
-	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize CFLAGS='-O2 -g1 $(SANITIZERS)'
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize CFLAGS='-O2 -g1 $(SANITIZERS)' \
+		WITNESSES='$(filter-out %_install.py,$(WITNESSES))'
 
 bench:
 	@.ci/install build test
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(BENCHMARKS)
-	@set -e; for program in $(BENCHMARKS); do PATCHSTREAM=$(abspath $(BUILD))/patchstream $$program; done
+	@set -e; for program in $(BENCHMARKS) tests/speed/pipeline.py; do \
+		PATCHSTREAM=$(abspath $(BUILD))/patchstream $$program; done
 
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= wire model config scene
@@ -57,6 +62,8 @@ lint:
 	@echo clang-format
 	@clang-format --dry-run --Werror $(ALL_C)
 	shellcheck $(SCRIPTS)
+	/usr/bin/python3 -m flake8 --max-line-length 140 $(PYTHON_FILES)
+	/usr/bin/python3 -m mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy $(wildcard tests/speed/*.py)
 	@$(MAKE) --no-print-directory -k -j$(JOBS) $(addprefix tidy/,$(filter %.c,$(ALL_C)))
 
 tidy/%.c:

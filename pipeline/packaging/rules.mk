@@ -3,6 +3,7 @@
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 OBJCOPY ?= objcopy
+LDCONFIG ?= ldconfig
 VERSION := $(shell sed -n 's/.*define PS_VERSION "\(.*\)"/\1/p' core/basics.h)
 SONAME := libpatchstream.so.0
 HEADER := pipeline/api/patchstream.h
@@ -45,7 +46,7 @@ install: all $(BUILD)/patchstream.1
 	install -D -m 644 $(BUILD)/patchstream.1 "$(TO_PREFIX)/share/man/man1/patchstream.1"
 	install -D -m 644 pipeline/packaging/completion.sh "$(TO_PREFIX)/share/bash-completion/completions/patchstream"
 	@set -e; for file in $(DOCUMENTS); do install -D -m 644 $$file "$(TO_PREFIX)/share/doc/patchstream/$$file"; done
-	@if [ -z "$(DESTDIR)" ] && [ -w /etc/ld.so.cache ]; then ldconfig; fi
+	@if [ -z "$(DESTDIR)" ] && [ -w /etc/ld.so.cache ]; then $(LDCONFIG); fi
 
 uninstall:
 	rm -f "$(TO_PREFIX)/bin/patchstream" "$(TO_PREFIX)/include/patchstream.h" \

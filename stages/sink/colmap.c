@@ -14,7 +14,7 @@
 #include "stages/sink/database.h"
 #include "stages/sink/output.h"
 
-enum { NAME_SIZE = 256, MAX_STEM = 200, LEAST_SHARED_ONE_IN = 8 };
+enum { NAME_SIZE = 256, MAX_STEM = 200, LEAST_SHARED_ONE_IN = 4 };
 
 typedef struct {
     ps_stage *stage;

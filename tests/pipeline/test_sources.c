@@ -182,13 +182,15 @@ static pid_t start_server(void (*serve)(int, int, stream), stream s, int *port)
 {
     const int listener = bind_loopback(SOCK_STREAM, port);
     const pid_t pid = fork_helper();
-    for (int connection = 0; !pid; connection++) {
+    if (pid) {
+        close(listener);
+        return pid;
+    }
+    for (int connection = 0;; connection++) {
         const int client = accept(listener, NULL, NULL);
         serve(client, connection, s);
         close(client);
     }
-    close(listener);
-    return pid;
 }
 
 static void stop(pid_t helper)
@@ -240,9 +242,10 @@ TEST(udp_is_joined_halfway)
     const struct sockaddr_in to = {
         .sin_family = AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}};
     const pid_t helper = fork_helper();
-    for (size_t at = 0; !helper;
-         at = at + 2 * (size_t)TS_BLOCK > s.size ? 0 : at + TS_BLOCK, usleep(8000))
-        sendto(sender, s.data + at, TS_BLOCK, 0, (const void *)&to, sizeof to);
+    if (!helper)
+        for (size_t at = 0;;
+             at = at + 2 * (size_t)TS_BLOCK > s.size ? 0 : at + TS_BLOCK, usleep(8000))
+            sendto(sender, s.data + at, TS_BLOCK, 0, (const void *)&to, sizeof to);
     json_t *got = run(command, 10);
     AT_LEAST(end_figure("m.jsonl", "matches"), 100);
     json_decref(got);

@@ -65,7 +65,9 @@ function followTracks(record) {
 
 function drawTracks(record, image) {
   const pen = prepareCanvas(record.width, record.height), longest = Math.max(record.width, record.height) / 16;
+  pen.filter = "brightness(0.75)";
   pen.drawImage(image, 0, 0);
+  pen.filter = "none";
   for (const { since, points } of trails.values()) {
     const age = Math.min((record.frame - since) / OLD_AGE, 1), [x, y] = points[0];
     const colour = age ? `hsl(${40 + 150 * age} 100% 60%)` : "#fff7";

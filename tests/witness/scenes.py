@@ -1,0 +1,38 @@
+"""Generated footage with depth, whose cameras are known."""
+import cv2
+import numpy as np
+
+WIDTH, HEIGHT, FOCAL = 480, 360, 450.0
+
+
+def texture(seed, side=500):
+    random = np.random.default_rng(seed)
+    picture = np.zeros((side, side, 3), np.uint8)
+    for radius in sorted(3 / random.random(2500) ** 0.6, reverse=True):
+        cv2.circle(picture, random.integers(0, side, 2).tolist(), int(min(radius, side)),
+                   random.integers(0, 256, 3).tolist(), -1, cv2.LINE_AA)
+    return cv2.GaussianBlur(picture, (0, 0), 0.8)
+
+
+def views(angles):
+    """The inside of a corner of three walls, from a camera that swings about it."""
+    intrinsics = np.array([[FOCAL, 0, (WIDTH - 1) / 2], [0, FOCAL, (HEIGHT - 1) / 2], [0, 0, 1]])
+    walls = [texture(seed) for seed in range(3)]
+    for angle in angles:
+        centre = np.array([1, -1, 0]) * np.sin(angle) * 0.8 + np.array([0.7, 0.7, 0.65]) * np.cos(angle)
+        ahead = (0.15 - centre) / np.linalg.norm(0.15 - centre)
+        right = np.cross(ahead, [0, 0, 1])
+        right /= np.linalg.norm(right)
+        rotation = np.array([right, np.cross(ahead, right), ahead])
+        picture = np.zeros((HEIGHT, WIDTH, 3), np.uint8)
+        for axis, wall in enumerate(walls):
+            plane = np.column_stack([np.delete(np.eye(3), axis, 1) / len(wall), -centre])
+            picture = np.maximum(picture, cv2.warpPerspective(wall, intrinsics @ rotation @ plane, (WIDTH, HEIGHT)))
+        yield picture
+
+
+def save_video(path, angles):
+    video = cv2.VideoWriter(path, cv2.VideoWriter_fourcc(*"MJPG"), 10, (WIDTH, HEIGHT))
+    for picture in views(angles):
+        video.write(picture)
+    video.release()

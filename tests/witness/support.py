@@ -1,0 +1,74 @@
+"""TAP for the tests that call on other programs as witnesses: NumPy, OpenCV, COLMAP, Chromium."""
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = os.environ.get("PATCHSTREAM", str(ROOT / "build/patchstream"))
+PATIENCE = 200
+
+
+class Skip(Exception):
+    pass
+
+
+def real_data(name):
+    path = Path(os.environ.get("PATCHSTREAM_DATA", ROOT.parent / "shared/data")) / name
+    if not path.exists():
+        raise Skip("no real data")
+    return path
+
+
+def run(*command, status=0, **options):
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=PATIENCE, **options)
+    assert done.returncode == status, f"{command} gave {done.returncode}: {done.stderr[-2000:]}"
+    return done.stderr if status else done.stdout
+
+
+def patchstream(*arguments, **options):
+    return run(PROGRAM, *arguments, **options)
+
+
+def frames_of(path):
+    return [record for record in map(json.loads, open(path)) if record["type"] == "frame"]
+
+
+def until(condition):
+    """Returns the first true value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.05)
+    return value
+
+
+def example(page, language, holding):
+    """The block of code in a page of the manual that holds these words."""
+    blocks = re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+    return next(block for block in blocks if holding in block)
+
+
+def main(*tests):
+    """Runs each test in a folder of its own."""
+    print(f"1..{len(tests)}")
+    failed = False
+    for number, test in enumerate(tests, 1):
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            try:
+                test()
+                print(f"ok {number} - {test.__name__}")
+            except Skip as reason:
+                print(f"ok {number} # SKIP {test.__name__}: {reason}")
+            except Exception:
+                failed = True
+                traceback.print_exc()
+                print(f"not ok {number} - {test.__name__}")
+            os.chdir("/")
+    sys.exit(failed)
