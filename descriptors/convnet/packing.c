@@ -101,7 +101,9 @@ static int round_weights(const ps_layer *layer, const ps_conv_job *job, int chan
                 /* Back and forth, so that the next weight is always a neighbour. */
                 const int k =
                     y * job->run + (y % 2 ? layer->size - 1 - x : x) * layer->in.channels + input;
-                const float wanted = row[k] / scale + CARRY * carried, rounded = rintf(wanted);
+                /* The clamp bites only if a file's absurd weights overflowed when folded. */
+                const float wanted = ps_clampf(row[k] / scale + CARRY * carried, -127, 127);
+                const float rounded = rintf(wanted);
                 carried = wanted - rounded;
                 sum += weights[ps_packed_u8(channel, k, job->rows * job->run)] = (int8_t)rounded;
             }
