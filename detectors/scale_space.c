@@ -177,9 +177,9 @@ static void decimate_row(const ps_plane *to, const ps_plane *from, int y, size_t
 /* A level in the making. */
 typedef struct {
     const ps_plane *to, *from;
-    ps_blur blur;
     const int *available; /* rows of `from` */
     int done;
+    ps_blur blur;
 } level_job;
 
 static void build_octave(ps_scale_space *space, const ps_image *picture, int octave)
@@ -191,9 +191,8 @@ static void build_octave(ps_scale_space *space, const ps_image *picture, int oct
         const int source = level > 0 ? level - 1 : PS_LEVEL_PICTURE;
         const float has = ps_level_sigma(source) / (level > 0 ? 1 : fminf(space->layout.step, 1));
         const float wanted = ps_level_sigma(level), added = sqrtf(wanted * wanted - has * has);
-        jobs[level] = (level_job){levels + level, levels + source,
-                                  ps_blur_make(added, (int)lrintf(KERNEL_SIGMAS * added)),
-                                  &jobs[source].done, 0};
+        jobs[level] = (level_job){levels + level, levels + source, &jobs[source].done, 0,
+                                  ps_blur_make(added, (int)lrintf(KERNEL_SIGMAS * added))};
     }
     while (jobs[base].done < height) {
         for (const int end = PS_MIN(jobs[base].done + BAND, height); jobs[base].done < end;)

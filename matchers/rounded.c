@@ -45,7 +45,7 @@ static void measure(extent *e, ps_descriptor_set set, int length)
 static int round_one(const float *restrict descriptor, int length, float scale,
                      uint8_t *restrict out, int *sum)
 {
-    int16_t rounded[MAX_LENGTH];
+    int16_t rounded[MAX_LENGTH] = {0};
     for (int k = 0; k < length; k++)
         rounded[k] = (int16_t)((int)(scale * descriptor[k] + 128.5f) - 128);
     int square = *sum = 0, total = 0;
@@ -53,7 +53,7 @@ static int round_one(const float *restrict descriptor, int length, float scale,
         square += rounded[k] * rounded[k];
         total += rounded[k];
     }
-    for (int k = 0; k < length; k += 8)
+    for (int k = 0; k + 7 < length; k += 8)
         for (int j = 0; j < 8; j++)
             out[k + j] = (uint8_t)(128 + rounded[k + j / 2 + j % 2 * 4]);
     *sum = total;

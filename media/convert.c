@@ -185,10 +185,9 @@ static int make_pixels_square(ps_converter *converter, AVRational shape, ps_imag
     const double ratio = shape.num > 0 && shape.den > 0 ? av_q2d(shape) : 1;
     const double wide = rint(image->width * fmax(ratio, 1)),
                  tall = rint(image->height / fmin(ratio, 1));
-    if (wide > PS_MAX_SIDE || tall > PS_MAX_SIDE || wide * tall > PS_MAX_PIXELS)
-        return PS_FAIL(error,
-                       "a picture of %.0fx%.0f is over the limit of %d pixels, or of %d on a side",
-                       wide, tall, PS_MAX_PIXELS, PS_MAX_SIDE);
+    if (wide * tall > PS_MAX_PIXELS)
+        return PS_FAIL(error, "a picture of %.0fx%.0f is over the limit of %d pixels", wide, tall,
+                       PS_MAX_PIXELS);
     /* Scalers leave such ratios behind when they round a size. */
     if (fabs(ratio - 1) < SQUARE_ENOUGH)
         return PS_OK;

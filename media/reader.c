@@ -378,6 +378,11 @@ static int convert(ps_reader *reader, ps_converter *converter, ps_image *image, 
     return status;
 }
 
+const char *ps_reader_name(const ps_reader *reader)
+{
+    return reader->name;
+}
+
 int ps_reader_grey(ps_reader *reader, ps_image *image, ps_error *error)
 {
     return convert(reader, &reader->grey, image, error);

@@ -49,6 +49,7 @@ void ps_reader_close(ps_reader *reader);
  * and so is a camera or a network source that is lost and does not come back. */
 int ps_reader_next(ps_reader *reader, ps_error *error);
 ps_reader_position ps_reader_tell(const ps_reader *reader);
+const char *ps_reader_name(const ps_reader *reader); /* fit for messages */
 
 /* On a reader that is just opened. Returns 1 if the next frame is the one at that place; or 0 if
  * that cannot be had again, and the next is a later one, with those in between counted as lost. */

@@ -77,10 +77,13 @@ static int open_models(ps_run *run, ps_error *error)
 {
     ps_config *config = &run->config;
     const char *model = config->describer.model, *rbm = config->describer.rbm;
-    PS_TRY(run->learn_folder
-               ? ps_learner_models(run->learn_folder, config, &run->model, &run->rbm, error)
-               : ps_model_start(&run->model, model, config, run->school, error));
-    if (run->model->rbm && !run->model->rbm->shape.tied)
+    ps_model *first = NULL;
+    const int status = run->learn_folder
+                           ? ps_learner_models(run->learn_folder, config, &first, &run->rbm, error)
+                           : ps_model_start(&first, model, config, run->school, error);
+    run->model = first;
+    PS_TRY(status);
+    if (first->rbm && !first->rbm->shape.tied)
         return PS_REFUSE(
             error, "%s has untied filters, and can only score matches: --set describer.rbm=%s",
             model, model);

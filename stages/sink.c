@@ -14,6 +14,7 @@
 
 static const ps_output *const outputs[] = {&ps_video_output, &ps_npy_output, &ps_colmap_output,
                                            &ps_publish_output, &ps_view_output};
+enum { OUTPUTS = sizeof outputs / sizeof(const ps_output *) };
 
 typedef struct {
     ps_stage *stage;
@@ -24,7 +25,7 @@ typedef struct {
     ps_window frames, colours;
     bool ended, closed;
     int records;
-    void *outputs[PS_COUNT(outputs)];
+    void *outputs[OUTPUTS];
     ps_bytes line, keypoints, tracks, matches;
 } sink;
 
@@ -105,7 +106,7 @@ static int write_frame(sink *s, const ps_packet *packet, const ps_packet *colour
         s->totals.height = info.height;
         s->totals.rate = info.still ? STILLS_PER_SECOND : info.rate / run->config.source.every;
     }
-    for (int i = 0; i < PS_COUNT(outputs); i++)
+    for (int i = 0; i < OUTPUTS; i++)
         if (s->outputs[i])
             PS_TRY(outputs[i]->write(s->outputs[i], &frame, &s->totals, error));
     if (run->jsonl)
@@ -133,7 +134,7 @@ static int write_ready_frames(sink *s, ps_error *error)
 
 static int attend(sink *s, const ps_packet *report, ps_error *error)
 {
-    for (int i = 0; i < PS_COUNT(outputs); i++)
+    for (int i = 0; i < OUTPUTS; i++)
         if (s->outputs[i] && outputs[i]->attend)
             PS_TRY(outputs[i]->attend(s->outputs[i], report, &s->totals, error));
     return PS_OK;
@@ -175,7 +176,7 @@ static void hold_view(ps_stage *stage)
 static int close_outputs(sink *s, ps_error *error)
 {
     const ps_run *run = s->stage->run;
-    for (int i = 0; i < PS_COUNT(outputs); i++)
+    for (int i = 0; i < OUTPUTS; i++)
         if (s->outputs[i])
             PS_TRY(outputs[i]->finish(s->outputs[i], &s->totals, error));
     s->closed = true;
@@ -250,7 +251,7 @@ static int run_sink(sink *s, ps_error *error)
         ps_jsonl_header(&s->line, run);
     }
     s->place.round = -1; /* until the source asks for one */
-    for (int i = 0; i < PS_COUNT(outputs); i++)
+    for (int i = 0; i < OUTPUTS; i++)
         PS_TRY(outputs[i]->create(&s->outputs[i], s->stage, error));
     return ps_stage_serve(s->stage, on_packet, use_spare_time, s, error);
 }
@@ -264,7 +265,7 @@ int ps_sink_main(ps_stage *stage, ps_error *error)
     const int status = run_sink(&s, error);
     /* What is still open here belongs to a run that has failed already. */
     (void)ps_records_close(stage->run, &s.records, &(ps_error){0});
-    for (int i = 0; i < PS_COUNT(outputs); i++)
+    for (int i = 0; i < OUTPUTS; i++)
         if (s.outputs[i])
             outputs[i]->destroy(s.outputs[i]);
     ps_window_clear(&s.frames);

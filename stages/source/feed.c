@@ -58,6 +58,9 @@ static int pack_frame(const ps_run *run, const ps_playlist_frame *source, ps_fed
 {
     ps_image image;
     PS_TRY(ps_reader_grey(source->reader, &image, error));
+    if (image.width > PS_MAX_SIDE || image.height > PS_MAX_SIDE)
+        return PS_FAIL(error, "%s: a picture of %dx%d is over the limit of %d on a side",
+                       ps_reader_name(source->reader), image.width, image.height, PS_MAX_SIDE);
     const ps_reader_position position = ps_reader_tell(source->reader);
     const int64_t in_inputs = position.still           ? run->inputs.count
                               : run->inputs.count == 1 ? position.expected

@@ -110,14 +110,14 @@ TEST(pixels_are_made_square_and_transparency_and_combing_do_not_show)
 {
     const ps_image picture = dead_leaves(96, 64, 1);
     save_pgm("plain.pgm", &picture);
-    expect_status(
-        0,
-        FFMPEG "-i plain.pgm -vf scale=72:64,setsar=4/3 -c:v ffv1 wide.mkv "
-               "-vf scale=96:48,setsar=3/4 -c:v ffv1 tall.mkv "
-               "-vf 'split[a][b];[a]palettegen[p];[b][p]paletteuse=dither=none' palette.png "
-               "-vf \"format=rgba,geq=r='r(X,Y)':g='r(X,Y)':b='r(X,Y)':a='255*lt(X,48)'\" half.png "
-               "-vf \"geq='if(mod(Y,2),255,p(X,Y))',setfield=tff\" -flags +ildct -pix_fmt "
-               "yuv420p -qp 1 combed.mkv");
+    expect_status(0, FFMPEG
+                  "-i plain.pgm -vf scale=72:64,setsar=4/3 -c:v ffv1 wide.mkv "
+                  "-vf scale=96:48,setsar=3/4 -c:v ffv1 tall.mkv "
+                  "-vf 'split[a][b];[a]palettegen[p];[b][p]paletteuse=dither=none' palette.png "
+                  "-vf \"format=rgba,geq=r='r(X,Y)':g='r(X,Y)':b='r(X,Y)':a='255*lt(X,48)':"
+                  "i=nearest\" half.png "
+                  "-vf \"geq='if(mod(Y,2),255,p(X,Y))',setfield=tff\" -flags +ildct -pix_fmt "
+                  "yuv420p -qp 1 combed.mkv");
     const char *names[] = {"wide.mkv", "tall.mkv", "palette.png", "combed.mkv"};
     for (int i = 0; i < PS_COUNT(names); i++) {
         const ps_image read = load_image(names[i]);

@@ -54,7 +54,7 @@ def the_page_shows_the_run_and_pauses_learning():
             browser_at(f"http://127.0.0.1:{port}/") as browser:
         until(lambda: browser.text("source") == NAME and "Latest swaps" in browser.text("swaps"))
         until(lambda: browser.evaluate("document.querySelectorAll('#pairs img, #loss path.first').length") == 2)
-        assert "Layer 0" in browser.text("filters") and "RBM" in browser.text("filters")
+        until(lambda: "Layer 0" in browser.text("filters") and "RBM" in browser.text("filters"))
         assert re.findall("[a-z]+", browser.text("stages")) == "decode detect describe match pair learn sink".split()
         shape = "canvas.width / canvas.height"
         assert abs(browser.evaluate(shape) - 4 / 3) < 0.01

@@ -1,0 +1,176 @@
+#!/usr/bin/python3
+"""Time the whole program: beside OpenCV, live, on more cores, and on larger and longer inputs.
+
+    PATCHSTREAM=build/patchstream tests/speed/pipeline.py [SECTION]...
+
+The footage is generated. CPU time and memory (PSS) are summed over all processes.
+"""
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+import cv2  # noqa: E402
+import numpy as np  # noqa: E402
+
+PROGRAM = os.path.abspath(os.environ.get("PATCHSTREAM", "build/patchstream"))
+CLIP_FRAMES = 150
+
+
+@dataclass
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    megabytes: list[float]
+    totals: dict[str, Any]
+
+    @property
+    def cpu_ms(self) -> float:
+        return 1000 * self.cpu_seconds / int(self.totals["frames"])
+
+    @property
+    def fps(self) -> float:
+        return int(self.totals["frames"]) / self.seconds
+
+
+def make_clip(width: int, height: int, frames: int = CLIP_FRAMES) -> str:
+    """A camera that drifts, turns and zooms over overlapping discs."""
+    path = f"{width}x{height}x{frames}.mp4"
+    if os.path.exists(path):
+        return path
+    random = np.random.default_rng(1)
+    world = np.full((2 * height, 2 * width), 128, np.uint8)
+    for radius in sorted(2.5 / np.sqrt(random.uniform(0.002, 1, world.size // 50)), reverse=True):
+        centre = int(random.integers(2 * width)), int(random.integers(2 * height))
+        cv2.circle(world, centre, int(radius), int(random.integers(256)), -1, cv2.LINE_AA)
+    pictures = []
+    for frame in range(frames):
+        phase = 2 * np.pi * frame / CLIP_FRAMES
+        warp = cv2.getRotationMatrix2D((width, height), 20 * np.sin(phase), 1.2 + 0.25 * np.cos(phase))
+        warp[:, 2] -= width / 2 + 100 * np.sin(phase), height / 2 + 60 * np.cos(phase)
+        pictures.append(cv2.warpAffine(world, warp, (width, height)).tobytes())
+    subprocess.run(["ffmpeg", "-v", "error", "-f", "rawvideo", "-pix_fmt", "gray", "-s", f"{width}x{height}", "-r", "30",
+                    "-i", "-", "-pix_fmt", "yuv420p", "-preset", "veryfast", path], input=b"".join(pictures), check=True)
+    return path
+
+
+def looped(clip: str, frames: int) -> str:
+    path = f"{frames}-of-{clip}"
+    subprocess.run(["ffmpeg", "-v", "error", "-y", "-stream_loop", "-1", "-i", clip, "-c", "copy", "-frames:v", str(frames), path],
+                   stdin=subprocess.DEVNULL, check=True)
+    return path
+
+
+def megabytes_of(pid: int) -> float:
+    try:
+        own = next((int(line.split()[1]) for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+                    if line.startswith("Pss:")), 0)
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except OSError:  # It has just ended.
+        return 0
+    return own * 1024 / 1e6 + sum(megabytes_of(int(child)) for child in children)
+
+
+def match(*arguments: str, cores: int = 0) -> Cost:
+    pinning = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))] if cores else []
+    before, start, samples = os.times(), time.perf_counter(), list[float]()
+    with subprocess.Popen([*pinning, PROGRAM, "match", *arguments, "--quiet", "--jsonl", "-"], stdout=subprocess.PIPE) as run:
+        # Only the last record is kept: 50,000 frames make gigabytes.
+        with subprocess.Popen(["tail", "-n", "1"], stdin=run.stdout, stdout=subprocess.PIPE) as tail:
+            while run.poll() is None:
+                if time.perf_counter() - start > len(samples) + 1:
+                    samples.append(megabytes_of(run.pid))
+                time.sleep(0.01)
+            after, seconds = os.times(), time.perf_counter() - start
+            last = tail.communicate()[0]
+    if run.returncode:
+        sys.exit(f"match {' '.join(arguments)} failed")
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return Cost(seconds, cpu, samples, json.loads(last))
+
+
+def opencv_ms(clip: str, finder: Any, norm: int | None, frames: int = 40) -> float:
+    """With a norm, all the steps that `match` takes. With none, only decoding and detection."""
+    cv2.setNumThreads(1)
+    video, start, earlier = cv2.VideoCapture(clip), time.process_time(), None
+    for _ in range(frames):
+        grey = cv2.cvtColor(video.read()[1], cv2.COLOR_BGR2GRAY)
+        if norm is None:
+            finder.detect(grey)
+            continue
+        keypoints, descriptors = finder.detectAndCompute(grey, None)
+        places = cv2.KeyPoint_convert(keypoints)
+        if earlier is not None:
+            kept = [best for best, second in cv2.BFMatcher(norm).knnMatch(earlier[1], descriptors, 2)
+                    if best.distance < 0.8 * second.distance]
+            cv2.findFundamentalMat(earlier[0][[m.queryIdx for m in kept]], places[[m.trainIdx for m in kept]], cv2.USAC_DEFAULT, 1.5)
+        earlier = places, descriptors
+    return 1000 * (time.process_time() - start) / frames
+
+
+def peers() -> None:
+    clip = make_clip(640, 480)
+    sides: dict[str, Callable[[], float]] = {
+        "default": lambda: match(clip, "--geometry", "fundamental").cpu_ms,
+        "fast": lambda: match(clip, "--geometry", "fundamental", "--model", "fast").cpu_ms,
+        "OpenCV SIFT": lambda: opencv_ms(clip, cv2.SIFT_create(1000), cv2.NORM_L2),
+        "OpenCV SIFT, detection alone": lambda: opencv_ms(clip, cv2.SIFT_create(1000), None),
+        "OpenCV ORB": lambda: opencv_ms(clip, cv2.ORB_create(1000), cv2.NORM_HAMMING),
+    }
+    rounds = [[side() for side in sides.values()] for _ in range(2)]
+    for name, times in zip(sides, zip(*rounds)):
+        print(f"{name:30} {min(times):6.1f} CPU ms a 640x480 frame")
+
+
+def live() -> None:
+    cost = match(looped(make_clip(640, 480), 1200), "--live", "--keypoints", "500", "--learn", "live")
+    settings = subprocess.run([PROGRAM, "config"], capture_output=True, text=True, check=True).stdout
+    batch = int(settings.split("[train]\n")[1].split("\nbatch = ")[1].split()[0])
+    totals = cost.totals
+    print(f"30 fps, 500 keypoints, learning: {totals['dropped']} of 1200 frames dropped, latency {totals['latency_ms']} ms, "
+          f"{totals['updates'] * batch / cost.seconds:.0f} pairs trained on a second, {max(cost.megabytes):.0f} MB")
+
+
+def cores() -> None:
+    clip = looped(make_clip(640, 480), 300)
+    for count in (1, 2):
+        print(f"{count} core(s): {max(match(clip, cores=count).fps for _ in range(2)):.1f} fps")
+
+
+def sizes() -> None:
+    for width, height, keypoints in ((640, 480, 1000), (1280, 720, 1000), (1920, 1080, 1000), (3840, 2160, 1000), (1920, 1080, 10000)):
+        cost = match(looped(make_clip(width, height, 30), 90), "--keypoints", str(keypoints))
+        print(f"{width}x{height}, {cost.totals['keypoints'] // cost.totals['frames']} keypoints: {cost.cpu_ms:.1f} CPU ms a frame, "
+              f"{1e6 * cost.cpu_ms / (width * height):.0f} ns a pixel, {max(cost.megabytes, default=float('nan')):.0f} MB")
+
+
+def stills() -> None:
+    subprocess.run(["ffmpeg", "-v", "error", "-i", make_clip(1280, 720, 30), "-vf", "framestep=20", "-frames:v", "2", "still%d.jpg"],
+                   stdin=subprocess.DEVNULL, check=True)
+    print(f"Two 1280x720 stills: {min(match('still1.jpg', 'still2.jpg').seconds for _ in range(3)):.2f} s from the start")
+
+
+def endurance() -> None:
+    memory = match(looped(make_clip(640, 480), 50000)).megabytes[:-1]
+    print(f"Peak memory at 640x480: {max(memory[:len(memory) // 10]):.1f} MB in 5,000 frames, {max(memory):.1f} MB in 50,000")
+
+
+def main() -> None:
+    sections = {section.__name__: section for section in (peers, live, cores, sizes, stills, endurance)}
+    chosen = sys.argv[1:] or [name for name in sections if name != "endurance"]  # That takes a quarter of an hour.
+    if not set(chosen) <= set(sections):
+        sys.exit(f"{__doc__}\nSections: {', '.join(sections)}")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name in chosen:
+            sections[name]()
+
+
+if __name__ == "__main__":
+    main()
