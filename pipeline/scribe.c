@@ -60,21 +60,28 @@ static void *transcribe(void *context)
     return NULL;
 }
 
-int ps_scribe_start(ps_scribe *s, int *pipe, ps_error *error)
+int ps_scribe_connect(ps_scribe *s, int *pipe, ps_error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
         return PS_FAIL(error, "cannot make a pipe: %s", strerror(errno));
-    s->from = ends[0];
-    s->finished = false;
-    if (fcntl(ends[1], F_SETFL, O_NONBLOCK) || pthread_create(&s->thread, NULL, transcribe, s)) {
+    if (fcntl(ends[1], F_SETFL, O_NONBLOCK)) {
         close(ends[0]);
         close(ends[1]);
-        return PS_FAIL(error, "cannot start a thread");
+        return PS_FAIL(error, "cannot set up a pipe");
     }
-    s->running = true;
+    s->from = ends[0];
     *pipe = ends[1];
     return PS_OK;
+}
+
+int ps_scribe_start(ps_scribe *s, ps_error *error)
+{
+    s->finished = false;
+    if ((s->running = !pthread_create(&s->thread, NULL, transcribe, s)))
+        return PS_OK;
+    close(s->from);
+    return PS_FAIL(error, "cannot start a thread");
 }
 
 bool ps_scribe_is_busy(ps_scribe *s)

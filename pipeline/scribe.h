@@ -24,9 +24,12 @@ typedef struct {
 /* Whether records to this path need one. */
 bool ps_scribe_is_needed(const char *path);
 
-/* Serves one sink, which is to write to `*pipe`; the caller closes that after the fork. The process
- * gets SIGCHLD when the scribe has finished or failed. */
-int ps_scribe_start(ps_scribe *scribe, int *pipe, ps_error *error);
+/* Makes the pipe that the next sink is to write to; the caller closes `*pipe` after the fork. */
+int ps_scribe_connect(ps_scribe *scribe, int *pipe, ps_error *error);
+
+/* Serves that sink. Call it after the fork, or the child may inherit a lock that the new thread
+ * holds. The process gets SIGCHLD when the scribe has finished or failed. */
+int ps_scribe_start(ps_scribe *scribe, ps_error *error);
 
 /* Whether it is still passing on what the last sink wrote. */
 bool ps_scribe_is_busy(ps_scribe *scribe);

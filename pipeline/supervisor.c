@@ -78,8 +78,9 @@ static int start(supervisor *s, child *c)
 {
     ps_run *run = s->run;
     const pid_t parent = getpid();
-    if (c->kind == PS_STAGE_SINK && s->scribe.path)
-        PS_TRY(ps_scribe_start(&s->scribe, &run->records, s->error));
+    const bool scribed = c->kind == PS_STAGE_SINK && s->scribe.path;
+    if (scribed)
+        PS_TRY(ps_scribe_connect(&s->scribe, &run->records, s->error));
     run->restarted = c->started_at > 0;
     const pid_t pid = fork();
     if (!pid)
@@ -96,7 +97,7 @@ static int start(supervisor *s, child *c)
         pid, c->kind, c->worker, .deaths = c->deaths, ps_wall_seconds(), progress_for(s, c)};
     if (s->drained_at > 0)
         kill(pid, SIGTERM);
-    return PS_OK;
+    return scribed ? ps_scribe_start(&s->scribe, s->error) : PS_OK;
 }
 
 static void signal_stages(const supervisor *s, int number)

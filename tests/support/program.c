@@ -58,12 +58,7 @@ void expect_status(int status, const char *command)
 void expect_refusal(int status, const char *words, const char *command)
 {
     expect_status(status, command);
-    const char *said = read_file("err.txt", NULL);
-    /* In a forked stage, LeakSanitizer remarks that it cannot find the supervisor's thread. */
-    static const char remark[] = "was not suspended. False leaks are possible.\n";
-    while (!strncmp(said, "==", 2) && strstr(said, remark))
-        said = strstr(said, remark) + strlen(remark);
-    const char *end = strchr(said, '\n');
+    const char *said = read_file("err.txt", NULL), *end = strchr(said, '\n');
     if (!strstr(said, words) || !end || end[1])
         fail_at(__FILE__, __LINE__, "'%s' did not say one line about '%s', but: %s", command, words,
                 said);
