@@ -10,14 +10,6 @@
     " --set network.input=16 --set 'network.layers=conv 8 size=4 stride=2, batchnorm, relu, "      \
     "dropout 0.05, dense 32, batchnorm, unit' --set train.batch=32 "
 
-/* The plain build tries every preset. Under the sanitizers that takes minutes, and the tests of
- * backpropagation run every kind of layer there. */
-#ifdef __SANITIZE_ADDRESS__
-enum { PRESET_STRIDE = 6 };
-#else
-enum { PRESET_STRIDE = 1 };
-#endif
-
 static ps_model counters_of(const char *name)
 {
     ps_model *model;
@@ -96,8 +88,7 @@ TEST(every_preset_network_trains_learns_and_matches)
         OK(ps_config_load(config, preset->name, &problem));
         if (strcmp(config->describer.model, "random") != 0)
             continue;
-        if (networks++ % PRESET_STRIDE)
-            continue;
+        networks++;
         /* Centring a code takes thousands of patches, so those get a network that is quick. */
         const char *quick = config->code.kind == PS_CODE_KEEP
                                 ? ""
