@@ -9,7 +9,7 @@ enum {
     PS_TEXT_SIZE = 2048,
     PS_MAX_CONFIG_BYTES = 1 << 20,
     PS_MAX_WORKERS = 32,
-    PS_MAX_RBM_UNITS = 4096
+    PS_MAX_UNITS = 4096
 };
 
 enum { PS_BACKEND_SIMD, PS_BACKEND_VLFEAT };
@@ -102,14 +102,24 @@ typedef struct {
 
 typedef struct {
     int input, components, factors, hidden;
-    bool tied;
+    bool tied, autoencoder;
 } ps_rbm_shape;
 
 typedef struct {
     int batch, sweeps;
     bool persistent;
-    float share, negatives, rate, weight_decay, whitening, lighting;
+    float share, negatives, rate, weight_decay, whitening, lighting, noise;
 } ps_rbm_training;
+
+typedef struct {
+    int input, components, factors, means, neighbourhood, distance, normalise;
+    char method[PS_TEXT_SIZE], units[PS_TEXT_SIZE];
+} ps_encoder_shape;
+
+typedef struct {
+    int sample, leapfrogs, pool_after;
+    float whitening, floor, sparsity, target, noise, pool_pace;
+} ps_encoder_training;
 
 typedef struct {
     struct {
@@ -152,6 +162,8 @@ typedef struct {
     ps_augment_config augment;
     ps_rbm_shape rbm;
     ps_rbm_training rbm_training;
+    ps_encoder_shape encoder;
+    ps_encoder_training encoder_training;
 } ps_config;
 
 void ps_config_defaults(ps_config *config);

@@ -88,7 +88,7 @@ const ps_config_key ps_config_keys[] = {
 
     {KEY(describer.model), TEXT, "default",
      "A model's name or file, as --model and --from; `random` makes a new convnet from [network], "
-     "and `random-rbm` an RBM from [rbm]."},
+     "`random-rbm` an RBM from [rbm], and `random-encoder` a label-free model from [encoder]."},
     {KEY(describer.rbm), TEXT, "auto",
      "The RBM that scores matches and that learning starts from; `auto` is `rbm`, or `random-rbm` "
      "beside a random convnet."},
@@ -173,11 +173,13 @@ const ps_config_key ps_config_keys[] = {
      "The layers of a new network. A stored model keeps its own."},
 
     {KEY(code.kind), CHOICE("keep|none|median|frame"), "keep",
-     "The binary code that training gives a convnet: outputs cut at their medians, or signs in a "
+     "The binary code that training gives a convnet or an encoder: outputs cut at their medians, "
+     "or signs in a "
      "tight frame."},
     {KEY(code.bits), INTEGER(32, 256), "64", "The length of a frame's code, a multiple of 32."},
 
-    {KEY(train.batch), INTEGER(2, 4096), "256", "Positive pairs in an update."},
+    {KEY(train.batch), INTEGER(2, 4096), "256",
+     "Positive pairs in an update; an encoder takes twice as many patches."},
     {KEY(train.steps), INTEGER(0, INT_MAX), "2000",
      "The most updates that `train` makes, as its --steps."},
     {KEY(train.validate_every), INTEGER(1, INT_MAX), "200",
@@ -236,13 +238,15 @@ const ps_config_key ps_config_keys[] = {
     {KEY(augment.noise), REAL(0, 2), "0.15", "The most noise, relative to the patch's deviation."},
     {KEY(rbm.input), INTEGER(8, 64), "16",
      "The side of the patches that a new RBM takes: 8, 16, 32 or 64."},
-    {KEY(rbm.components), INTEGER(0, PS_MAX_RBM_UNITS), "64",
+    {KEY(rbm.components), INTEGER(0, PS_MAX_UNITS), "64",
      "Principal components that it keeps of them; 0 for the pixels as they are."},
-    {KEY(rbm.factors), INTEGER(1, PS_MAX_RBM_UNITS), "784", "Its pairs of filters."},
-    {KEY(rbm.hidden), INTEGER(1, PS_MAX_RBM_UNITS), "200", "Its mapping units."},
+    {KEY(rbm.factors), INTEGER(1, PS_MAX_UNITS), "784", "Its pairs of filters."},
+    {KEY(rbm.hidden), INTEGER(1, PS_MAX_UNITS), "200", "Its mapping units."},
     {KEY(rbm.tied), SWITCH, "yes",
      "One set of filters for both patches. Untied, it tells a change from its reverse, but "
      "describes no single patch."},
+    {KEY(rbm.autoencoder), SWITCH, "no",
+     "Make it a gated autoencoder, which learns to rebuild each patch from the other."},
 
     {KEY(rbm_training.share), REAL(0, 1), "0.15", "The RBM's share of the online learner's time."},
     {KEY(rbm_training.batch), INTEGER(2, 4096), "128", "Positive pairs in an update."},
@@ -259,5 +263,45 @@ const ps_config_key ps_config_keys[] = {
      "How far a new RBM evens out its components' variances; 1 is full whitening."},
     {KEY(rbm_training.lighting), REAL(0, 1), "0",
      "The share of augment.lighting and augment.sunlight that its patches get."},
+    {KEY(rbm_training.noise), REAL(0, 10), "1",
+     "The deviation of the noise on a gated autoencoder's input, whose own is 1."},
+
+    {KEY(encoder.method), TEXT, "grbm",
+     "What a new encoder is: pca, kmeans, grbm, mcrbm or autoencoder."},
+    {KEY(encoder.input), INTEGER(8, 64), "16", "The side of its patches: 8, 16, 32 or 64."},
+    {KEY(encoder.components), INTEGER(0, PS_MAX_UNITS), "0",
+     "Principal components that it keeps; 0 for the pixels as they are, and one for each pixel for "
+     "ZCA."},
+    {KEY(encoder.units), TEXT, "512",
+     "Its centres, hidden units or covariance units; for an autoencoder, a list of sizes that ends "
+     "with the code's."},
+    {KEY(encoder.factors), INTEGER(1, PS_MAX_UNITS), "512", "The filters of an mcrbm."},
+    {KEY(encoder.means), INTEGER(1, PS_MAX_UNITS), "256", "The mean units of an mcrbm."},
+    {KEY(encoder.neighbourhood), INTEGER(0, 64), "0",
+     "The side of the square of factors that each of its covariance units starts by pooling; 0 for "
+     "no topography."},
+    {KEY(encoder.distance), CHOICE("l2|l1"), "l2", "How the descriptors are compared."},
+    {KEY(encoder.normalise), CHOICE("none|l1|l2"), "none",
+     "Scale each to unit length in this norm."},
+
+    {KEY(encoder_training.sample), INTEGER(2, 1 << 20), "32768",
+     "Patches that the whitening and k-means are fitted to."},
+    {KEY(encoder_training.whitening), REAL(0, 1), "1",
+     "How far the components' variances are evened out; 1 is full whitening."},
+    {KEY(encoder_training.floor), REAL(1e-6, 100), "0.001",
+     "Added to each of those first, so that noise is not raised. A pixel's variance is 1."},
+    {KEY(encoder_training.sparsity), REAL(0, 1000), "0",
+     "The weight of the penalty that holds the units of a grbm, or of an autoencoder with one "
+     "size, to the target."},
+    {KEY(encoder_training.target), REAL(0.001, 0.999), "0.05",
+     "The share of the time that a sparse unit should be on."},
+    {KEY(encoder_training.noise), REAL(0, 10), "0",
+     "The deviation of the noise on an autoencoder's input."},
+    {KEY(encoder_training.leapfrogs), INTEGER(1, 1000), "20",
+     "Steps in a move of an mcrbm's hybrid Monte Carlo."},
+    {KEY(encoder_training.pool_after), INTEGER(0, INT_MAX), "1000",
+     "Updates before an mcrbm's pooling starts to learn."},
+    {KEY(encoder_training.pool_pace), REAL(0, 100), "0.02",
+     "The share of the rate that it then learns at."},
     {0},
 };

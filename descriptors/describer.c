@@ -2,6 +2,7 @@
 
 #include "core/basics.h"
 #include "descriptors/convnet/inference.h"
+#include "descriptors/encoder/encoding.h"
 #include "descriptors/normalise.h"
 #include "descriptors/rbm/scorer.h"
 #include "descriptors/sift.h"
@@ -11,6 +12,7 @@ enum { BATCH = 96 };
 struct ps_describer {
     const ps_model *model;
     ps_inference *inference;
+    ps_encoding *encoding;
     float *outputs; /* a batch, on its way to a code */
     ps_scorer *scorer;
     ps_sift *sift;
@@ -27,6 +29,9 @@ int ps_describer_create(ps_describer **out, const ps_model *model, const ps_conf
     if (model->convnet)
         status = ps_inference_create(&describer->inference, model->convnet, (ps_isa)config->cpu.isa,
                                      config->describer.precision == PS_PRECISION_INT8, error);
+    else if (model->encoder)
+        status = ps_encoding_create(&describer->encoding, model->encoder, (ps_isa)config->cpu.isa,
+                                    error);
     else if (model->rbm)
         status = model->rbm->shape.tied ? ps_scorer_create(&describer->scorer, model->rbm,
                                                            (ps_isa)config->cpu.isa, error)
@@ -49,10 +54,19 @@ void ps_describer_destroy(ps_describer *describer)
     if (!describer)
         return;
     ps_inference_destroy(describer->inference);
+    ps_encoding_destroy(describer->encoding);
     ps_scorer_destroy(describer->scorer);
     ps_sift_destroy(describer->sift);
     free(describer->outputs);
     free(describer);
+}
+
+static void run_weights(ps_describer *describer, const uint8_t *patches, int count, float *outputs)
+{
+    if (describer->encoding)
+        ps_encode(describer->encoding, patches, count, outputs);
+    else
+        ps_inference_run(describer->inference, patches, count, outputs);
 }
 
 static void describe_in_bits(ps_describer *describer, const uint8_t *patches, int count,
@@ -62,8 +76,8 @@ static void describe_in_bits(ps_describer *describer, const uint8_t *patches, in
     const size_t side = (size_t)ps_model_patch_side(describer->model);
     for (int i = 0; i < count; i++, words += code->bits / 32) {
         if (i % BATCH == 0)
-            ps_inference_run(describer->inference, patches + i * side * side,
-                             PS_MIN(BATCH, count - i), describer->outputs);
+            run_weights(describer, patches + i * side * side, PS_MIN(BATCH, count - i),
+                        describer->outputs);
         ps_code_apply(code, describer->outputs + i % BATCH * code->dimension, words);
     }
 }
@@ -92,8 +106,8 @@ void ps_describe(ps_describer *describer, const uint8_t *patches, int count, voi
         describe_in_bits(describer, patches, count, descriptors);
         return;
     }
-    if (describer->inference) {
-        ps_inference_run(describer->inference, patches, count, descriptors);
+    if (describer->inference || describer->encoding) {
+        run_weights(describer, patches, count, descriptors);
         return;
     }
     const ps_model *model = describer->model;

@@ -5,14 +5,14 @@
 #include "descriptors/sift.h"
 
 static const char format_name[] = "patchstream-model";
-static const char *const kind_names[] = {"sift", "rootsift", "raw", "convnet", "rbm"};
+static const char *const kind_names[] = {"sift", "rootsift", "raw", "convnet", "rbm", "encoder"};
 
 const char *ps_model_kind_name(ps_model_kind kind)
 {
     return kind_names[kind];
 }
 
-static int create_empty(ps_model **model, ps_model_kind kind, ps_error *error)
+int ps_model_create_empty(ps_model **model, ps_model_kind kind, ps_error *error)
 {
     if (!(*model = ps_alloc(1, sizeof **model)))
         return PS_NO_MEMORY(error);
@@ -33,7 +33,7 @@ static int hand_over(ps_model **out, ps_model *model, int status)
 int ps_model_create(ps_model **out, const ps_network_config *config, uint64_t seed, ps_error *error)
 {
     ps_model *model;
-    PS_TRY(create_empty(&model, PS_MODEL_CONVNET, error));
+    PS_TRY(ps_model_create_empty(&model, PS_MODEL_CONVNET, error));
     return hand_over(out, model, ps_convnet_create(&model->convnet, config, seed, error));
 }
 
@@ -44,21 +44,24 @@ void ps_model_destroy(ps_model *model)
     ps_convnet_destroy(model->convnet);
     ps_code_destroy(model->code);
     ps_rbm_destroy(model->rbm);
+    ps_encoder_destroy(model->encoder);
     free(model);
 }
 
 static int restore(ps_model *model, const ps_tensors *tensors, ps_error *error)
 {
     const char *kind = ps_tensors_text(tensors, "kind");
-    model->kind = kind && !strcmp(kind, kind_names[PS_MODEL_RBM]) ? PS_MODEL_RBM : PS_MODEL_CONVNET;
-    if (!kind || strcmp(kind, kind_names[model->kind]) != 0)
+    while (model->kind < PS_MODEL_KINDS && (!kind || strcmp(kind, kind_names[model->kind]) != 0))
+        model->kind++;
+    if (model->kind == PS_MODEL_KINDS)
         return PS_FAIL(error, "a model of kind '%s' needs a newer patchstream", kind ? kind : "");
     PS_TRY(ps_tensors_integer(tensors, "version", 0, INT64_MAX / 2, &model->version, error));
     PS_TRY(ps_tensors_integer(tensors, "updates", 0, INT64_MAX / 2, &model->updates, error));
     if (model->kind == PS_MODEL_RBM)
         return ps_rbm_restore(&model->rbm, tensors, error);
-    PS_TRY(ps_convnet_restore(&model->convnet, tensors, error));
-    return ps_code_restore(&model->code, model->convnet->architecture.dimension, tensors, error);
+    PS_TRY(model->kind == PS_MODEL_ENCODER ? ps_encoder_restore(&model->encoder, tensors, error)
+                                           : ps_convnet_restore(&model->convnet, tensors, error));
+    return ps_code_restore(&model->code, ps_model_descriptor_type(model).length, tensors, error);
 }
 
 int ps_model_decode(ps_model **out, const void *data, size_t size, ps_error *error)
@@ -66,7 +69,7 @@ int ps_model_decode(ps_model **out, const void *data, size_t size, ps_error *err
     ps_tensors *tensors;
     PS_TRY(ps_tensors_decode(&tensors, data, size, format_name, PS_MODEL_FORMAT_VERSION, error));
     ps_model *model;
-    int status = create_empty(&model, PS_MODEL_CONVNET, error);
+    int status = ps_model_create_empty(&model, PS_MODEL_CONVNET, error);
     if (!status)
         status = hand_over(out, model, restore(model, tensors, error));
     ps_tensors_destroy(tensors);
@@ -77,7 +80,7 @@ int ps_model_open(ps_model **model, const char *name, ps_error *error)
 {
     for (int kind = 0; kind < PS_MODEL_CONVNET; kind++)
         if (!strcmp(name, kind_names[kind]))
-            return create_empty(model, (ps_model_kind)kind, error);
+            return ps_model_create_empty(model, (ps_model_kind)kind, error);
     const ps_asset *shipped = ps_asset_find(ps_shipped_models, name);
     if (shipped)
         return ps_model_decode(model, shipped->data, shipped->size, error);
@@ -91,52 +94,6 @@ int ps_model_open(ps_model **model, const char *name, ps_error *error)
     return status;
 }
 
-static int prepare_for_training(ps_model *model, const ps_config *config, ps_error *error)
-{
-    if (model->kind < PS_MODEL_CONVNET)
-        return PS_REFUSE(error,
-                         "%s has no weights to learn; start from default, random or a model file",
-                         kind_names[model->kind]);
-    if (!model->convnet || config->code.kind == PS_CODE_KEEP)
-        return PS_OK;
-    const ps_code *code = model->code;
-    if (code && (code->frame ? config->code.kind == PS_CODE_FRAME && code->bits == config->code.bits
-                             : config->code.kind == PS_CODE_MEDIAN))
-        return PS_OK;
-    ps_code_destroy(model->code);
-    model->code = NULL;
-    if (config->code.kind == PS_CODE_NONE)
-        return PS_OK;
-    return ps_code_create(&model->code, config->code.kind, model->convnet->architecture.dimension,
-                          config->code.bits, (uint64_t)config->pipeline.seed, error);
-}
-
-int ps_model_start(ps_model **out, const char *name, const ps_config *config, bool training,
-                   ps_error *error)
-{
-    const uint64_t seed = (uint64_t)config->pipeline.seed;
-    ps_model *model = NULL;
-    if (!strcmp(name, "random-rbm")) {
-        PS_TRY(create_empty(&model, PS_MODEL_RBM, error));
-        return hand_over(out, model, ps_rbm_create(&model->rbm, &config->rbm, seed, error));
-    }
-    const bool fresh = !strcmp(name, "random");
-    const int status = fresh ? ps_model_create(&model, &config->network, seed, error)
-                             : ps_model_open(&model, name, error);
-    if (status)
-        return status;
-    return hand_over(out, model,
-                     training || fresh ? prepare_for_training(model, config, error) : PS_OK);
-}
-
-int ps_model_start_scorer(ps_model **model, const ps_config *config, ps_error *error)
-{
-    const char *name = strcmp(config->describer.rbm, "auto") ? config->describer.rbm : "rbm";
-    PS_TRY(ps_model_start(model, name, config, false, error));
-    return (*model)->rbm ? PS_OK
-                         : PS_REFUSE(error, "describer.rbm must name an RBM, and %s is none", name);
-}
-
 int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error)
 {
     ps_tensors *tensors;
@@ -146,6 +103,8 @@ int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error)
     ps_tensors_put_integer(tensors, "updates", model->updates);
     if (model->rbm)
         ps_rbm_store(model->rbm, tensors);
+    else if (model->encoder)
+        ps_encoder_store(model->encoder, tensors);
     else
         ps_convnet_store(model->convnet, tensors);
     if (model->code)
@@ -188,7 +147,10 @@ bool ps_model_same_shape(const ps_model *a, const ps_model *b)
     if (a->rbm)
         return a->rbm->floats == b->rbm->floats && a->rbm->visible == b->rbm->visible &&
                a->rbm->shape.factors == b->rbm->shape.factors &&
-               a->rbm->shape.hidden == b->rbm->shape.hidden;
+               a->rbm->shape.hidden == b->rbm->shape.hidden &&
+               a->rbm->shape.autoencoder == b->rbm->shape.autoencoder;
+    if (a->encoder)
+        return ps_encoder_same_plan(&a->encoder->plan, &b->encoder->plan);
     return !a->convnet ||
            (b->convnet &&
             !strcmp(a->convnet->architecture.config.layers,
@@ -205,6 +167,9 @@ void ps_model_assign(ps_model *to, const ps_model *from)
     if (from->rbm) {
         memcpy(to->rbm->parameters, from->rbm->parameters, sizeof(float) * from->rbm->floats);
         to->rbm->unrelated = from->rbm->unrelated;
+    } else if (from->encoder) {
+        memcpy(to->encoder->parameters, from->encoder->parameters,
+               sizeof(float) * from->encoder->floats);
     } else {
         const ps_architecture *architecture = &from->convnet->architecture;
         memcpy(to->convnet->parameters, from->convnet->parameters,
@@ -216,6 +181,8 @@ int ps_model_patch_side(const ps_model *model)
 {
     if (model->rbm)
         return model->rbm->shape.input;
+    if (model->encoder)
+        return model->encoder->plan.input;
     return model->convnet ? model->convnet->architecture.config.input : PS_SIFT_SIDE;
 }
 
@@ -227,6 +194,8 @@ ps_descriptor_type ps_model_descriptor_type(const ps_model *model)
         return (ps_descriptor_type){PS_METRIC_HAMMING, model->code->bits};
     if (model->convnet)
         return ps_convnet_output_type(model->convnet);
+    if (model->encoder)
+        return ps_encoder_output_type(model->encoder);
     const int side = ps_model_patch_side(model);
     return (ps_descriptor_type){PS_METRIC_L2,
                                 model->kind == PS_MODEL_RAW ? side * side : PS_SIFT_LENGTH};

@@ -4,6 +4,7 @@
 
 #include "descriptors/code.h"
 #include "descriptors/convnet/convnet.h"
+#include "descriptors/encoder/encoder.h"
 #include "descriptors/rbm/rbm.h"
 
 enum { PS_MODEL_FORMAT_VERSION = 1, PS_MAX_MODEL_BYTES = 128 << 20 };
@@ -13,28 +14,31 @@ typedef enum {
     PS_MODEL_ROOTSIFT,
     PS_MODEL_RAW,
     PS_MODEL_CONVNET,
-    PS_MODEL_RBM
+    PS_MODEL_RBM,
+    PS_MODEL_ENCODER,
+    PS_MODEL_KINDS
 } ps_model_kind;
 
 typedef struct {
     ps_model_kind kind;
     int64_t version; /* rises each time that a learner publishes */
     int64_t updates; /* of training, in all */
-    ps_rbm *rbm;     /* one of these two, if it is learned */
+    ps_rbm *rbm;     /* one of these three, if it is learned */
     ps_convnet *convnet;
-    ps_code *code; /* of the convnet's outputs, or NULL */
+    ps_encoder *encoder;
+    ps_code *code; /* of a convnet's or an encoder's outputs, or NULL */
 } ps_model;
+
+static inline bool ps_model_is_learned(const ps_model *model)
+{
+    return model->kind >= PS_MODEL_CONVNET;
+}
 
 /* By a built-in name or, failing that, a path. */
 int ps_model_open(ps_model **model, const char *name, ps_error *error);
 
-/* The model that a run starts from: as ps_model_open, or `random` or `random-rbm`. For `training`,
- * it must have weights, and gets the code that the config asks for. */
-int ps_model_start(ps_model **model, const char *name, const ps_config *config, bool training,
-                   ps_error *error);
-
-/* The model that describer.rbm names. After a failure too, destroy it. */
-int ps_model_start_scorer(ps_model **model, const ps_config *config, ps_error *error);
+/* With no weights yet. */
+int ps_model_create_empty(ps_model **model, ps_model_kind kind, ps_error *error);
 
 /* An untrained convnet. */
 int ps_model_create(ps_model **model, const ps_network_config *config, uint64_t seed,

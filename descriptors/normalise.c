@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/basics.h"
+#include "core/config.h"
 
 void ps_patch_moments(const uint8_t *patch, int count, float *mean, float *gain)
 {
@@ -62,4 +63,42 @@ void ps_patch_reduce(const uint8_t *patch, int side, uint8_t *out, int new_side)
         reduce_by(patch, out, new_side, 2);
     else
         reduce_by(patch, out, new_side, side / new_side);
+}
+
+float ps_equalising_gain(const float *row, int length)
+{
+    return 1 / sqrtf(ps_dot(row, row, (size_t)length) / (float)length + 1e-12f);
+}
+
+void ps_rows_equalise(float *rows, int count, int length)
+{
+    for (int i = 0; i < count; i++, rows += length) {
+        const float gain = ps_equalising_gain(rows, length);
+        for (int k = 0; k < length; k++)
+            rows[k] *= gain;
+    }
+}
+
+void ps_rows_level(float *rows, int count, int length, float limit)
+{
+    const float *end = rows + (size_t)count * length;
+    double mean = 0;
+    for (const float *row = rows; row < end; row += length)
+        mean += sqrtf(ps_dot(row, row, (size_t)length)) / (float)count;
+    for (float *row = rows; row < end; row += length) {
+        const float gain =
+            fminf((float)mean, limit) / sqrtf(ps_dot(row, row, (size_t)length) + 1e-20f);
+        for (int k = 0; k < length; k++)
+            row[k] *= gain;
+    }
+}
+
+void ps_scale_to_unit(float *values, int length, int norm)
+{
+    double size = 0;
+    for (int k = 0; norm != PS_NORMALISE_NONE && k < length; k++)
+        size += norm == PS_NORMALISE_L1 ? fabsf(values[k]) : (double)values[k] * values[k];
+    size = norm == PS_NORMALISE_L1 ? size : sqrt(size);
+    for (int k = 0; size > 0 && k < length; k++)
+        values[k] = (float)(values[k] / size);
 }

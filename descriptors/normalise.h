@@ -1,4 +1,4 @@
-/* Preparing byte patches for a model. */
+/* Bringing patches and vectors to a standard size and scale. */
 #ifndef PS_DESCRIPTORS_NORMALISE_H
 #define PS_DESCRIPTORS_NORMALISE_H
 
@@ -14,6 +14,16 @@ void ps_patch_normalise(const uint8_t *patch, int count, float *out);
 
 /* In place; the count is a multiple of 8. */
 void ps_values_normalise(float *values, int count, float deviation_floor);
+
+/* What brings a row to a mean square of one; and doing that to each of `count` rows. */
+float ps_equalising_gain(const float *row, int length);
+void ps_rows_equalise(float *rows, int count, int length);
+
+/* Gives every row the mean of their lengths, or `limit` if that is less. */
+void ps_rows_level(float *rows, int count, int length, float limit);
+
+/* `norm` is a PS_NORMALISE_ value. Zeros stay zeros. */
+void ps_scale_to_unit(float *values, int length, int norm);
 
 /* Averages square blocks; `side` is a multiple of `new_side`. */
 void ps_patch_reduce(const uint8_t *patch, int side, uint8_t *out, int new_side);

@@ -25,14 +25,14 @@ static bool is_gated(const ps_learner *learner)
 static int assemble(ps_learner *learner, const char *folder, ps_error *error)
 {
     const ps_config *config = &learner->config;
-    const ps_model *model = learner->convnet.model;
+    const ps_model *model = learner->descriptor.model;
     PS_TRY(ps_learner_claim(learner, folder, error));
     PS_TRY(ps_team_create(&learner->team, config->cpu.threads, error));
     PS_TRY(ps_replay_create(&learner->replay, config->learn.replay, ps_model_patch_side(model),
                             error));
     PS_TRY(ps_replay_create(&learner->held_out, config->learn.held_out, ps_model_patch_side(model),
                             error));
-    ps_pupil *pupils[] = {&learner->convnet, &learner->rbm};
+    ps_pupil *pupils[] = {&learner->descriptor, &learner->rbm};
     for (int i = 0; i < 2; i++)
         PS_TRY(ps_trainer_create(&pupils[i]->trainer, pupils[i]->model,
                                  (ps_pair_source){draw_replayed, learner->replay}, config,
@@ -47,7 +47,7 @@ static int assemble(ps_learner *learner, const char *folder, ps_error *error)
     if (!learner->origin)
         PS_TRY(ps_model_clone(&learner->origin, model, error));
     if (is_gated(learner))
-        PS_TRY(ps_trainer_adapt(learner->convnet.trainer, learner->origin, config, error));
+        PS_TRY(ps_trainer_adapt(learner->descriptor.trainer, learner->origin, config, error));
     return ps_gate_create(&learner->gate, learner->origin, config, error);
 }
 
@@ -58,7 +58,7 @@ int ps_learner_open(ps_learner **out, ps_model *model, ps_model *rbm, const ps_c
     if (!learner)
         return PS_NO_MEMORY(error);
     learner->config = *config;
-    learner->convnet.model = model;
+    learner->descriptor.model = model;
     learner->rbm.model = rbm;
     learner->random = ps_random_stream((uint64_t)config->pipeline.seed, (uint64_t)model->updates);
     learner->lock = -1;
@@ -74,7 +74,7 @@ void ps_learner_destroy(ps_learner *learner)
 {
     if (!learner)
         return;
-    ps_trainer_destroy(learner->convnet.trainer);
+    ps_trainer_destroy(learner->descriptor.trainer);
     ps_trainer_destroy(learner->rbm.trainer);
     ps_team_destroy(learner->team);
     ps_replay_destroy(learner->replay);
@@ -128,7 +128,7 @@ int ps_learner_update(ps_learner *learner, ps_pace pace, ps_error *error)
     ps_learner_totals *totals = &learner->totals;
     double loss;
     const int outcome =
-        teach(learner, share < 1 ? &learner->convnet : &learner->rbm, pace, &loss, error);
+        teach(learner, share < 1 ? &learner->descriptor : &learner->rbm, pace, &loss, error);
     totals->updates++;
     if (outcome == PS_DIVERGED && is_gated(learner))
         learner->diverged = true;
@@ -136,7 +136,7 @@ int ps_learner_update(ps_learner *learner, ps_pace pace, ps_error *error)
         return PS_FAILED;
     else
         totals->loss += (loss - totals->loss) / (double)PS_MIN(totals->updates, LOSS_MEMORY);
-    while (share < 1 && (1 - share) * learner->rbm.cost < share * learner->convnet.cost)
+    while (share < 1 && (1 - share) * learner->rbm.cost < share * learner->descriptor.cost)
         PS_TRY(teach(learner, &learner->rbm, pace, &loss, error));
     return PS_OK;
 }
@@ -149,7 +149,7 @@ const ps_model *ps_learner_published(const ps_learner *learner)
 void ps_learner_outrank(ps_learner *learner, int64_t version)
 {
     if (learner->published->version < version)
-        learner->published->version = learner->convnet.model->version = version + 1;
+        learner->published->version = learner->descriptor.model->version = version + 1;
 }
 
 ps_learner_totals ps_learner_tell(const ps_learner *learner)
@@ -179,7 +179,7 @@ static int measure_baselines(ps_learner *learner, ps_error *error)
 
 static int judge(ps_learner *learner, ps_journal_entry *entry, ps_error *error)
 {
-    const ps_model *model = learner->convnet.model;
+    const ps_model *model = learner->descriptor.model;
     const bool gated = is_gated(learner);
     entry->verdict = learner->diverged ? PS_REFUSED_DIVERGED : gated ? PS_UNJUDGED : PS_PUBLISHED;
     if (learner->diverged || ps_replay_count(learner->held_out) < MIN_HELD_OUT)
@@ -205,10 +205,10 @@ static int judge(ps_learner *learner, ps_journal_entry *entry, ps_error *error)
 /* Returns 1 if the convnet's new weights are published. */
 static int decide(ps_learner *learner, ps_error *error)
 {
-    ps_model *model = learner->convnet.model;
+    ps_model *model = learner->descriptor.model;
     ps_journal_entry entry = {
         .loss = learner->totals.loss, .error = NAN, .origin_error = NAN, .drift = NAN};
-    PS_TRY(ps_trainer_settle(learner->convnet.trainer, CALIBRATION_PATCHES, error));
+    PS_TRY(ps_trainer_settle(learner->descriptor.trainer, CALIBRATION_PATCHES, error));
     PS_TRY(judge(learner, &entry, error));
     const bool passed = entry.verdict == PS_PUBLISHED;
     entry.updates = model->updates;
@@ -219,7 +219,7 @@ static int decide(ps_learner *learner, ps_error *error)
     } else {
         learner->published->updates = model->updates; /* it counts the attempts, as the log does */
         ps_model_assign(model, learner->published);
-        ps_trainer_forget(learner->convnet.trainer);
+        ps_trainer_forget(learner->descriptor.trainer);
         learner->totals.refused++;
     }
     learner->diverged = false;
@@ -230,7 +230,7 @@ static int decide(ps_learner *learner, ps_error *error)
 
 int ps_learner_publish(ps_learner *learner, ps_error *error)
 {
-    int changed = learner->convnet.unpublished ? decide(learner, error) : 0;
+    int changed = learner->descriptor.unpublished ? decide(learner, error) : 0;
     PS_TRY(changed);
     if (learner->rbm.unpublished) {
         PS_TRY(ps_trainer_settle(learner->rbm.trainer, CALIBRATION_PATCHES, error));
@@ -238,10 +238,10 @@ int ps_learner_publish(ps_learner *learner, ps_error *error)
         /* The convnet's version stamps the frames, and so stands for an RBM that scores them too.
          */
         if (!changed && (learner->config.matcher.rbm_score || learner->config.matcher.rbm_veto)) {
-            learner->published->version = ++learner->convnet.model->version;
+            learner->published->version = ++learner->descriptor.model->version;
             changed = 1;
         }
     }
-    learner->convnet.unpublished = learner->rbm.unpublished = 0;
+    learner->descriptor.unpublished = learner->rbm.unpublished = 0;
     return changed;
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "learners/journal.h"
+#include "learners/start.h"
 
 enum { STATE_FORMAT_VERSION = 2 };
 
@@ -20,7 +21,7 @@ static const ps_tensor_spec random_spec = {"random", 0, PS_I64, 1, {1}};
 
 int ps_learner_claim(ps_learner *learner, const char *folder, ps_error *error)
 {
-    PS_TRY(ps_path_join(learner->convnet.path, folder, PS_CONVNET_FILE, error));
+    PS_TRY(ps_path_join(learner->descriptor.path, folder, PS_CONVNET_FILE, error));
     PS_TRY(ps_path_join(learner->rbm.path, folder, PS_RBM_FILE, error));
     PS_TRY(ps_path_join(learner->state_path, folder, PS_STATE_FILE, error));
     PS_TRY(ps_path_join(learner->journal_path, folder, PS_JOURNAL_FILE, error));
@@ -46,6 +47,11 @@ int ps_learner_models(const char *folder, ps_config *config, ps_model **model, p
                       ps_error *error)
 {
     char *name = config->describer.model, *rbm_name = config->describer.rbm;
+    if (!strcmp(name, "random-rbm")) { /* it learns alone, beside a convnet that stays as it is */
+        (void)snprintf(rbm_name, PS_TEXT_SIZE, "random-rbm");
+        (void)snprintf(name, PS_TEXT_SIZE, "default");
+        config->rbm_training.share = 1;
+    }
     if (!strcmp(rbm_name, "auto") && !strcmp(name, "random"))
         (void)snprintf(rbm_name, PS_TEXT_SIZE, "random-rbm");
     PS_TRY(prefer_saved(folder, PS_CONVNET_FILE, name, error));
@@ -95,10 +101,10 @@ static int restore(ps_learner *learner, const ps_tensors *tensors, ps_error *err
     PS_TRY(ps_tensors_get(tensors, random_spec, &learner->random.state, error));
     int64_t version, schooling, logged;
     PS_TRY(ps_tensors_integer(tensors, "format_version", 1, STATE_FORMAT_VERSION, &version, error));
-    int fits = version == 1 ? 1 : catch_up(&learner->convnet, tensors, "convnet", error);
+    int fits = version == 1 ? 1 : catch_up(&learner->descriptor, tensors, "convnet", error);
     PS_TRY(fits);
     if (fits)
-        PS_TRY(restore_pupil(&learner->convnet, tensors, "rate_share", error));
+        PS_TRY(restore_pupil(&learner->descriptor, tensors, "rate_share", error));
     PS_TRY(ps_replay_restore(learner->replay, tensors, "replay", &learner->random, error));
     if (version == 1)
         return PS_OK;
@@ -107,10 +113,10 @@ static int restore(ps_learner *learner, const ps_tensors *tensors, ps_error *err
     PS_TRY(ps_tensors_integer(tensors, "logged", 0, INT64_MAX, &logged, error));
     /* A model whose schooling is over is the origin of whatever it learns next. */
     learner->schooling =
-        fits && schooling && learner->convnet.share > learner->config.learn.adapt_rate;
+        fits && schooling && learner->descriptor.share > learner->config.learn.adapt_rate;
     if (fits && (learner->schooling || !schooling))
         PS_TRY(read_model(tensors, "origin", &learner->origin, error));
-    if (learner->origin && !ps_model_same_shape(learner->origin, learner->convnet.model))
+    if (learner->origin && !ps_model_same_shape(learner->origin, learner->descriptor.model))
         return PS_FAIL(error, "its starting model is not of the same shape as its latest");
     PS_TRY(fits = catch_up(&learner->rbm, tensors, "rbm", error));
     if (fits)
@@ -143,12 +149,12 @@ static int write_files(ps_learner *learner, ps_tensors *tensors, ps_bytes models
     PS_TRY(ps_model_encode(learner->published, &models[0], error));
     PS_TRY(ps_model_encode(learner->rbm.model, &models[1], error));
     PS_TRY(ps_model_encode(learner->origin, &models[2], error));
-    ps_tensors_put_real(tensors, "rate_share", learner->convnet.share);
+    ps_tensors_put_real(tensors, "rate_share", learner->descriptor.share);
     ps_tensors_put_real(tensors, "rbm.rate_share", learner->rbm.share);
     ps_tensors_put_integer(tensors, "schooling", learner->schooling);
     ps_tensors_put_integer(tensors, "logged", ps_journal_length(learner->journal_path));
     ps_tensors_put(tensors, random_spec, &learner->random.state);
-    ps_trainer_store(learner->convnet.trainer, tensors);
+    ps_trainer_store(learner->descriptor.trainer, tensors);
     ps_trainer_store(learner->rbm.trainer, tensors);
     ps_replay_store(learner->replay, tensors, "replay");
     ps_replay_store(learner->held_out, tensors, "held_out");
@@ -156,7 +162,7 @@ static int write_files(ps_learner *learner, ps_tensors *tensors, ps_bytes models
     ps_tensors_put_blob(tensors, "rbm", &models[1]);
     ps_tensors_put_blob(tensors, "origin", &models[2]);
     PS_TRY(ps_tensors_save(tensors, learner->state_path, error));
-    PS_TRY(ps_file_replace(learner->convnet.path, &(ps_span){models[0].data, models[0].size}, 1,
+    PS_TRY(ps_file_replace(learner->descriptor.path, &(ps_span){models[0].data, models[0].size}, 1,
                            error));
     return ps_file_replace(learner->rbm.path, &(ps_span){models[1].data, models[1].size}, 1, error);
 }

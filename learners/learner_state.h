@@ -18,8 +18,8 @@ typedef struct {
 
 struct ps_learner {
     ps_config config;
-    ps_pupil convnet, rbm;
-    ps_model *published, *origin; /* copies of the convnet: in use, and as learning began */
+    ps_pupil descriptor, rbm;     /* the first is a convnet or an encoder */
+    ps_model *published, *origin; /* copies of the descriptor: in use, and as learning began */
     bool schooling;               /* it began untrained, and its rate has not yet run down */
     bool diverged;                /* since the last verdict */
     ps_team *team;

@@ -11,6 +11,7 @@
 
 #include "learners/evaluation/evaluate.h"
 #include "learners/optimizer.h"
+#include "learners/start.h"
 #include "learners/trainer.h"
 
 enum { CHECKPOINT_FORMAT_VERSION = 1, CALIBRATION_PATCHES = 4096 };
@@ -50,6 +51,8 @@ static void write_settings(const ps_config *config, ps_bytes *text)
     copy.loss = config->loss;
     copy.optimizer = config->optimizer;
     copy.augment = config->augment;
+    copy.encoder = config->encoder;
+    copy.encoder_training = config->encoder_training;
     copy.rbm = config->rbm;
     copy.rbm_training = config->rbm_training;
     ps_config_write(&copy, text);

@@ -16,6 +16,12 @@ void ps_optimizer_destroy(ps_optimizer *optimizer);
 bool ps_optimizer_step(ps_optimizer *optimizer, float *parameters, float *gradient,
                        float rate_share);
 
+static inline int ps_diverged(ps_error *error)
+{
+    ps_error_set(error, "training diverged; lower optimizer.rate, or set optimizer.clip");
+    return PS_DIVERGED;
+}
+
 /* Forgets past gradients. */
 void ps_optimizer_reset(ps_optimizer *optimizer);
 

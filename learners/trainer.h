@@ -21,7 +21,7 @@ int ps_trainer_create(ps_trainer **trainer, ps_model *model, ps_pair_source sour
 void ps_trainer_destroy(ps_trainer *trainer);
 
 /* The result depends only on the weights, the trainer's stored state, the source and the arguments.
- * If training diverges, an RBM returns PS_ROLLED_BACK, and a convnet PS_DIVERGED, with its weights
+ * If training diverges, an RBM returns PS_ROLLED_BACK, and the others PS_DIVERGED, with the weights
  * as they were. */
 enum { PS_ROLLED_BACK = 1 };
 int ps_trainer_step(ps_trainer *trainer, float rate_share, uint64_t seed, double *loss,
@@ -38,7 +38,7 @@ int ps_trainer_settle(ps_trainer *trainer, int patches, ps_error *error);
 int ps_trainer_adapt(ps_trainer *trainer, const ps_model *origin, const ps_config *config,
                      ps_error *error);
 
-/* Drops a convnet's momentum, after its weights have been rolled back. */
+/* Drops the momentum, after the weights have been rolled back. */
 void ps_trainer_forget(ps_trainer *trainer);
 
 /* The pairs in an update, and roughly its multiply-adds. */

@@ -25,6 +25,18 @@ static void describe_convnet(const ps_convnet *net, ps_bytes *output)
     }
 }
 
+static void describe_encoder(const ps_encoder *encoder, ps_bytes *output)
+{
+    const ps_encoder_plan *plan = &encoder->plan;
+    ps_bytes_printf(output, "method         %s\nparameters     %zu\nvisible units  %d%s\n",
+                    plan->method, encoder->floats, encoder->whitening.visible,
+                    plan->components ? ", whitened" : "");
+    for (int i = 0; i < plan->tier_count; i++)
+        ps_bytes_printf(output, "tier %-9d %d %s%s\n", i, plan->tiers[i].outputs,
+                        ps_units_name(plan->tiers[i].units),
+                        i < plan->depth ? "" : ", for training only");
+}
+
 static void describe_model(const ps_model *model, ps_bytes *output)
 {
     const ps_descriptor_type type = ps_model_descriptor_type(model);
@@ -33,19 +45,23 @@ static void describe_model(const ps_model *model, ps_bytes *output)
         output, "kind           %s\npatch          %dx%d\ndescriptor     %d %s, %s distance\n",
         ps_model_kind_name(model->kind), side, side, type.length,
         type.metric == PS_METRIC_HAMMING ? "bits" : "floats", ps_metric_name(type.metric));
-    if (model->kind >= PS_MODEL_CONVNET)
+    if (ps_model_is_learned(model))
         ps_bytes_printf(output, "version        %" PRId64 "\nupdates        %" PRId64 "\n",
                         model->version, model->updates);
     if (model->convnet)
         describe_convnet(model->convnet, output);
+    if (model->encoder)
+        describe_encoder(model->encoder, output);
     const ps_rbm *rbm = model->rbm;
+    if (rbm && rbm->shape.autoencoder)
+        ps_bytes_puts(output, "method         gated autoencoder\n");
     if (rbm)
         ps_bytes_printf(output,
                         "parameters     %d\nvisible units  %d%s\nfactors        %d, %s\nmapping "
                         "units  %d\nunrelated      score %.4g on average\n",
-                        rbm->parameter_count, rbm->visible, rbm->whitening ? ", whitened" : "",
-                        rbm->shape.factors, rbm->shape.tied ? "tied" : "untied", rbm->shape.hidden,
-                        rbm->unrelated);
+                        rbm->parameter_count, rbm->visible,
+                        rbm->whitening.matrix ? ", whitened" : "", rbm->shape.factors,
+                        rbm->shape.tied ? "tied" : "untied", rbm->shape.hidden, rbm->unrelated);
 }
 
 static int export_model(const ps_model *model, const char *name, const char *path, ps_error *error)

@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "core/cpu.h"
 #include "learners/learner.h"
+#include "learners/start.h"
 #include "media/playlist.h"
 #include "pipeline/commands.h"
 #include "pipeline/outputs.h"

@@ -3,6 +3,7 @@
 
 #include "core/clock.h"
 #include "learners/offline.h"
+#include "learners/start.h"
 #include "pipeline/commands.h"
 #include "stages/terminal.h"
 
@@ -106,13 +107,14 @@ static int load(const ps_options *options, ps_labelled **pairs, ps_scene **valid
     /* A wrong network should not wait for gigabytes of patches to load. */
     ps_model *model;
     PS_TRY(ps_model_start(&model, options->config.describer.model, &options->config, true, error));
+    const bool unpaired = model->encoder;
     ps_model_destroy(model);
     if (options->validate) {
         PS_TRY(ps_scene_open(validation, options->validate, error));
         PS_TRY(ps_scene_read_pairs(*validation, NULL, error));
         PS_TRY(check_out(*validation, options->out, error));
     }
-    PS_TRY(ps_labelled_create(pairs, error));
+    PS_TRY(ps_labelled_create(pairs, unpaired, error));
     for (int i = 0; i < options->arguments.count; i++)
         PS_TRY(add_scene(*pairs, options->arguments.paths[i], options, error));
     return PS_OK;

@@ -2,7 +2,7 @@
 
 #include "core/random.h"
 
-enum { MAX_ARRAYS = 8 };
+enum { MAX_ARRAYS = 6 };
 
 #define FIRST_FILTER_LENGTH 0.3f
 #define FIRST_POOLING 0.3f /* if much smaller, the mapping units all learn the same thing */
@@ -28,7 +28,7 @@ int ps_rbm_create(ps_rbm **out, const ps_rbm_shape *shape, uint64_t seed, ps_err
         return PS_REFUSE(error, "rbm.components must be under %d for an input of %dx%d", pixels,
                          shape->input, shape->input);
     const int count = (shape->factors + 1) * (visible * (shape->tied ? 1 : 2) + shape->hidden);
-    const size_t floats = (size_t)count + (shape->components ? (size_t)pixels * (visible + 1) : 0);
+    const size_t floats = (size_t)count + ps_whitening_floats(pixels, shape->components);
     if (floats > 1 << 24)
         return PS_REFUSE(error, "the RBM passes the limit of %d parameters", 1 << 24);
     ps_rbm *rbm = ps_alloc(1, sizeof *rbm);
@@ -42,10 +42,7 @@ int ps_rbm_create(ps_rbm **out, const ps_rbm_shape *shape, uint64_t seed, ps_err
     rbm->parameter_count = count;
     rbm->floats = floats;
     rbm->parts = ps_rbm_parts_of(rbm, rbm->parameters);
-    if (shape->components) {
-        rbm->mean = rbm->parameters + count;
-        rbm->whitening = rbm->mean + pixels;
-    }
+    rbm->whitening = ps_whitening_at(rbm->parameters + count, pixels, shape->components);
     ps_random random = {seed};
     for (float *weight = rbm->parts.v; weight < rbm->parts.a; weight++)
         *weight =
@@ -60,16 +57,6 @@ void ps_rbm_destroy(ps_rbm *rbm)
     if (rbm)
         free(rbm->parameters);
     free(rbm);
-}
-
-void ps_rbm_equalise(const ps_rbm *rbm, float *rows, int count)
-{
-    const int length = rbm->visible;
-    for (int i = 0; i < count; i++, rows += length) {
-        const float gain = 1 / sqrtf(ps_dot(rows, rows, (size_t)length) / (float)length + 1e-12f);
-        for (int k = 0; k < length; k++)
-            rows[k] *= gain;
-    }
 }
 
 typedef struct {
@@ -89,12 +76,6 @@ static int arrays_of(const ps_rbm *rbm, stored_array arrays[MAX_ARRAYS])
         arrays[count++] = (stored_array){{"W", 0, PS_F32, 2, {factors, visible}}, rbm->parts.w};
         arrays[count++] = (stored_array){{"b", 0, PS_F32, 1, {visible}}, rbm->parts.b};
     }
-    if (rbm->whitening) {
-        arrays[count++] =
-            (stored_array){{"whitening.mean", 0, PS_F32, 1, {rbm->pixels}}, rbm->mean};
-        arrays[count++] = (stored_array){{"whitening.matrix", 0, PS_F32, 2, {visible, rbm->pixels}},
-                                         rbm->whitening};
-    }
     return count;
 }
 
@@ -105,29 +86,35 @@ void ps_rbm_store(const ps_rbm *rbm, ps_tensors *tensors)
     ps_tensors_put_integer(tensors, "factors", rbm->shape.factors);
     ps_tensors_put_integer(tensors, "hidden", rbm->shape.hidden);
     ps_tensors_put_integer(tensors, "tied", rbm->shape.tied);
+    if (rbm->shape.autoencoder)
+        ps_tensors_put_integer(tensors, "autoencoder", 1);
     ps_tensors_put_real(tensors, "unrelated", rbm->unrelated);
     stored_array arrays[MAX_ARRAYS];
     for (int i = 0, count = arrays_of(rbm, arrays); i < count; i++)
         ps_tensors_put(tensors, arrays[i].spec, arrays[i].values);
+    ps_whitening_store(&rbm->whitening, tensors);
 }
 
 int ps_rbm_restore(ps_rbm **rbm, const ps_tensors *tensors, ps_error *error)
 {
-    int64_t input, components, factors, hidden, tied;
+    int64_t input, components, factors, hidden, tied, autoencoder = 0;
     double unrelated;
     PS_TRY(ps_tensors_integer(tensors, "input", 8, 64, &input, error));
-    PS_TRY(ps_tensors_integer(tensors, "components", 0, PS_MAX_RBM_UNITS, &components, error));
-    PS_TRY(ps_tensors_integer(tensors, "factors", 1, PS_MAX_RBM_UNITS, &factors, error));
-    PS_TRY(ps_tensors_integer(tensors, "hidden", 1, PS_MAX_RBM_UNITS, &hidden, error));
+    PS_TRY(ps_tensors_integer(tensors, "components", 0, PS_MAX_UNITS, &components, error));
+    PS_TRY(ps_tensors_integer(tensors, "factors", 1, PS_MAX_UNITS, &factors, error));
+    PS_TRY(ps_tensors_integer(tensors, "hidden", 1, PS_MAX_UNITS, &hidden, error));
     PS_TRY(ps_tensors_integer(tensors, "tied", 0, 1, &tied, error));
+    if (ps_tensors_text(tensors, "autoencoder"))
+        PS_TRY(ps_tensors_integer(tensors, "autoencoder", 0, 1, &autoencoder, error));
     PS_TRY(ps_tensors_real(tensors, "unrelated", -1e30, 1e30, &unrelated, error));
     if (ps_rbm_create(rbm,
-                      &(ps_rbm_shape){(int)input, (int)components, (int)factors, (int)hidden, tied},
+                      &(ps_rbm_shape){(int)input, (int)components, (int)factors, (int)hidden, tied,
+                                      autoencoder},
                       0, error))
         return PS_FAILED;
     (*rbm)->unrelated = (float)unrelated;
     stored_array arrays[MAX_ARRAYS];
     for (int i = 0, count = arrays_of(*rbm, arrays); i < count; i++)
         PS_TRY(ps_tensors_get(tensors, arrays[i].spec, arrays[i].values, error));
-    return PS_OK;
+    return ps_whitening_restore(&(*rbm)->whitening, tensors, error);
 }

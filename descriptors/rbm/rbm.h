@@ -3,7 +3,7 @@
 #define PS_DESCRIPTORS_RBM_RBM_H
 
 #include "core/config.h"
-#include "descriptors/tensors.h"
+#include "descriptors/whitening.h"
 
 /* Views of one array, of weights or of their gradient. With tied filters w is v, and b is a. */
 typedef struct {
@@ -19,8 +19,8 @@ typedef struct {
     size_t floats; /* the parameters, and the whitening after them */
     float *parameters;
     ps_rbm_parts parts;
-    float *mean, *whitening; /* [pixels] and [visible][pixels]; NULL with no components */
-    float unrelated;         /* the mean score of unrelated patches: the scale of its scores */
+    ps_whitening whitening;
+    float unrelated; /* the mean score of unrelated patches: the scale of its scores */
 } ps_rbm;
 
 /* With random weights, and its whitening yet to be fitted. */
@@ -28,9 +28,6 @@ int ps_rbm_create(ps_rbm **rbm, const ps_rbm_shape *shape, uint64_t seed, ps_err
 void ps_rbm_destroy(ps_rbm *rbm);
 
 ps_rbm_parts ps_rbm_parts_of(const ps_rbm *rbm, float *array);
-
-/* Brings each row of visible units to a mean square of one. */
-void ps_rbm_equalise(const ps_rbm *rbm, float *rows, int count);
 
 void ps_rbm_store(const ps_rbm *rbm, ps_tensors *tensors);
 

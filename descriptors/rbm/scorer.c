@@ -17,11 +17,10 @@
  * It is symmetric, but need not be positive or obey the triangle inequality. */
 #include "descriptors/rbm/scorer.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "core/basics.h"
-#include "descriptors/kernels/dense.h"
+#include "descriptors/logistic.h"
 #include "descriptors/normalise.h"
 
 enum { BLOCK = PS_DENSE_ROWS };
@@ -37,13 +36,7 @@ static int pack(ps_scorer *s, ps_isa isa, ps_error *error)
 {
     const ps_rbm *rbm = s->rbm;
     const int factors = rbm->shape.factors, hidden = rbm->shape.hidden, visible = rbm->visible;
-    if (rbm->whitening) {
-        PS_TRY(ps_dense_pack(&s->whiten, rbm->whitening, visible, rbm->pixels, rbm->pixels, 1, isa,
-                             error));
-        for (int k = 0; k < visible; k++)
-            s->whiten.biases[k] =
-                -ps_dot(rbm->whitening + k * rbm->pixels, rbm->mean, (size_t)rbm->pixels);
-    }
+    PS_TRY(ps_whitening_pack(&rbm->whitening, &s->whiten, isa, error));
     PS_TRY(ps_dense_pack(&s->v, rbm->parts.v, factors, visible, visible, 1, isa, error));
     if (!rbm->shape.tied)
         PS_TRY(ps_dense_pack(&s->w, rbm->parts.w, factors, visible, visible, 1, isa, error));
@@ -105,11 +98,11 @@ static int filter_block(ps_scorer *s, const ps_patch_pairs *pairs, int start)
             ps_patch_reduce((k ? pairs->second : pairs->first)[start + i], pairs->side, reduced,
                             rbm->shape.input);
             ps_patch_normalise(reduced, rbm->pixels,
-                               (rbm->whitening ? s->pixels : s->visible) + i * rbm->pixels);
+                               (rbm->whitening.matrix ? s->pixels : s->visible) + i * rbm->pixels);
         }
-        if (rbm->whitening)
+        if (rbm->whitening.matrix)
             ps_dense_apply(&s->whiten, s->pixels, count, s->visible);
-        ps_rbm_equalise(rbm, s->visible, count);
+        ps_rows_equalise(s->visible, count, rbm->visible);
         ps_dense_apply(&s->v, s->visible, count, s->of_v[k]);
         if (!rbm->shape.tied)
             ps_dense_apply(&s->w, s->visible, count, s->of_w[k]);
@@ -126,47 +119,6 @@ static void pool_products(ps_scorer *s, int x, int y, int count)
     ps_dense_apply(&s->pool, products, count, s->inputs);
 }
 
-/* exp(-t) for t >= 0, as 2^-n times a series. Unlike expf it vectorises; it is good to 1e-6. */
-static inline float decay(float t)
-{
-    const float held = PS_MIN(t, 60.f);
-    const int32_t n = (int32_t)(held * 1.44269504f + 0.5f);
-    const float r = (float)n * 0.693147181f - held;
-    const union {
-        int32_t bits;
-        float value;
-    } power = {(127 - n) << 23};
-    return power.value *
-           (1 +
-            r * (1 + r * (1 / 2.f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r / 720))))));
-}
-
-/* log(1 + exp z) is max(z, 0) + log(1 + exp -|z|), and one logarithm serves a product of many. */
-static double sum_of_softplus(const float *z, int count)
-{
-    enum { RUN = 64, LANES = 8 };
-    double sum = 0;
-    for (int start = 0; start < count; start += RUN) {
-        float rises[RUN] = {0}, tails[RUN] = {0}, rise[LANES] = {0},
-              product[LANES] = {1, 1, 1, 1, 1, 1, 1, 1};
-        for (int k = 0, length = PS_MIN(RUN, count - start); k < length; k++) {
-            rises[k] = PS_MAX(z[start + k], 0);
-            tails[k] = decay(fabsf(z[start + k]));
-        }
-        for (int k = 0; k < RUN; k++) {
-            rise[k % LANES] += rises[k];
-            product[k % LANES] *= 1 + tails[k];
-        }
-        double whole = 1;
-        for (int k = 0; k < LANES; k++) {
-            sum += rise[k];
-            whole *= product[k];
-        }
-        sum += log(whole);
-    }
-    return sum;
-}
-
 void ps_score_pairs(ps_scorer *s, const ps_patch_pairs *pairs, float *scores)
 {
     const int hidden = s->rbm->shape.hidden;
@@ -181,7 +133,7 @@ void ps_score_pairs(ps_scorer *s, const ps_patch_pairs *pairs, float *scores)
                     sums[i] += (x == y ? 1
                                 : tied ? -2
                                        : -1) *
-                               sum_of_softplus(s->inputs + i * hidden, hidden);
+                               ps_sum_of_softplus(s->inputs + i * hidden, hidden);
             }
         for (int i = 0; i < count; i++)
             scores[start + i] = (float)sums[i];
@@ -193,7 +145,8 @@ void ps_map_pairs(ps_scorer *s, const ps_patch_pairs *pairs, float *codes)
     for (int start = 0; start < pairs->count; start += BLOCK) {
         const int count = filter_block(s, pairs, start);
         pool_products(s, 0, 1, count);
-        for (int i = 0; i < count * s->rbm->shape.hidden; i++)
-            *codes++ = 1 / (1 + expf(-s->inputs[i]));
+        const int units = count * s->rbm->shape.hidden;
+        ps_logistic(memcpy(codes, s->inputs, sizeof(float) * units), units);
+        codes += units;
     }
 }

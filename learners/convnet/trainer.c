@@ -1,6 +1,5 @@
 #include "learners/convnet/trainer.h"
 
-#include "descriptors/convnet/inference.h"
 #include "learners/convnet/backprop.h"
 #include "learners/convnet/loss.h"
 #include "learners/convnet/rehearsal.h"
@@ -18,7 +17,7 @@ enum { OPTIMIZER_SLOT = 0 };
 struct ps_convnet_trainer {
     ps_model *model;
     ps_team *team;
-    ps_isa isa;
+
     ps_augmenter augmenter;
     ps_backprop *backprop;
     ps_rehearsal *rehearsal; /* NULL unless it adapts */
@@ -56,7 +55,6 @@ int ps_convnet_trainer_create(ps_convnet_trainer **out, ps_model *model, const p
         return PS_NO_MEMORY(error);
     trainer->model = model;
     trainer->team = team;
-    trainer->isa = (ps_isa)config->cpu.isa;
 
     const int status = assemble(trainer, config, error);
     if (status)
@@ -97,42 +95,14 @@ int ps_convnet_trainer_step(ps_convnet_trainer *trainer, const ps_batch *batch, 
     const float *seen = ps_backprop_statistics(trainer->backprop);
     const int statistics = net->architecture.statistic_count;
     if (!isfinite(*loss) || !isfinite(ps_dot(seen, seen, (size_t)statistics)) ||
-        !ps_optimizer_step(trainer->optimizer, net->parameters, gradient, rate_share)) {
-        ps_error_set(error, "training diverged; lower optimizer.rate, or set optimizer.clip");
-        return PS_DIVERGED;
-    }
+        !ps_optimizer_step(trainer->optimizer, net->parameters, gradient, rate_share))
+        return ps_diverged(error);
 
     const float pace = fmaxf(fmaxf(STATISTICS_PACE * rate_share, MIN_STATISTICS_PACE),
                              1 / (float)++trainer->model->updates);
     for (int i = 0; i < statistics; i++)
         net->statistics[i] += pace * (seen[i] - net->statistics[i]);
     return PS_OK;
-}
-
-int ps_convnet_trainer_calibrate(ps_convnet_trainer *trainer, const ps_batch *batch,
-                                 ps_error *error)
-{
-    const ps_model *model = trainer->model;
-    if (!model->code)
-        return PS_OK;
-    const size_t count = (size_t)batch->count, side = (size_t)ps_model_patch_side(model);
-    uint8_t *patches = ps_alloc(count, side * side);
-    float *outputs = ps_alloc(count * model->code->dimension, sizeof *outputs);
-    ps_inference *inference = NULL;
-    int status = patches && outputs
-                     ? ps_inference_create(&inference, model->convnet, trainer->isa, false, error)
-                     : PS_NO_MEMORY(error);
-    if (!status) {
-        for (int i = 0; i < batch->count; i++)
-            ps_plain_patch(&trainer->augmenter, batch, batch->pairs[i].patches[i % 2],
-                           patches + i * side * side);
-        ps_inference_run(inference, patches, batch->count, outputs);
-        status = ps_code_centre(model->code, outputs, batch->count, error);
-    }
-    ps_inference_destroy(inference);
-    free(patches);
-    free(outputs);
-    return status;
 }
 
 int ps_convnet_trainer_adapt(ps_convnet_trainer *trainer, const ps_convnet *origin,

@@ -18,10 +18,6 @@ void ps_convnet_trainer_destroy(ps_convnet_trainer *trainer);
 int ps_convnet_trainer_step(ps_convnet_trainer *trainer, const ps_batch *batch, float rate_share,
                             uint64_t seed, double *loss, ps_error *error);
 
-/* Centres the model's binary code, if it has one, on these pairs as they are, unaugmented. */
-int ps_convnet_trainer_calibrate(ps_convnet_trainer *trainer, const ps_batch *batch,
-                                 ps_error *error);
-
 int ps_convnet_trainer_adapt(ps_convnet_trainer *trainer, const ps_convnet *origin,
                              const ps_config *config, ps_error *error);
 void ps_convnet_trainer_forget(ps_convnet_trainer *trainer);

@@ -116,16 +116,6 @@ int ps_table_gather(ps_descriptor_table *table, const ps_scene *scene, int side,
     return fill(table, scene, side, NULL, NULL, team, error);
 }
 
-static void normalise(float *values, int length, int norm)
-{
-    double size = 0;
-    for (int k = 0; k < length; k++)
-        size += norm == PS_NORMALISE_L1 ? fabsf(values[k]) : (double)values[k] * values[k];
-    size = norm == PS_NORMALISE_L1 ? size : sqrt(size);
-    for (int k = 0; size > 0 && k < length; k++)
-        values[k] = (float)(values[k] / size);
-}
-
 /* Rewrites each row as the bits of its signs. */
 static int keep_signs(ps_descriptor_table *table, ps_error *error)
 {
@@ -148,7 +138,8 @@ int ps_table_prepare(ps_descriptor_table *table, const ps_config *config, ps_err
     const ps_metric own = table->type.metric;
     const ps_metric metric =
         config->eval.distance == PS_DISTANCE_OWN ? own : (ps_metric)config->eval.distance;
-    if (own != PS_METRIC_L2 && (metric != own || config->eval.normalise != PS_NORMALISE_NONE))
+    if (own != PS_METRIC_L2 && own != PS_METRIC_L1 &&
+        (metric != own || config->eval.normalise != PS_NORMALISE_NONE))
         return PS_REFUSE(error,
                          "its descriptors can be compared only as they are, by the %s distance",
                          ps_metric_name(own));
@@ -165,8 +156,7 @@ int ps_table_prepare(ps_descriptor_table *table, const ps_config *config, ps_err
             if (values[k] < 0)
                 return PS_REFUSE(
                     error, "the Jensen-Shannon distance needs descriptors with no negative values");
-        if (norm != PS_NORMALISE_NONE)
-            normalise(values, length, norm);
+        ps_scale_to_unit(values, length, norm);
     }
     if (metric == PS_METRIC_HAMMING)
         return keep_signs(table, error);

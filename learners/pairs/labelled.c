@@ -10,12 +10,16 @@ struct ps_labelled {
     ps_pair *pairs;
     size_t block_count, block_capacity, pair_count, pair_capacity;
     int64_t points;
+    bool unpaired; /* each of `pairs` is one patch */
     uLong checksum;
 };
 
-int ps_labelled_create(ps_labelled **set, ps_error *error)
+int ps_labelled_create(ps_labelled **set, bool unpaired, ps_error *error)
 {
-    return (*set = ps_alloc(1, sizeof **set)) ? PS_OK : PS_NO_MEMORY(error);
+    if (!(*set = ps_alloc(1, sizeof **set)))
+        return PS_NO_MEMORY(error);
+    (*set)->unpaired = unpaired;
+    return PS_OK;
 }
 
 void ps_labelled_destroy(ps_labelled *set)
@@ -71,9 +75,11 @@ int ps_labelled_add(ps_labelled *set, const ps_scene *scene, ps_error *error)
     for (int sheet = 0; sheet < scene->sheet_count; sheet++)
         PS_TRY(ps_scene_read_sheet(scene, sheet, patches + sheet * sheet_size, error));
     set->checksum = crc32_z(set->checksum, patches, (size_t)scene->patch_count * PS_SCENE_AREA);
-    if (!scene->pair_count)
+    for (int patch = 0; set->unpaired && patch < scene->patch_count; patch++)
+        PS_TRY(add_pair(set, scene, patch, patch, error));
+    if (!set->unpaired && !scene->pair_count)
         PS_TRY(pair_by_point(set, scene, error));
-    for (int i = 0; i < scene->pair_count; i++)
+    for (int i = 0; !set->unpaired && i < scene->pair_count; i++)
         if (scene->pairs[i].same)
             PS_TRY(add_pair(set, scene, scene->pairs[i].a, scene->pairs[i].b, error));
     set->points += scene->point_count;
@@ -93,6 +99,9 @@ void ps_labelled_draw(const ps_labelled *set, int count, ps_random *random, ps_b
         const ps_pair *pair = &set->pairs[ps_random_below(random, (int)set->pair_count)];
         const int first = ps_random_below(random, 2);
         batch->pairs[i] = (ps_pair){{pair->patches[first], pair->patches[!first]}, pair->point};
+        if (set->unpaired)
+            batch->pairs[i].patches[1] =
+                set->pairs[ps_random_below(random, (int)set->pair_count)].patches[0];
     }
     *batch = (ps_batch){batch->pairs, count, PS_SCENE_SIDE, 1};
 }

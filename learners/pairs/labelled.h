@@ -8,7 +8,8 @@
 
 typedef struct ps_labelled ps_labelled;
 
-int ps_labelled_create(ps_labelled **set, ps_error *error);
+/* An `unpaired` set takes no notice of the labels, and draws any two of its patches as a pair. */
+int ps_labelled_create(ps_labelled **set, bool unpaired, ps_error *error);
 void ps_labelled_destroy(ps_labelled *set);
 
 /* Adds the scene's matching pairs if a list has been read, and else the pairs of each of its

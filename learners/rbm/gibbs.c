@@ -10,8 +10,10 @@
  * With tied filters, the gradients of V and W fall on the same array and add up. */
 #include "learners/rbm/gibbs.h"
 
-#include <cblas.h>
-#include <string.h>
+#include "descriptors/logistic.h"
+#include "descriptors/normalise.h"
+#include "learners/matrix.h"
+#include "learners/whiten.h"
 
 int ps_chain_init(ps_chain *chain, const ps_rbm *rbm, int count, ps_error *error)
 {
@@ -37,22 +39,7 @@ void ps_chain_free(ps_chain *chain)
     free(chain->visible[0]);
 }
 
-/* out = alpha op(a) op(b) + beta out, for packed rows; op(a) is rows x depth. */
-static void multiply(int rows, int columns, int depth, float alpha, const float *a, bool turn_a,
-                     const float *b, bool turn_b, float beta, float *out)
-{
-    cblas_sgemm(CblasRowMajor, turn_a ? CblasTrans : CblasNoTrans,
-                turn_b ? CblasTrans : CblasNoTrans, rows, columns, depth, alpha, a,
-                turn_a ? rows : depth, b, turn_b ? depth : columns, beta, out, columns);
-}
-
-static void repeat_row(float *rows, int count, const float *row, int length)
-{
-    for (int i = 0; i < count; i++)
-        memcpy(rows + i * length, row, sizeof(float) * length);
-}
-
-static void set_products(ps_chain *chain, const float *a, const float *b)
+void ps_chain_set_products(ps_chain *chain, const float *a, const float *b)
 {
     float *restrict products = chain->products;
     for (int i = 0, total = chain->count * chain->rbm->shape.factors; i < total; i++)
@@ -62,30 +49,32 @@ static void set_products(ps_chain *chain, const float *a, const float *b)
 static void set_gates(ps_chain *chain)
 {
     const ps_rbm *rbm = chain->rbm;
-    multiply(chain->count, rbm->shape.factors, rbm->shape.hidden, 1, chain->hidden, false,
-             rbm->parts.u, true, 0, chain->gates);
+    ps_multiply(chain->count, rbm->shape.factors, rbm->shape.hidden, 1, chain->hidden, false,
+                rbm->parts.u, true, 0, chain->gates);
+}
+
+void ps_rbm_see(const ps_rbm *rbm, const float *patches, int stride, int count, float *visible)
+{
+    ps_whiten(&rbm->whitening, patches, stride, count, visible);
+    ps_rows_equalise(visible, count, rbm->visible);
 }
 
 void ps_chain_filter(ps_chain *chain, int view)
 {
     const ps_rbm *rbm = chain->rbm;
-    multiply(chain->count, rbm->shape.factors, rbm->visible, 1, chain->visible[view], false,
-             view ? rbm->parts.w : rbm->parts.v, true, 0, chain->factors[view]);
+    ps_multiply(chain->count, rbm->shape.factors, rbm->visible, 1, chain->visible[view], false,
+                view ? rbm->parts.w : rbm->parts.v, true, 0, chain->factors[view]);
 }
 
 double ps_chain_infer(ps_chain *chain)
 {
     const ps_rbm *rbm = chain->rbm;
-    set_products(chain, chain->factors[0], chain->factors[1]);
-    repeat_row(chain->hidden, chain->count, rbm->parts.c, rbm->shape.hidden);
-    multiply(chain->count, rbm->shape.hidden, rbm->shape.factors, 1, chain->products, false,
-             rbm->parts.u, false, 1, chain->hidden);
-    double energy = 0;
-    for (int i = 0; i < chain->count * rbm->shape.hidden; i++) {
-        const float z = chain->hidden[i], tail = expf(-PS_MIN(fabsf(z), 30)); /* no denormals */
-        energy -= PS_MAX(z, 0) + logf(1 + tail);
-        chain->hidden[i] = (z > 0 ? 1 : tail) / (1 + tail);
-    }
+    ps_chain_set_products(chain, chain->factors[0], chain->factors[1]);
+    ps_repeat_row(chain->hidden, chain->count, rbm->parts.c, rbm->shape.hidden);
+    ps_multiply(chain->count, rbm->shape.hidden, rbm->shape.factors, 1, chain->products, false,
+                rbm->parts.u, false, 1, chain->hidden);
+    double energy = -ps_sum_of_softplus(chain->hidden, chain->count * rbm->shape.hidden);
+    ps_logistic(chain->hidden, chain->count * rbm->shape.hidden);
     for (int view = 0; view < 2; view++)
         for (int i = 0; i < chain->count; i++) {
             const float *row = chain->visible[view] + i * rbm->visible,
@@ -96,20 +85,19 @@ double ps_chain_infer(ps_chain *chain)
     return energy;
 }
 
-static void set_mean(ps_chain *chain, int view)
+static void set_mean(ps_chain *chain, int view, float *mean)
 {
     const ps_rbm *rbm = chain->rbm;
-    set_products(chain, chain->factors[!view], chain->gates);
-    repeat_row(chain->visible[view], chain->count, view ? rbm->parts.b : rbm->parts.a,
-               rbm->visible);
-    multiply(chain->count, rbm->visible, rbm->shape.factors, 1, chain->products, false,
-             view ? rbm->parts.w : rbm->parts.v, false, 1, chain->visible[view]);
+    ps_chain_set_products(chain, chain->factors[!view], chain->gates);
+    ps_repeat_row(mean, chain->count, view ? rbm->parts.b : rbm->parts.a, rbm->visible);
+    ps_multiply(chain->count, rbm->visible, rbm->shape.factors, 1, chain->products, false,
+                view ? rbm->parts.w : rbm->parts.v, false, 1, mean);
 }
 
-void ps_chain_predict(ps_chain *chain, int view)
+void ps_chain_predict(ps_chain *chain, int view, float *mean)
 {
     set_gates(chain);
-    set_mean(chain, view);
+    set_mean(chain, view, mean);
 }
 
 void ps_chain_sweep(ps_chain *chain, ps_random *random)
@@ -120,12 +108,12 @@ void ps_chain_sweep(ps_chain *chain, ps_random *random)
     const int first = ps_random_below(random, 2);
     for (int turn = 0; turn < 2; turn++) {
         const int view = first ^ turn;
-        set_mean(chain, view);
+        set_mean(chain, view, chain->visible[view]);
         for (int i = 0; i < chain->count * chain->rbm->visible; i++)
             chain->visible[view][i] += ps_random_normal(random);
         /* The data all have one length. Nothing bounds the energy for long rows, and a chain that
          * is let off that sphere runs away. */
-        ps_rbm_equalise(chain->rbm, chain->visible[view], chain->count);
+        ps_rows_equalise(chain->visible[view], chain->count, chain->rbm->visible);
         ps_chain_filter(chain, view);
     }
 }
@@ -135,19 +123,16 @@ void ps_chain_add_gradient(ps_chain *chain, float weight, float *gradient)
     const ps_rbm *rbm = chain->rbm;
     const ps_rbm_parts d = ps_rbm_parts_of(rbm, gradient);
     const int factors = rbm->shape.factors, hidden = rbm->shape.hidden, visible = rbm->visible;
-    multiply(factors, hidden, chain->count, -weight, chain->products, true, chain->hidden, false, 1,
-             d.u);
-    for (int i = 0; i < chain->count; i++)
-        cblas_saxpy(hidden, -weight, chain->hidden + i * hidden, 1, d.c, 1);
+    ps_multiply(factors, hidden, chain->count, -weight, chain->products, true, chain->hidden, false,
+                1, d.u);
+    ps_add_rows(d.c, -weight, chain->hidden, chain->count, hidden);
     set_gates(chain);
     for (int view = 0; view < 2; view++) {
-        set_products(chain, chain->factors[!view], chain->gates);
-        multiply(factors, visible, chain->count, -weight, chain->products, true,
-                 chain->visible[view], false, 1, view ? d.w : d.v);
+        ps_chain_set_products(chain, chain->factors[!view], chain->gates);
+        ps_multiply(factors, visible, chain->count, -weight, chain->products, true,
+                    chain->visible[view], false, 1, view ? d.w : d.v);
         cblas_saxpy(visible, weight * (float)chain->count, view ? rbm->parts.b : rbm->parts.a, 1,
                     view ? d.b : d.a, 1);
-        for (int i = 0; i < chain->count; i++)
-            cblas_saxpy(visible, -weight, chain->visible[view] + i * visible, 1, view ? d.b : d.a,
-                        1);
+        ps_add_rows(view ? d.b : d.a, -weight, chain->visible[view], chain->count, visible);
     }
 }

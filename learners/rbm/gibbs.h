@@ -17,14 +17,20 @@ typedef struct {
 int ps_chain_init(ps_chain *chain, const ps_rbm *rbm, int count, ps_error *error);
 void ps_chain_free(ps_chain *chain);
 
+/* From normalised patches, `stride` floats apart, to rows of visible units. */
+void ps_rbm_see(const ps_rbm *rbm, const float *patches, int stride, int count, float *visible);
+
 /* Brings a view's factors up to date with its visible rows. */
 void ps_chain_filter(ps_chain *chain, int view);
 
 /* Sets `hidden` to p(h | x, y), and returns the sum of the pairs' free energies. */
 double ps_chain_infer(ps_chain *chain);
 
-/* Sets a view to its mean given `hidden` and the other view. */
-void ps_chain_predict(ps_chain *chain, int view);
+/* Writes a view's mean given `hidden` and the other view. It sets `gates`, and `products` to the
+ * other view's factors times them. */
+void ps_chain_predict(ps_chain *chain, int view, float *mean);
+
+void ps_chain_set_products(ps_chain *chain, const float *a, const float *b);
 
 /* After ps_chain_infer: samples h, and then x and y in random order. */
 void ps_chain_sweep(ps_chain *chain, ps_random *random);

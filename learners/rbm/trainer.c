@@ -5,7 +5,8 @@
  * each a mean of free energies with the pairs held fixed. The samples come from k Gibbs sweeps,
  * started at the positives (contrastive divergence; Hinton, 2002) or where the last update left
  * them (its persistent form; Tieleman, 2008). The negatives pair each patch with one of another
- * point; s = 0 leaves them out, and s = 1/2 is the thesis's explicit negative contrasting.
+ * point; s = 0 leaves them out, and s = 1/2 is the thesis's explicit negative contrasting. A gated
+ * autoencoder descends the cost in autoencoder.c instead.
  *
  * Four things keep it stable. All filters are held to one length, their mean, so that no factor
  * takes over. Samples are held to the length of the data. Pooling weights and biases, which would
@@ -16,11 +17,11 @@
 
 #include <string.h>
 
-#include "descriptors/rbm/scorer.h"
+#include "descriptors/normalise.h"
 #include "learners/optimizer.h"
 #include "learners/pairs/augment.h"
-#include "learners/rbm/gibbs.h"
-#include "learners/rbm/whitening.h"
+#include "learners/rbm/autoencoder.h"
+#include "learners/whiten.h"
 
 enum { OPTIMIZER_SLOT = 1, SHARDS = 2, KEEP_EVERY = 100 };
 
@@ -28,18 +29,19 @@ enum { OPTIMIZER_SLOT = 1, SHARDS = 2, KEEP_EVERY = 100 };
 #define MAX_POOLING 2.5f
 #define MAX_BIAS 8.f
 #define RUNAWAY 100.f /* no sound update gets near it from within the bounds */
+#define VARIANCE_FLOOR 1e-3f
 #define RECOVERY 1.001f
 
 typedef struct {
     ps_chain chain;
-    float *gradient;
+    float *gradient, *room;
     double loss;
 } shard;
 
 struct ps_rbm_trainer {
     ps_model *model;
     ps_team *team;
-    ps_isa isa;
+
     ps_rbm_training config;
     ps_augmenter augmenter;
     ps_optimizer *optimizer;
@@ -60,7 +62,7 @@ static int assemble(ps_rbm_trainer *t, const ps_config *config, ps_error *error)
     ps_augment_config augment = config->augment;
     augment.lighting *= t->config.lighting;
     augment.sunlight *= t->config.lighting;
-    ps_augmenter_init(&t->augmenter, &augment, rbm->shape.input, t->isa);
+    ps_augmenter_init(&t->augmenter, &augment, rbm->shape.input, (ps_isa)config->cpu.isa);
     const ps_optimizer_config adam = {.kind = PS_OPTIMIZER_ADAM,
                                       .rate = t->config.rate,
                                       .momentum = 0.9f,
@@ -71,8 +73,10 @@ static int assemble(ps_rbm_trainer *t, const ps_config *config, ps_error *error)
         const int pairs = ps_share_start(t->config.batch, SHARDS, s + 1) -
                           ps_share_start(t->config.batch, SHARDS, s);
         PS_TRY(ps_chain_init(&t->shards[s].chain, rbm, pairs, error));
-        if (!(t->shards[s].gradient = ps_alloc(count, sizeof(float))))
+        const size_t room = rbm->shape.autoencoder ? ps_gated_room(rbm, pairs) : 0;
+        if (!(t->shards[s].gradient = ps_alloc(count + room, sizeof(float))))
             return PS_NO_MEMORY(error);
+        t->shards[s].room = t->shards[s].gradient + count;
     }
     if (!(t->patches = ps_alloc(rows * (rbm->pixels + 2 * rbm->visible) + count, sizeof(float))))
         return PS_NO_MEMORY(error);
@@ -90,7 +94,7 @@ int ps_rbm_trainer_create(ps_rbm_trainer **out, ps_model *model, const ps_config
         return PS_NO_MEMORY(error);
     *t = (ps_rbm_trainer){.model = model,
                           .team = team,
-                          .isa = (ps_isa)config->cpu.isa,
+
                           .config = config->rbm_training,
                           .caution = 1};
     const int status = assemble(t, config, error);
@@ -121,7 +125,8 @@ int ps_rbm_trainer_begin(ps_rbm_trainer *t, const ps_batch *batch, ps_error *err
     if (!patches)
         return PS_NO_MEMORY(error);
     ps_augment_batch(&t->augmenter, batch, 0, t->team, patches);
-    const int status = ps_whitening_fit(rbm, patches, 2 * batch->count, t->config.whitening, error);
+    const int status = ps_whitening_fit(&rbm->whitening, patches, 2 * batch->count,
+                                        t->config.whitening, VARIANCE_FLOOR, error);
     free(patches);
     return status;
 }
@@ -146,15 +151,23 @@ static void add_term(shard *s, float weight)
     ps_chain_add_gradient(&s->chain, weight, s->gradient);
 }
 
-static void run_shard(void *context, int index)
+static void reconstruct(ps_rbm_trainer *t, shard *s, int first, ps_random *random)
 {
-    ps_rbm_trainer *t = context;
-    shard *s = &t->shards[index];
     ps_chain *chain = &s->chain;
-    const int first = ps_share_start(t->config.batch, SHARDS, index), visible = chain->rbm->visible;
+    const float *const clean[] = {row_of(t, t->data, 0, first), row_of(t, t->data, 1, first)};
+    for (int view = 0; view < 2; view++)
+        for (int i = 0; i < chain->count * chain->rbm->visible; i++)
+            chain->visible[view][i] = clean[view][i] + t->config.noise * ps_random_normal(random);
+    const float each = 1 / (float)t->config.batch;
+    s->loss = each * ps_gated_cost(chain, clean, s->room, each, s->gradient);
+}
+
+static void contrast(ps_rbm_trainer *t, shard *s, int first, ps_random *random)
+{
+    ps_chain *chain = &s->chain;
+    const int visible = chain->rbm->visible;
     const size_t row = sizeof(float) * visible, size = row * chain->count;
     const float each = 1 / (float)t->config.batch, share = t->config.negatives;
-    memset(s->gradient, 0, sizeof(float) * chain->rbm->parameter_count);
     s->loss = 0;
 
     memcpy(chain->visible[0], row_of(t, t->data, 0, first), size);
@@ -170,7 +183,6 @@ static void run_shard(void *context, int index)
     ps_chain_filter(chain, 1);
     add_term(s, each);
 
-    ps_random random = ps_random_stream(t->seed, (uint64_t)index);
     const bool resumes = t->config.persistent && t->has_particles;
     for (int view = 0; resumes && view < 2; view++) {
         memcpy(chain->visible[view], row_of(t, t->particles, view, first), size);
@@ -179,26 +191,22 @@ static void run_shard(void *context, int index)
     for (int sweep = 0; sweep < t->config.sweeps; sweep++) {
         if (sweep || resumes)
             ps_chain_infer(chain);
-        ps_chain_sweep(chain, &random);
+        ps_chain_sweep(chain, random);
     }
     add_term(s, -(1 - share) * each);
     for (int view = 0; view < 2; view++)
         memcpy(row_of(t, t->particles, view, first), chain->visible[view], size);
 }
 
-static void level_filters(const ps_rbm *rbm)
+static void run_shard(void *context, int index)
 {
-    const int visible = rbm->visible;
-    const int count = (int)((rbm->parts.u - rbm->parts.v) / visible);
-    double mean = 0;
-    for (const float *filter = rbm->parts.v; filter < rbm->parts.u; filter += visible)
-        mean += sqrtf(ps_dot(filter, filter, (size_t)visible)) / (float)count;
-    for (float *filter = rbm->parts.v; filter < rbm->parts.u; filter += visible) {
-        const float gain = fminf((float)mean, MAX_FILTER_LENGTH) /
-                           sqrtf(ps_dot(filter, filter, (size_t)visible) + 1e-20f);
-        for (int k = 0; k < visible; k++)
-            filter[k] *= gain;
-    }
+    ps_rbm_trainer *t = context;
+    shard *s = &t->shards[index];
+    const ps_rbm *rbm = t->model->rbm;
+    ps_random random = ps_random_stream(t->seed, (uint64_t)index);
+    memset(s->gradient, 0, sizeof(float) * rbm->parameter_count);
+    (rbm->shape.autoencoder ? reconstruct : contrast)(
+        t, s, ps_share_start(t->config.batch, SHARDS, index), &random);
 }
 
 static void bound_weights(const ps_rbm *rbm)
@@ -225,8 +233,8 @@ bool ps_rbm_trainer_step(ps_rbm_trainer *t, const ps_batch *batch, float rate_sh
     ps_random random = {seed};
     ps_augment_batch(&t->augmenter, batch, ps_random_bits(&random), t->team, t->patches);
     for (int view = 0; view < 2; view++)
-        ps_whiten(rbm, t->patches + view * rbm->pixels, 2 * rbm->pixels, batch->count,
-                  row_of(t, t->data, view, 0));
+        ps_rbm_see(rbm, t->patches + view * rbm->pixels, 2 * rbm->pixels, batch->count,
+                   row_of(t, t->data, view, 0));
     t->batch = batch;
     t->seed = ps_random_bits(&random);
     ps_team_run(t->team, run_shard, t, SHARDS);
@@ -239,7 +247,8 @@ bool ps_rbm_trainer_step(ps_rbm_trainer *t, const ps_batch *batch, float rate_sh
     }
     const bool stepped = isfinite(*loss) && ps_optimizer_step(t->optimizer, rbm->parameters,
                                                               gradient, rate_share * t->caution);
-    level_filters(rbm);
+    ps_rows_level(rbm->parts.v, (int)((rbm->parts.u - rbm->parts.v) / rbm->visible), rbm->visible,
+                  MAX_FILTER_LENGTH);
     if (!(t->has_particles = stepped && is_sound(rbm->parameters, count))) {
         memcpy(rbm->parameters, t->kept, sizeof(float) * count);
         ps_optimizer_reset(t->optimizer);
@@ -252,36 +261,6 @@ bool ps_rbm_trainer_step(ps_rbm_trainer *t, const ps_batch *batch, float rate_sh
     if (++t->model->updates % KEEP_EVERY == 0)
         memcpy(t->kept, rbm->parameters, sizeof(float) * count);
     return true;
-}
-
-int ps_rbm_trainer_calibrate(ps_rbm_trainer *t, const ps_batch *batch, ps_error *error)
-{
-    ps_rbm *rbm = t->model->rbm;
-    const size_t count = (size_t)batch->count;
-    uint8_t *patches = ps_alloc(count, (size_t)rbm->pixels);
-    const uint8_t **views = ps_alloc(count, sizeof *views);
-    float *scores = ps_alloc(count, sizeof *scores);
-    ps_scorer *scorer = NULL;
-    const int status = patches && views && scores ? ps_scorer_create(&scorer, rbm, t->isa, error)
-                                                  : PS_NO_MEMORY(error);
-    if (!status) {
-        for (size_t i = 0; i < count; i++) {
-            ps_plain_patch(&t->augmenter, batch, batch->pairs[i].patches[0],
-                           patches + i * rbm->pixels);
-            views[i] = patches + i * rbm->pixels;
-        }
-        const int half = batch->count / 2;
-        ps_score_pairs(scorer, &(ps_patch_pairs){views, views + half, half, rbm->shape.input},
-                       scores);
-        rbm->unrelated = 0;
-        for (int i = 0; i < half; i++)
-            rbm->unrelated += scores[i] / (float)half;
-    }
-    ps_scorer_destroy(scorer);
-    free(patches);
-    free(views);
-    free(scores);
-    return status;
 }
 
 static ps_tensor_spec kept_spec(const ps_rbm_trainer *t)

@@ -21,9 +21,6 @@ int ps_rbm_trainer_begin(ps_rbm_trainer *trainer, const ps_batch *batch, ps_erro
 bool ps_rbm_trainer_step(ps_rbm_trainer *trainer, const ps_batch *batch, float rate_share,
                          uint64_t seed, double *loss);
 
-/* Measures the scale of the model's scores. */
-int ps_rbm_trainer_calibrate(ps_rbm_trainer *trainer, const ps_batch *batch, ps_error *error);
-
 void ps_rbm_trainer_store(const ps_rbm_trainer *trainer, ps_tensors *tensors);
 int ps_rbm_trainer_restore(ps_rbm_trainer *trainer, const ps_tensors *tensors, ps_error *error);
 

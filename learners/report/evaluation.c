@@ -177,9 +177,11 @@ static int put_scene(ps_bytes *page, const ps_evaluation *results, int models, w
 
 static int put_model(ps_bytes *page, const ps_evaluation *e, workspace *w, ps_error *error)
 {
-    if (!e->model || e->model->kind < PS_MODEL_CONVNET)
+    if (!e->model || !ps_model_is_learned(e->model))
         return PS_OK;
     ps_page_element(page, "h2", "Model %s", e->name);
+    if (e->model->encoder)
+        return ps_page_filters(page, e->model, error);
     /* Matching pairs from the middle of the ranking: they show a change, and a fair one. */
     int found = 0;
     for (int rank = 0, seen = 0; rank < e->scene->pair_count && found < EXAMPLES; rank++)

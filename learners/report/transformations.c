@@ -5,8 +5,8 @@
 #include "descriptors/normalise.h"
 #include "learners/evaluation/scene.h"
 #include "learners/rbm/gibbs.h"
-#include "learners/rbm/whitening.h"
 #include "learners/report/page.h"
+#include "learners/whiten.h"
 
 enum { FILTER_PAIRS = 64 };
 
@@ -36,8 +36,9 @@ int ps_page_filter_pairs(ps_bytes *page, const ps_rbm *rbm, ps_error *error)
     const int count = PS_MIN(FILTER_PAIRS, rbm->shape.factors), side = rbm->shape.input;
     for (int f = 0; f < count; f++) {
         const int second = rbm->shape.tied ? partner_of(rbm, f) : f;
-        ps_unwhiten(rbm, rbm->parts.v + f * rbm->visible, true, tiles + 2 * f * rbm->pixels);
-        ps_unwhiten(rbm, rbm->parts.w + second * rbm->visible, true,
+        ps_unwhiten(&rbm->whitening, rbm->parts.v + f * rbm->visible, true,
+                    tiles + 2 * f * rbm->pixels);
+        ps_unwhiten(&rbm->whitening, rbm->parts.w + second * rbm->visible, true,
                     tiles + (2 * f + 1) * rbm->pixels);
     }
     ps_page_tiles(
@@ -64,20 +65,20 @@ static void put_analogies(ps_bytes *page, ps_chain *chain, const uint8_t *pairs,
             ps_patch_normalise(reduced, pixels, tiles + (4 * i + k) * pixels);
         }
     for (int view = 0; view < 2; view++) {
-        ps_whiten(rbm, tiles + view * pixels, 4 * pixels, count, chain->visible[view]);
+        ps_rbm_see(rbm, tiles + view * pixels, 4 * pixels, count, chain->visible[view]);
         ps_chain_filter(chain, view);
     }
     ps_chain_infer(chain);
-    ps_whiten(rbm, tiles + 2 * pixels, 4 * pixels, count, chain->visible[0]);
+    ps_rbm_see(rbm, tiles + 2 * pixels, 4 * pixels, count, chain->visible[0]);
     ps_chain_filter(chain, 0);
-    ps_chain_predict(chain, 1);
-    ps_rbm_equalise(rbm, chain->visible[1], count);
+    ps_chain_predict(chain, 1, chain->visible[1]);
+    ps_rows_equalise(chain->visible[1], count, rbm->visible);
     for (int i = 0; i < count; i++) {
         float *result = tiles + (4 * i + 3) * pixels;
-        ps_unwhiten(rbm, chain->visible[1] + i * rbm->visible, false, result);
+        ps_unwhiten(&rbm->whitening, chain->visible[1] + i * rbm->visible, false, result);
         ps_values_normalise(result, pixels, 1e-6f);
-        for (int p = 0; rbm->mean && p < pixels; p++)
-            result[p] += rbm->mean[p];
+        for (int p = 0; rbm->whitening.mean && p < pixels; p++)
+            result[p] += rbm->whitening.mean[p];
     }
     ps_page_element(page, "h3", "Analogies");
     ps_page_tiles(page,

@@ -3,6 +3,7 @@
 
 #include "descriptors/describer.h"
 #include "detectors/patches.h"
+#include "learners/start.h"
 #include "matchers/geometry.h"
 #include "pipeline/api/internal.h"
 
@@ -42,7 +43,7 @@ static int identify(weights *w, ps_error *error)
     ps_model counted = *w->model;
     counted.updates = 0; /* refused updates count too, and change no weight */
     const int status =
-        counted.kind >= PS_MODEL_CONVNET ? ps_model_encode(&counted, &file, error) : PS_OK;
+        ps_model_is_learned(&counted) ? ps_model_encode(&counted, &file, error) : PS_OK;
     w->identity = (uint64_t)counted.kind << 32 |
                   (status || !file.size ? 0 : crc32_z(0, file.data, file.size));
     ps_bytes_free(&file);

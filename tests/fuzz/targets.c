@@ -6,7 +6,9 @@
 
 #include "core/assets.h"
 #include "descriptors/describer.h"
+#include "learners/encoder/method.h"
 #include "learners/evaluation/scene.h"
+#include "learners/start.h"
 #include "stages/messages.h"
 #include "transport/wire.h"
 
@@ -95,6 +97,8 @@ static bool run_model(const uint8_t *data, size_t size)
         return false;
     require(!ps_model_clone(&copy, model, &ignored) && ps_model_same_shape(model, copy));
     describe_with(model);
+    if (model->encoder)
+        (void)ps_method_of(model->encoder, &(const ps_method *){NULL}, &ignored);
     ps_model_destroy(copy);
     ps_model_destroy(model);
     return true;
@@ -109,7 +113,9 @@ static bool seed_model(int index, ps_bytes *input)
         "describer.model=random\nnetwork.layers=conv 4 size=3, maxout 2, stochpool 2, dense 32, "
         "sigmoid\n"
         "code.kind=median",
-        "describer.model=random-rbm\n[rbm]\ninput=8\ncomponents=4\nfactors=6\nhidden=3"};
+        "describer.model=random-rbm\n[rbm]\ninput=8\ncomponents=4\nfactors=6\nhidden=3",
+        "describer.model=random-encoder\n[encoder]\ninput=8\ncomponents=4\nunits=32\n[code]\nkind="
+        "median"};
     if (index == PS_COUNT(settings))
         return false;
     ps_config config;

@@ -5,6 +5,7 @@
 #include "learners/journal.h"
 #include "learners/learner.h"
 #include "learners/pairs/lookalikes.h"
+#include "learners/start.h"
 #include "tests/support/pictures.h"
 
 enum { WIDE = 56, AREA = WIDE * WIDE, PAIRS = 600 };

@@ -1,8 +1,9 @@
 #include "descriptors/normalise.h"
 #include "descriptors/rbm/scorer.h"
-#include "learners/rbm/gibbs.h"
-#include "learners/rbm/whitening.h"
+#include "learners/rbm/autoencoder.h"
+#include "learners/start.h"
 #include "learners/trainer.h"
+#include "learners/whiten.h"
 #include "tests/support/gradient.h"
 #include "tests/support/pictures.h"
 
@@ -12,7 +13,8 @@ static ps_rbm *tiny(bool tied)
 {
     ps_rbm *rbm;
     ps_random random = {tied};
-    OK(ps_rbm_create(&rbm, &(ps_rbm_shape){SIDE, VISIBLE, FACTORS, HIDDEN, tied}, 1, &problem));
+    OK(ps_rbm_create(&rbm, &(ps_rbm_shape){SIDE, VISIBLE, FACTORS, HIDDEN, tied, false}, 1,
+                     &problem));
     for (int i = 0; i < rbm->parameter_count + AREA * (VISIBLE + 1); i++) /* the whitening too */
         rbm->parameters[i] = ps_random_within(&random, 0.7f);
     return rbm;
@@ -84,6 +86,55 @@ TEST(free_energy_and_its_gradient_agree_with_brute_force)
     }
 }
 
+typedef struct {
+    ps_chain chain;
+    const float *clean[2];
+} noisy_pairs;
+
+/* A patch is rebuilt as itself less the slope of the free energy, which is found here by brute
+ * force. */
+static double gated_cost(void *context)
+{
+    const noisy_pairs *pairs = context;
+    double sum = 0;
+    for (int i = 0; i < 2 * pairs->chain.count * VISIBLE; i++) {
+        const int which = i % 2, at = i / 2, k = at % VISIBLE;
+        float rows[2][VISIBLE];
+        double ends[2];
+        for (int end = 0; end < 2; end++) {
+            for (int v = 0; v < 2; v++)
+                memcpy(rows[v], pairs->chain.visible[v] + at - k, sizeof *rows);
+            rows[which][k] += end ? 0x1p-6f : -0x1p-6f;
+            ends[end] = free_energy(pairs->chain.rbm, rows[0], rows[1], 0);
+        }
+        sum += pow(pairs->chain.visible[which][at] - (ends[1] - ends[0]) / 0x1p-5 -
+                       pairs->clean[which][at],
+                   2) /
+               2;
+    }
+    return sum;
+}
+
+TEST(the_gated_autoencoders_cost_and_gradient_agree_with_brute_force)
+{
+    enum { COUNT = 2 };
+    for (int tied = 0; tied < 2; tied++) {
+        ps_rbm *rbm = tiny(tied);
+        const float *clean = random_floats((size_t)2 * COUNT * VISIBLE, 1, &(ps_random){5});
+        noisy_pairs pairs = {.clean = {clean, clean + COUNT * VISIBLE}};
+        load_random(&pairs.chain, rbm, COUNT);
+        float *gradient = scratch((size_t)rbm->parameter_count, sizeof(float));
+        const double cost =
+            ps_gated_cost(&pairs.chain, pairs.clean,
+                          scratch(ps_gated_room(rbm, COUNT), sizeof(float)), 1, gradient);
+        NEAR(cost, gated_cost(&pairs), 1e-3 * cost);
+        check_gradient("gated", gated_cost, &pairs, rbm->parameters, gradient, rbm->parameter_count,
+                       1);
+        ps_chain_free(&pairs.chain);
+        ps_rbm_destroy(rbm);
+    }
+}
+
 TEST(the_conditionals_agree_with_brute_force)
 {
     for (int variant = 0; variant < 4; variant++) {
@@ -99,7 +150,7 @@ TEST(the_conditionals_agree_with_brute_force)
         }
         /* A unit Gaussian's energy rises by a half for a unit step from its mean, in any direction.
          */
-        ps_chain_predict(&chain, variant % 2);
+        ps_chain_predict(&chain, variant % 2, chain.visible[variant % 2]);
         const double least = energy(rbm, x, y, 11);
         for (float *unit = chain.visible[variant % 2]; unit < chain.visible[variant % 2] + VISIBLE;
              unit++) {
@@ -128,7 +179,7 @@ TEST(scores_and_codes_agree_with_brute_force)
         ps_map_pairs(scorer, &(ps_patch_pairs){patches, patches + 1, COUNT, SIDE}, codes[0]);
         for (int i = 0; i <= COUNT; i++) {
             ps_patch_normalise(patches[i], AREA, pixels);
-            ps_whiten(rbm, pixels, AREA, 1, units[i]);
+            ps_rbm_see(rbm, pixels, AREA, 1, units[i]);
         }
         for (int i = 0; i < COUNT; i++) {
             const float *x = units[i], *y = units[i + 1];
@@ -223,6 +274,7 @@ TEST(mapping_units_tell_the_direction_of_a_shift)
 {
     const char *methods[][2] = {{"rbm_training.negatives=0", "rbm_training.sweeps=2"},
                                 {"rbm_training.negatives=0", "rbm_training.persistent=yes"},
+                                {"rbm.autoencoder=yes", NULL},
                                 {NULL, NULL}};
     for (int m = 0; m < PS_COUNT(methods); m++) {
         training t = begin(methods[m][0], methods[m][1]);
@@ -263,18 +315,21 @@ TEST(full_whitening_makes_the_covariance_the_identity)
     float *patches = random_floats((size_t)COUNT * AREA, 3, &(ps_random){1});
     for (int i = 0; i < COUNT * AREA; i++)
         patches[i] += i % AREA ? 0.8f * patches[i - 1] : 2;
-    OK(ps_whitening_fit(rbm, patches, COUNT, 1, &problem)); /* which leaves them centred */
+    OK(ps_whitening_fit(&rbm->whitening, patches, COUNT, 1, 1e-3f,
+                        &problem)); /* which leaves them centred */
     for (int a = 0; a < VISIBLE * VISIBLE; a++) {
         double mean = 0;
         for (int i = 0; i < COUNT; i++)
-            mean += ps_dot(rbm->whitening + a / VISIBLE * AREA, patches + i * AREA, AREA) *
-                    ps_dot(rbm->whitening + a % VISIBLE * AREA, patches + i * AREA, AREA) / COUNT;
+            mean += ps_dot(rbm->whitening.matrix + a / VISIBLE * AREA, patches + i * AREA, AREA) *
+                    ps_dot(rbm->whitening.matrix + a % VISIBLE * AREA, patches + i * AREA, AREA) /
+                    COUNT;
         NEAR(mean, a / VISIBLE == a % VISIBLE, 1e-3);
     }
     ps_rbm_destroy(rbm);
 }
 
 TEST_MAIN(CASE(free_energy_and_its_gradient_agree_with_brute_force),
+          CASE(the_gated_autoencoders_cost_and_gradient_agree_with_brute_force),
           CASE(the_conditionals_agree_with_brute_force),
           CASE(scores_and_codes_agree_with_brute_force),
           CASE(mapping_units_tell_the_direction_of_a_shift),

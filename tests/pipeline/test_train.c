@@ -37,9 +37,13 @@ TEST(a_killed_run_ends_as_an_unbroken_one_does)
 {
     save_scene("three", 256, 100, 1);
     save_scene("four", 256, 100, 2);
-    const char *kinds[] = {TINY "--set optimizer.kind=adam --set optimizer.rate=0.01",
-                           "--config rbm --set rbm.factors=64 --set rbm.hidden=16 --set "
-                           "rbm_training.batch=32 --set rbm_training.persistent=yes"};
+    const char *kinds[] = {
+        TINY "--set optimizer.kind=adam --set optimizer.rate=0.01",
+        "--config rbm --set rbm.factors=64 --set rbm.hidden=16 --set "
+        "rbm_training.batch=32 --set rbm_training.persistent=yes",
+        "--config mcrbm --set encoder.input=8 --set encoder.components=16 --set encoder.factors=32 "
+        "--set encoder.units=32 --set encoder.means=8 --set train.batch=16 --set "
+        "encoder_training.sample=256 --set encoder_training.pool_after=30"};
     for (int i = 0; i < PS_COUNT(kinds); i++) {
         const char *command = text("patchstream train three --validate four --steps 120 --set "
                                    "train.validate_every=14 --set train.patience=0 %s",

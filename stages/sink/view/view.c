@@ -75,7 +75,7 @@ static int create(void **self, ps_stage *stage, ps_error *error)
     v->scene = (ps_view_scene){.run = run, .lock = PTHREAD_MUTEX_INITIALIZER, .pause = -1};
     const ps_model *models[] = {run->model, run->rbm};
     for (int i = 0; i < 2; i++)
-        if (models[i] && models[i]->kind >= PS_MODEL_CONVNET)
+        if (models[i] && ps_model_is_learned(models[i]))
             PS_TRY(ps_model_encode(models[i], &v->scene.models[i], error));
     const int earlier = run->board->ledger.view_port;
     int port = earlier ? earlier : run->view_port;

@@ -1,0 +1,54 @@
+/* Gain-shape k-means (Coates and Ng, 2012). The whitened patches v are brought to one length, so
+ * that the centres c, which are given length one, stand for shapes alone. The descriptor is
+ * max(0, c' v - t), v having a mean square of one. */
+#include "learners/encoder/method.h"
+
+#include <string.h>
+#include <vl/kmeans.h>
+
+#include "descriptors/normalise.h"
+
+enum { ITERATIONS = 20 };
+
+#define THRESHOLD 0.25f
+
+static int plan(const ps_encoder_sizes *sizes, ps_encoder_plan *plan)
+{
+    ps_plan_add(plan, sizes->visible, sizes->units[0], PS_UNITS_RECTIFIED);
+    return 1;
+}
+
+static void sizes_of(const ps_encoder_plan *plan, ps_encoder_sizes *sizes)
+{
+    sizes->units[0] = plan->tiers[0].outputs;
+}
+
+static int fit(const ps_encoder *encoder, float *visible, int count, uint64_t seed, ps_error *error)
+{
+    const int length = encoder->whitening.visible, centres = encoder->plan.tiers[0].outputs;
+    if (count < centres)
+        return PS_REFUSE(error, "encoder_training.sample must be at least encoder.units");
+    ps_rows_equalise(visible, count, length);
+    VlKMeans *kmeans = vl_kmeans_new(VL_TYPE_FLOAT, VlDistanceL2);
+    if (!kmeans)
+        return PS_NO_MEMORY(error);
+    vl_set_num_threads(1); /* OpenMP's threads spin, and the cores are shared */
+    vl_rand_seed(vl_get_rand(), (vl_uint32)seed);
+    vl_kmeans_set_max_num_iterations(kmeans, ITERATIONS);
+    vl_kmeans_cluster(kmeans, visible, (vl_size)length, (vl_size)count, (vl_size)centres);
+    float *weights = memcpy(ps_tier_weights(encoder, 0), vl_kmeans_get_centers(kmeans),
+                            sizeof(float) * centres * length);
+    vl_kmeans_delete(kmeans);
+    for (int k = 0; k < centres; k++) {
+        ps_scale_to_unit(weights + k * length, length, PS_NORMALISE_L2);
+        ps_tier_biases(encoder, 0)[k] = -THRESHOLD;
+    }
+    return PS_OK;
+}
+
+const ps_method ps_kmeans = {.name = "kmeans",
+                             .equalised = true,
+                             .first_length = 1,
+                             .plan = plan,
+                             .sizes_of = sizes_of,
+                             .fit = fit};

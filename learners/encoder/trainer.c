@@ -1,0 +1,202 @@
+/* The whitening is fitted once, before the first update, since the tiers are learned on top of it.
+ * A method with no gradient has nothing to lose, and is fitted afresh whenever its count of updates
+ * has doubled: it follows a source that is still growing, at little cost. */
+#include "learners/encoder/trainer.h"
+
+#include "learners/encoder/method.h"
+#include "learners/matrix.h"
+#include "learners/optimizer.h"
+#include "learners/pairs/augment.h"
+#include "learners/whiten.h"
+
+/* Each half of a batch has a pass of its own however many threads there are, so that the result
+ * does not depend on them. */
+enum { FIRST_OPTIMIZER_SLOT = 2, SHARDS = 2 };
+
+struct ps_encoder_trainer {
+    ps_model *model;
+    const ps_method *method;
+    ps_team *team;
+    ps_encoder_training config;
+    ps_augmenter augmenter;
+    ps_optimizer *optimizers[2 * PS_MAX_TIERS]; /* one for each part */
+    ps_pass passes[SHARDS];
+    double losses[SHARDS];
+    float *patches, *visible, *samples;
+};
+
+/* The parts of the parameters are each tier's weights, and then its biases. */
+static int part_count(const ps_encoder_trainer *t)
+{
+    return 2 * t->model->encoder->plan.tier_count;
+}
+
+static int part_start(const ps_encoder *encoder, int part)
+{
+    return part % 2 ? (int)(ps_tier_biases(encoder, part / 2) - encoder->parameters)
+                    : encoder->starts[part / 2];
+}
+
+static int assemble(ps_encoder_trainer *t, const ps_config *config, ps_error *error)
+{
+    const ps_encoder *encoder = t->model->encoder;
+    const ps_whitening *w = &encoder->whitening;
+    PS_TRY(ps_method_of(encoder, &t->method, error));
+    ps_augmenter_init(&t->augmenter, &config->augment, encoder->plan.input,
+                      (ps_isa)config->cpu.isa);
+    for (int i = 0; i < part_count(t); i++)
+        PS_TRY(ps_optimizer_create(&t->optimizers[i], &config->optimizer,
+                                   part_start(encoder, i + 1) - part_start(encoder, i), error));
+    for (int s = 0; s < SHARDS; s++)
+        PS_TRY(ps_pass_init(&t->passes[s], encoder, &t->config, config->train.batch, error));
+    const size_t rows = (size_t)SHARDS * config->train.batch;
+    if (!(t->patches = ps_alloc(rows * (w->pixels + 2 * w->visible), sizeof(float))))
+        return PS_NO_MEMORY(error);
+    t->visible = t->patches + rows * w->pixels;
+    t->samples = t->visible + rows * w->visible;
+    return PS_OK;
+}
+
+int ps_encoder_trainer_create(ps_encoder_trainer **out, ps_model *model, const ps_config *config,
+                              ps_team *team, ps_error *error)
+{
+    ps_encoder_trainer *t = ps_alloc(1, sizeof *t);
+    if (!t)
+        return PS_NO_MEMORY(error);
+    *t = (ps_encoder_trainer){.model = model, .team = team, .config = config->encoder_training};
+    const int status = assemble(t, config, error);
+    if (status)
+        ps_encoder_trainer_destroy(t);
+    else
+        *out = t;
+    return status;
+}
+
+void ps_encoder_trainer_destroy(ps_encoder_trainer *t)
+{
+    if (!t)
+        return;
+    for (int i = 0; i < PS_COUNT(t->optimizers); i++)
+        ps_optimizer_destroy(t->optimizers[i]);
+    for (int s = 0; s < SHARDS; s++)
+        ps_pass_free(&t->passes[s]);
+    free(t->patches);
+    free(t);
+}
+
+int ps_encoder_trainer_wants(const ps_encoder_trainer *t)
+{
+    const int64_t updates = t->model->updates;
+    const bool due = t->method->cost ? !updates && t->model->encoder->whitening.matrix
+                                     : !(updates & (updates - 1));
+    return due ? (t->config.sample + 1) / 2 : 0;
+}
+
+int ps_encoder_trainer_fit(ps_encoder_trainer *t, const ps_batch *batch, uint64_t seed,
+                           ps_error *error)
+{
+    const ps_encoder *encoder = t->model->encoder;
+    const ps_whitening *w = &encoder->whitening;
+    const int count = 2 * batch->count;
+    float *patches =
+        ps_alloc((size_t)count * (w->pixels + (t->method->fit ? w->visible : 0)), sizeof *patches);
+    if (!patches)
+        return PS_NO_MEMORY(error);
+    ps_augment_batch(&t->augmenter, batch, seed, t->team, patches);
+    int status = ps_whitening_fit(w, patches, count, t->config.whitening, t->config.floor, error);
+    if (!status && t->method->fit) {
+        float *visible = patches + (size_t)count * w->pixels;
+        ps_augment_batch(&t->augmenter, batch, seed, t->team, patches); /* fitting centred them */
+        ps_whiten(w, patches, w->pixels, count, visible);
+        status = t->method->fit(encoder, visible, count, seed, error);
+    }
+    free(patches);
+    return status;
+}
+
+static void run_shard(void *context, int index)
+{
+    ps_encoder_trainer *t = context;
+    ps_pass *pass = &t->passes[index];
+    const ps_whitening *w = &pass->encoder->whitening;
+    const size_t first = (size_t)index * pass->count;
+    const float each = 1 / (float)(SHARDS * pass->count);
+    float *visible = t->visible + first * w->visible, *samples = t->samples + first * w->visible;
+    memset(pass->gradient, 0, sizeof(float) * ps_encoder_parameter_count(pass->encoder));
+    ps_whiten(w, t->patches + first * w->pixels, w->pixels, pass->count, visible);
+    t->losses[index] = each * t->method->cost(pass, visible, each);
+    if (t->method->sample) {
+        t->method->sample(pass, visible, samples);
+        t->losses[index] -= each * t->method->cost(pass, samples, -each);
+    }
+}
+
+static int descend(ps_encoder_trainer *t, float rate_share, double *loss, ps_error *error)
+{
+    const ps_encoder *encoder = t->model->encoder;
+    const int count = ps_encoder_parameter_count(encoder);
+    float *gradient = t->passes->gradient;
+    ps_team_run(t->team, run_shard, t, SHARDS);
+    for (int s = 0; s < SHARDS; s++) {
+        *loss += t->losses[s];
+        if (s)
+            cblas_saxpy(count, 1, t->passes[s].gradient, 1, gradient, 1);
+    }
+    if (!isfinite(*loss) || !isfinite(ps_dot(gradient, gradient, (size_t)count)))
+        return ps_diverged(error);
+    for (int i = 0; i < part_count(t); i++) {
+        const int start = part_start(encoder, i);
+        const float pace = t->method->pace && i % 2 == 0
+                               ? t->method->pace(&t->config, i / 2, t->model->updates)
+                               : 1;
+        if (pace > 0)
+            ps_optimizer_step(t->optimizers[i], encoder->parameters + start, gradient + start,
+                              pace * rate_share);
+    }
+    if (t->method->constrain)
+        t->method->constrain(encoder);
+    return PS_OK;
+}
+
+int ps_encoder_trainer_step(ps_encoder_trainer *t, const ps_batch *batch, float rate_share,
+                            uint64_t seed, double *loss, ps_error *error)
+{
+    *loss = 0;
+    if (t->method->cost) {
+        ps_random random = {seed};
+        ps_augment_batch(&t->augmenter, batch, ps_random_bits(&random), t->team, t->patches);
+        for (int s = 0; s < SHARDS; s++)
+            t->passes[s].random = (ps_random){ps_random_bits(&random)};
+        PS_TRY(descend(t, rate_share, loss, error));
+    }
+    t->model->updates++;
+    return PS_OK;
+}
+
+void ps_encoder_trainer_forget(ps_encoder_trainer *t)
+{
+    for (int i = 0; i < part_count(t); i++)
+        ps_optimizer_reset(t->optimizers[i]);
+}
+
+static ps_tensor_spec step_spec(int shard)
+{
+    return (ps_tensor_spec){"encoder.%d.sampler_step", shard, PS_F32, 1, {1}};
+}
+
+void ps_encoder_trainer_store(const ps_encoder_trainer *t, ps_tensors *tensors)
+{
+    for (int i = 0; i < part_count(t); i++)
+        ps_optimizer_store(t->optimizers[i], FIRST_OPTIMIZER_SLOT + i, tensors);
+    for (int s = 0; s < SHARDS; s++)
+        ps_tensors_put(tensors, step_spec(s), &t->passes[s].step);
+}
+
+int ps_encoder_trainer_restore(ps_encoder_trainer *t, const ps_tensors *tensors, ps_error *error)
+{
+    for (int i = 0; i < part_count(t); i++)
+        PS_TRY(ps_optimizer_restore(t->optimizers[i], FIRST_OPTIMIZER_SLOT + i, tensors, error));
+    for (int s = 0; s < SHARDS; s++)
+        PS_TRY(ps_tensors_get(tensors, step_spec(s), &t->passes[s].step, error));
+    return PS_OK;
+}

@@ -1,0 +1,32 @@
+/* Updates an encoder by its method. It sees a batch as so many patches, and not as pairs. */
+#ifndef PS_LEARNERS_ENCODER_TRAINER_H
+#define PS_LEARNERS_ENCODER_TRAINER_H
+
+#include "core/team.h"
+#include "descriptors/model.h"
+#include "learners/pairs/pair.h"
+
+typedef struct ps_encoder_trainer ps_encoder_trainer;
+
+/* The model and the team are borrowed. */
+int ps_encoder_trainer_create(ps_encoder_trainer **trainer, ps_model *model,
+                              const ps_config *config, ps_team *team, ps_error *error);
+void ps_encoder_trainer_destroy(ps_encoder_trainer *trainer);
+
+/* The pairs that ps_encoder_trainer_fit wants before the next step, or 0. */
+int ps_encoder_trainer_wants(const ps_encoder_trainer *trainer);
+
+/* Fits what has a closed form: the whitening, and perhaps the tiers. */
+int ps_encoder_trainer_fit(ps_encoder_trainer *trainer, const ps_batch *batch, uint64_t seed,
+                           ps_error *error);
+
+/* Of train.batch pairs. PS_DIVERGED leaves the weights as they were. */
+int ps_encoder_trainer_step(ps_encoder_trainer *trainer, const ps_batch *batch, float rate_share,
+                            uint64_t seed, double *loss, ps_error *error);
+
+void ps_encoder_trainer_forget(ps_encoder_trainer *trainer);
+void ps_encoder_trainer_store(const ps_encoder_trainer *trainer, ps_tensors *tensors);
+int ps_encoder_trainer_restore(ps_encoder_trainer *trainer, const ps_tensors *tensors,
+                               ps_error *error);
+
+#endif

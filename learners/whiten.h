@@ -1,0 +1,21 @@
+/* Fitting and applying a model's whitening. With no components these only copy. */
+#ifndef PS_LEARNERS_WHITEN_H
+#define PS_LEARNERS_WHITEN_H
+
+#include "descriptors/whitening.h"
+
+/* From rows of normalised patches, which it leaves centred. `strength` is 1 for full whitening, and
+ * `variance_floor` is added to each component's variance. */
+int ps_whitening_fit(const ps_whitening *whitening, float *patches, int count, float strength,
+                     float variance_floor, ps_error *error);
+
+/* From normalised patches, `stride` floats apart, to rows of visible units. */
+void ps_whiten(const ps_whitening *whitening, const float *patches, int stride, int count,
+               float *visible);
+
+/* The weights that a `filter` of the visible units puts on the pixels. Or else, with fewer
+ * components than pixels, the pixels that a row of visible units stands for, less the mean patch.
+ */
+void ps_unwhiten(const ps_whitening *whitening, const float *visible, bool filter, float *pixels);
+
+#endif

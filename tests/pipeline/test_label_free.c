@@ -1,0 +1,111 @@
+#include "core/assets.h"
+#include "descriptors/describer.h"
+#include "tests/support/pictures.h"
+#include "tests/support/program.h"
+#include "tests/support/scenes.h"
+
+#define SMALL                                                                                      \
+    "--set encoder.input=16 --set encoder_training.sample=256 --set train.batch=2 --set "          \
+    "rbm.factors=16 --set rbm.tied=yes --set rbm.components=0 --set rbm_training.batch=2 "
+
+static int64_t updates_of(const char *name, ps_model_kind kind)
+{
+    ps_model *model;
+    OK(ps_model_open(&model, name, &problem));
+    assert_int_equal(model->kind, kind);
+    const int64_t updates = model->updates;
+    ps_model_destroy(model);
+    return updates;
+}
+
+TEST(every_preset_learns_from_footage_trains_is_scored_and_matches)
+{
+    save_scene("small", 16, 10, 1);
+    save_clip("clip.y4m", 5, 1);
+    int models = 0;
+    for (const ps_asset *preset = ps_presets; preset->name; preset++) {
+        ps_config *config = config_with(NULL);
+        OK(ps_config_load(config, preset->name, &problem));
+        const bool gated = config->rbm.autoencoder;
+        if (!gated && strcmp(config->describer.model, "random-encoder") != 0)
+            continue;
+        models++;
+        const char *options = text("--config %s " SMALL "--steps 1", preset->name);
+        const char *learned = gated ? "run/rbm.safetensors" : "run/convnet.safetensors";
+        expect_status(
+            0,
+            text("rm -rf run && patchstream learn clip.y4m --out run %s --keypoints 40 --set "
+                 "learn.replay=64 "
+                 "--set learn.held_out=32 --set mining.min_motion=0 --set mining.max_gap=2 --set "
+                 "mining.min_change=0 "
+                 "&& patchstream train small --out m --from %s %s "
+                 "&& patchstream eval small --model m --report page.html >/dev/null "
+                 "&& patchstream match clip.y4m --model m --keypoints 20 --geometry none --jsonl -",
+                 options, learned, options));
+        assert_int_equal(updates_of("m", gated ? PS_MODEL_RBM : PS_MODEL_ENCODER), 2);
+        CHECK(strstr(read_file("page.html", NULL),
+                     gated ? "Filter pairs" : text("filters of this %s", config->encoder.method)));
+        json_t *frames = read_frames("out.txt");
+        if (!json_array_size(field(frames, 1, "matches")))
+            fail_at(__FILE__, __LINE__, "%s matched nothing", preset->name);
+        json_decref(frames);
+    }
+    AT_LEAST(models, 11);
+}
+
+static double logged_loss(const char *log, int step)
+{
+    const char *line = strstr(read_file(log, NULL), text("\n%d,", step));
+    CHECK(line);
+    return strtod(strchr(strchr(line, ',') + 1, ',') + 1, NULL);
+}
+
+TEST(training_ignores_the_labels_and_lowers_the_cost)
+{
+    save_scene("one", 256, 100, 1);
+    const char *options = "--config autoencoder-deep --set encoder.input=8 --set "
+                          "encoder.units=64,32 --set train.batch=8 "
+                          "--set optimizer.rate=0.01 --set train.validate_every=10 --steps 150";
+    expect_status(
+        0, text("cp -r one unlabelled && rm unlabelled/m50* && seq -f '%%g 0' 256 > "
+                "unlabelled/info.txt && "
+                "patchstream train one --out a %s && patchstream train unlabelled --out b %s",
+                options, options));
+    CHECK(same_contents("a", "b"));
+    BETWEEN(logged_loss("a.log", 150), 0, logged_loss("a.log", 10) / 2);
+    expect_refusal(
+        1, "diverged",
+        text(
+            "patchstream train one --out wild %s --set optimizer.kind=sgd --set optimizer.rate=100",
+            options));
+}
+
+TEST(the_first_encoder_format_describes_as_it_did_and_trains_on)
+{
+    const char *path = source_path("tests/data/encoder-1");
+    static const float expected[] = {0.58154f, 0.57332f, 0.57717f};
+    uint8_t patch[8 * 8];
+    float descriptor[PS_COUNT(expected)];
+    for (int i = 0; i < PS_COUNT(patch); i++)
+        patch[i] = (uint8_t)(i * i);
+    ps_model *model;
+    ps_describer *describer;
+    OK(ps_model_open(&model, path, &problem));
+    OK(ps_describer_create(&describer, model, config_with(NULL), &problem));
+    ps_describe(describer, patch, 1, descriptor);
+    for (int k = 0; k < PS_COUNT(expected); k++)
+        NEAR(descriptor[k], expected[k], 1e-4);
+    const int64_t updates = model->updates;
+    ps_describer_destroy(describer);
+    ps_model_destroy(model);
+    save_scene("small", 16, 10, 1);
+    expect_status(0, text("patchstream train small --config mcrbm --from '%s' --steps 1 --out m && "
+                          "patchstream model info m",
+                          path));
+    CHECK(strstr(read_file("out.txt", NULL), "mcrbm") &&
+          updates_of("m", PS_MODEL_ENCODER) == updates + 1);
+}
+
+TEST_MAIN(CASE(every_preset_learns_from_footage_trains_is_scored_and_matches),
+          CASE(training_ignores_the_labels_and_lowers_the_cost),
+          CASE(the_first_encoder_format_describes_as_it_did_and_trains_on))
