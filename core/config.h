@@ -142,7 +142,7 @@ typedef struct {
     } view;
     ps_mining_config mining;
     struct {
-        int replay, held_out, steps, publish_every;
+        int replay, warm_up, held_out, steps, publish_every;
         bool gate;
         float updates_per_frame, max_reuse, adapt_rate, adapt_lighting, max_drift, rehearsal,
             checkpoint_seconds;

@@ -4,7 +4,7 @@
  *     frame    the signs of F (f - c), c being the mean
  *
  * F is a random Parseval tight frame, F' F = I, which keeps distances as they are; the share of
- * bits that differ then estimates the angle between two outputs .
+ * bits that differ then estimates the angle between two outputs.
  * With fewer bits than outputs there is no such frame, and F has orthonormal rows instead. */
 #include "descriptors/code.h"
 

@@ -1,4 +1,4 @@
-/* Binary codes of a network's outputs. */
+/* Binary codes of a model's outputs. */
 #ifndef PS_DESCRIPTORS_CODE_H
 #define PS_DESCRIPTORS_CODE_H
 

@@ -202,7 +202,7 @@ static int judge(ps_learner *learner, ps_journal_entry *entry, ps_error *error)
     return PS_OK;
 }
 
-/* Returns 1 if the convnet's new weights are published. */
+/* Returns 1 if the descriptor's new weights are published. */
 static int decide(ps_learner *learner, ps_error *error)
 {
     ps_model *model = learner->descriptor.model;
@@ -235,8 +235,7 @@ int ps_learner_publish(ps_learner *learner, ps_error *error)
     if (learner->rbm.unpublished) {
         PS_TRY(ps_trainer_settle(learner->rbm.trainer, CALIBRATION_PATCHES, error));
         learner->rbm.model->version++;
-        /* The convnet's version stamps the frames, and so stands for an RBM that scores them too.
-         */
+        /* The frames bear the descriptor's version, so it stands for their scorer's too. */
         if (!changed && (learner->config.matcher.rbm_score || learner->config.matcher.rbm_veto)) {
             learner->published->version = ++learner->descriptor.model->version;
             changed = 1;

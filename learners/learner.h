@@ -1,11 +1,11 @@
-/* The online learner: replay, a convnet and an RBM, the gate, and the folder that keeps them. */
+/* The online learner: replay, a descriptor and an RBM, the gate, and the folder that keeps them. */
 #ifndef PS_LEARNERS_LEARNER_H
 #define PS_LEARNERS_LEARNER_H
 
 #include "descriptors/model.h"
 #include "learners/pairs/replay.h"
 
-#define PS_CONVNET_FILE "convnet.safetensors"
+#define PS_CONVNET_FILE "convnet.safetensors" /* of an encoder too */
 #define PS_RBM_FILE "rbm.safetensors"
 #define PS_STATE_FILE "state.safetensors"
 #define PS_JOURNAL_FILE "log.csv"
@@ -36,8 +36,8 @@ typedef struct {
 int ps_learner_models(const char *folder, ps_config *config, ps_model **model, ps_model **rbm,
                       ps_error *error);
 
-/* Trains a borrowed convnet and RBM. Creates the folder, locks it against other learners, and
- * resumes from the state in it, if there is one. */
+/* Trains a borrowed descriptor, which is a convnet or an encoder, and an RBM. Creates the folder,
+ * locks it against other learners, and resumes from the state in it, if there is one. */
 int ps_learner_open(ps_learner **learner, ps_model *model, ps_model *rbm, const ps_config *config,
                     const char *folder, ps_error *error);
 void ps_learner_destroy(ps_learner *learner);
@@ -48,8 +48,8 @@ void ps_learner_add(ps_learner *learner, const ps_pair_origin *origin, const uin
 /* The pairs that it trains on, which the held-out ones are not among. */
 const ps_replay *ps_learner_replay(const ps_learner *learner);
 
-/* One update of the convnet, and those that the RBM's share is then due. If that share is all, one
- * of the RBM. The replay buffer must not be empty. */
+/* One update of the descriptor, and those that the RBM's share is then due. If that share is all,
+ * one of the RBM. The replay buffer must not be empty. */
 int ps_learner_update(ps_learner *learner, ps_pace pace, ps_error *error);
 ps_learner_totals ps_learner_tell(const ps_learner *learner);
 
@@ -57,7 +57,7 @@ ps_learner_totals ps_learner_tell(const ps_learner *learner);
  * 1 if the models have a new version. Only after it do they hold published weights. */
 int ps_learner_publish(ps_learner *learner, ps_error *error);
 
-/* The convnet as it was last published. */
+/* The descriptor as it was last published. */
 const ps_model *ps_learner_published(const ps_learner *learner);
 
 /* Gives that a version above one which is in use: after a crash, the learner may be behind it. */

@@ -58,10 +58,10 @@ int ps_learner_models(const char *folder, ps_config *config, ps_model **model, p
     PS_TRY(prefer_saved(folder, PS_RBM_FILE, rbm_name, error));
     PS_TRY(ps_model_start(model, name, config, true, error));
     if ((*model)->rbm)
-        return PS_REFUSE(
-            error,
-            "the learner's model is a convnet; name the RBM beside it with --set describer.rbm=%s",
-            name);
+        return PS_REFUSE(error,
+                         "the learner's model is a convnet or an encoder; name the RBM beside it "
+                         "with --set describer.rbm=%s",
+                         name);
     return ps_model_start_scorer(rbm, config, error);
 }
 

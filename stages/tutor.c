@@ -79,7 +79,8 @@ int ps_tutor_pairs(const ps_tutor *t)
 bool ps_tutor_is_ready(const ps_tutor *t)
 {
     const ps_config *config = &t->run->config;
-    return t->earned >= 1 && ps_tutor_pairs(t) >= PS_MIN(config->train.batch, config->learn.replay);
+    const int enough = PS_MAX(config->train.batch, config->learn.warm_up);
+    return t->earned >= 1 && ps_tutor_pairs(t) >= PS_MIN(enough, config->learn.replay);
 }
 
 double ps_tutor_progress(const ps_tutor *t)

@@ -6,6 +6,7 @@
 
 /* Figures of its filters alone, whatever its kind. */
 int ps_page_filters(ps_bytes *page, const ps_model *model, ps_error *error);
+int ps_page_encoder(ps_bytes *page, const ps_encoder *encoder, ps_error *error);
 int ps_page_filter_pairs(ps_bytes *page, const ps_rbm *rbm, ps_error *error);
 
 /* Its filters, and one 64x64 patch's feature maps layer by layer. */

@@ -43,7 +43,7 @@ typedef struct {
     pthread_mutex_t lock;
     ps_shown_frame frames[2]; /* the latest, and its reference if that has the right number */
     ps_shown_figures figures;
-    ps_bytes pairs, models[2]; /* the files of the convnet and the RBM */
+    ps_bytes pairs, models[2]; /* the files of the descriptor and the RBM */
     atomic_int pause;          /* what the page has asked for, or -1 */
 } ps_view_scene;
 
