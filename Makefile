@@ -25,7 +25,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(FLOATS) -pthread -fPIC -fn
 LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lvl -lm -pthread
 
 AVX2 := -mavx2 -mfma -mpopcnt
-AVX512 := $(AVX2) -mavx512f -mavx512bw
+AVX512 := $(AVX2) -mavx512f -mavx512bw -mavx512vnni
 $(BUILD)/%_avx2.o tidy/%_avx2.c: ISA := $(AVX2)
 $(BUILD)/%_avx512.o tidy/%_avx512.c: ISA := $(AVX512)
 

@@ -10,7 +10,7 @@ ps_isa ps_cpu_isa(ps_isa limit)
         __builtin_cpu_supports("popcnt"))
         best = PS_ISA_AVX2;
     if (best == PS_ISA_AVX2 && __builtin_cpu_supports("avx512f") &&
-        __builtin_cpu_supports("avx512bw"))
+        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni"))
         best = PS_ISA_AVX512;
 #endif
     return best < limit ? best : limit;

@@ -6,7 +6,7 @@
 typedef enum {
     PS_ISA_C,
     PS_ISA_AVX2,   /* with FMA and POPCNT */
-    PS_ISA_AVX512, /* F and BW */
+    PS_ISA_AVX512, /* F, BW and VNNI */
     PS_ISA_AUTO,
 } ps_isa;
 

@@ -5,24 +5,29 @@
 #include "core/basics.h"
 #include "core/config.h"
 
-void ps_patch_moments(const uint8_t *patch, int count, float *mean, float *gain)
+ps_pixel_sums ps_sum_pixels(const uint8_t *pixels, int count)
 {
     int32_t sum = 0, squares = 0;
     for (int i = 0; i < count; i++) {
-        const int16_t pixel = patch[i];
+        const int16_t pixel = pixels[i];
         sum += pixel;
         squares += pixel * pixel;
     }
-    const double average = (double)sum / count;
+    return (ps_pixel_sums){sum, squares};
+}
+
+void ps_patch_moments(ps_pixel_sums sums, int count, float *mean, float *gain)
+{
+    const double average = (double)sums.sum / count;
     *mean = (float)average;
-    *gain = 1 / ((float)sqrt(fmax((double)squares / count - average * average, 0)) +
+    *gain = 1 / ((float)sqrt(fmax((double)sums.squares / count - average * average, 0)) +
                  PS_DEVIATION_FLOOR);
 }
 
 void ps_patch_normalise(const uint8_t *restrict patch, int count, float *restrict out)
 {
     float mean, gain;
-    ps_patch_moments(patch, count, &mean, &gain);
+    ps_patch_moments(ps_sum_pixels(patch, count), count, &mean, &gain);
     for (int i = 0; i < count; i++)
         out[i] = ((float)patch[i] - mean) * gain;
 }

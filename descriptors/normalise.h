@@ -7,8 +7,15 @@
 /* Added to a patch's deviation, in grey levels, so that a flat patch becomes zeros. */
 #define PS_DEVIATION_FLOOR 0.01f
 
-/* (pixel - mean) gain has zero mean and unit deviation. At most 128 x 128 pixels. */
-void ps_patch_moments(const uint8_t *patch, int count, float *mean, float *gain);
+typedef struct {
+    int32_t sum, squares;
+} ps_pixel_sums;
+
+/* Of at most 128 x 128 pixels. */
+ps_pixel_sums ps_sum_pixels(const uint8_t *pixels, int count);
+
+/* (pixel - mean) gain has zero mean and unit deviation. */
+void ps_patch_moments(ps_pixel_sums sums, int count, float *mean, float *gain);
 
 void ps_patch_normalise(const uint8_t *patch, int count, float *out);
 

@@ -121,6 +121,8 @@ void ps_detector_kernels_init(ps_detector_kernels *kernels, ps_isa limit)
 #ifdef __x86_64__
     if (ps_cpu_isa(limit) >= PS_ISA_AVX2)
         ps_detector_kernels_avx2(kernels);
+    if (ps_cpu_isa(limit) >= PS_ISA_AVX512)
+        ps_detector_kernels_avx512(kernels);
 #else
     (void)limit;
 #endif

@@ -39,7 +39,7 @@ typedef struct {
                       int count);
 
     /* With s = 32768 + sum over k < 2 pairs of taps[k] row[x + k]: out[x] = s / 65536, and fine[x]
-     * is the low word of s / 16384, both rounded down. */
+     * is the low word of s / 16384, both rounded down. The last tap is zero. */
     void (*blur_along)(int16_t *out, int16_t *fine, const int16_t *row, const int16_t *taps,
                        int pairs, int count);
 
@@ -63,6 +63,7 @@ typedef struct {
 /* The best kernels that the processor runs, no higher than `limit`. */
 void ps_detector_kernels_init(ps_detector_kernels *kernels, ps_isa limit);
 void ps_detector_kernels_avx2(ps_detector_kernels *kernels);
+void ps_detector_kernels_avx512(ps_detector_kernels *kernels); /* replaces only some */
 
 /* Asks for a box of a plane to be brought into cache. Patches and windows lie all over a scale
  * space, and waiting for their rows one by one would take longer than the work on them. */

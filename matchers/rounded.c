@@ -34,28 +34,24 @@ static void measure(extent *e, ps_descriptor_set set, int length)
         for (int k = 0; k < length; k += 8)
 #pragma GCC unroll 1
             for (int j = 0; j < 4; j++)
-                widest[j] = PS_MAX(widest[j], fabsf(d[k + j]) + fabsf(d[k + 4 + j]));
+                widest[j] = PS_MAX(widest[j], fabsf(d[k + 2 * j]) + fabsf(d[k + 2 * j + 1]));
     }
     for (int j = 0; j < 4; j++)
         e->widest = PS_MAX(e->widest, widest[j]);
 }
 
-/* Writes 128 + b, with numbers k and k + 4 side by side as `measure` pairs them, and returns
- * |b|^2 / 2, rounded up so that no distance comes out negative. */
+/* Writes 128 + b, and returns |b|^2 / 2, rounded up so that no distance comes out negative. */
 static int round_one(const float *restrict descriptor, int length, float scale,
                      uint8_t *restrict out, int *sum)
 {
-    int16_t rounded[MAX_LENGTH] = {0};
     for (int k = 0; k < length; k++)
-        rounded[k] = (int16_t)((int)(scale * descriptor[k] + 128.5f) - 128);
-    int square = *sum = 0, total = 0;
+        out[k] = (uint8_t)(int)(scale * descriptor[k] + 128.5f);
+    int square = 0, total = 0;
     for (int k = 0; k < length; k++) {
-        square += rounded[k] * rounded[k];
-        total += rounded[k];
+        const int16_t rounded = (int16_t)(out[k] - 128);
+        square += rounded * rounded;
+        total += rounded;
     }
-    for (int k = 0; k + 7 < length; k += 8)
-        for (int j = 0; j < 8; j++)
-            out[k + j] = (uint8_t)(128 + rounded[k + j / 2 + j % 2 * 4]);
     *sum = total;
     return (square + 1) / 2;
 }

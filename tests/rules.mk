@@ -19,7 +19,7 @@ $(TESTS) $(BENCHMARKS): %: %.o $(SUPPORT) $(ARCHIVE)
 $(BUILD)/tests/fuzz/test_replay: $(BUILD)/tests/fuzz/targets.o
 
 # Emulated 64-byte vectors are passed between static functions only.
-$(BUILD)/tests/support/emulated.o: WARNINGS += -Wno-psabi
+$(BUILD)/tests/support/emulated_%.o: WARNINGS += -Wno-psabi
 
 programs: all $(TESTS) $(BENCHMARKS)
 

@@ -6,11 +6,12 @@
 
 #include "descriptors/convnet/layers.h"
 #include "descriptors/convnet/packing.h"
-#include "descriptors/normalise.h"
+#include "descriptors/kernels/pixels.h"
 
 struct ps_inference {
     const ps_convnet *net;
     ps_conv_kernels kernels;
+    ps_pixel_kernels pixel_kernels;
     bool bytes;
     ps_packed_conv packed[PS_MAX_LAYERS]; /* by layer */
     float *maps[2];
@@ -25,6 +26,7 @@ int ps_inference_create(ps_inference **out, const ps_convnet *net, ps_isa isa, b
     inference->net = net;
     inference->bytes = bytes && ps_convnet_fits_bytes(net);
     ps_conv_kernels_init(&inference->kernels, isa);
+    ps_pixel_kernels_init(&inference->pixel_kernels, isa);
     int status = PS_OK;
     for (int i = 0; i < 2 && !status; i++)
         if (!(inference->maps[i] =
@@ -51,18 +53,14 @@ void ps_inference_destroy(ps_inference *inference)
     free(inference);
 }
 
-static void normalise_to_bytes(const uint8_t *restrict patch, int count, uint8_t *restrict out)
+static void normalise_to_bytes(const ps_pixel_kernels *kernels, const uint8_t *patch, int count,
+                               uint8_t *out)
 {
     float mean, gain;
-    ps_patch_moments(patch, count, &mean, &gain);
+    ps_patch_moments(kernels->sum(patch, count), count, &mean, &gain);
     gain *= PS_INPUT_GAIN;
-    const float offset = PS_INPUT_ZERO + 0.5f - mean * gain;
-    for (int i = 0; i < count; i++) {
-        /* No pixel is more than 64 deviations from the mean, so 16 bits hold it. */
-        const int16_t value = (int16_t)((float)patch[i] * gain + offset);
-        const int16_t raised = (int16_t)PS_MAX(value, 0);
-        out[i] = (uint8_t)PS_MIN(raised, 255);
-    }
+    /* No pixel is more than 64 deviations from the mean, so 16 bits hold it. */
+    kernels->rescale(out, patch, count, gain, PS_INPUT_ZERO + 0.5f - mean * gain);
 }
 
 /* Returns where the result is: in `out`, or already inside the next convolution's border. */
@@ -109,7 +107,8 @@ static const float *run_batch(ps_inference *inference, const uint8_t *patches, i
     float *in = inference->maps[0];
     for (int i = 0; i < count; i++)
         if (inference->bytes)
-            normalise_to_bytes(patches + i * pixels, pixels, (uint8_t *)in + i * pixels);
+            normalise_to_bytes(&inference->pixel_kernels, patches + i * pixels, pixels,
+                               (uint8_t *)in + i * pixels);
         else
             ps_patch_normalise(patches + i * pixels, pixels, in + i * pixels);
     for (int index = 0; index < architecture->layer_count;) {

@@ -5,11 +5,11 @@
  *     floats   [panel][row][k][16]
  *     bytes    [panel][row][k / 4][16][4]
  *
- * With bytes, inputs are unsigned and weights signed. The x86 instruction adds two neighbouring
+ * With bytes, inputs are unsigned and weights signed. AVX2 adds two neighbouring
  * products in 16 bits, so for even k the caller keeps 255 w[k], 255 w[k + 1] and their sum within
  * that range; every kernel then gives the same integers.
  *
- * The narrow kernel goes on to add those in 16 bits, which saves a third of the instructions. Its
+ * The narrow kernel goes on to add those in 16 bits, which saves a third of its instructions. Its
  * sums wrap around, so only the last one has to fit. */
 #ifndef PS_DESCRIPTORS_KERNELS_CONV_H
 #define PS_DESCRIPTORS_KERNELS_CONV_H

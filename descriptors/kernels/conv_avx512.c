@@ -73,86 +73,120 @@ static inline void store_rescaled(const ps_conv_job *job, __m512i sum, int windo
     }
 }
 
-static inline __m512i pair_products(const uint8_t *inputs, const int8_t *weights)
+/* Adds the products of a tile's windows and `panels` panels to `sums`. */
+static ALWAYS_INLINE void sum_bytes(lanes sums[2][TILE], const ps_conv_job *job, int window,
+                                    int first, int panels)
 {
-    int32_t four;
-    memcpy(&four, inputs, sizeof four);
-    return _mm512_maddubs_epi16(_mm512_set1_epi32(four), _mm512_loadu_si512(weights));
+    const size_t depth = (size_t)job->rows * job->run;
+    const int8_t *weights = (const int8_t *)job->weights + first * depth;
+    const int8_t *last = weights + depth * PS_PANEL;
+    const uint8_t *inputs[TILE];
+    UNROLLED
+    for (int t = 0; t < TILE; t++)
+        inputs[t] = (const uint8_t *)job->input + job->starts[window + t];
+    /* One loop over all rows, since a row may be a single step. */
+    ptrdiff_t k = 0, end = job->run;
+    do {
+        UNROLLED
+        for (int t = 0; t < TILE; t++) {
+            int32_t four;
+            memcpy(&four, inputs[t] + k, sizeof four);
+            for (int p = 0; p < panels; p++)
+                sums[p][t] =
+                    (lanes)_mm512_dpbusd_epi32((__m512i)sums[p][t], _mm512_set1_epi32(four),
+                                               _mm512_loadu_si512(weights + p * depth * PS_PANEL));
+        }
+        if ((k += 4) == end) {
+            end += job->row_stride;
+            k = end - job->run;
+        }
+    } while ((weights += 4 * PS_PANEL) < last);
 }
 
 static ALWAYS_INLINE void tile_u8_8xn(const ps_conv_job *job, int window, int first, int panels)
 {
-    const size_t depth = (size_t)job->rows * job->run;
-    const int8_t *weights = (const int8_t *)job->weights + first * depth;
-    const uint8_t *inputs[TILE];
     lanes sums[2][TILE];
     UNROLLED
-    for (int t = 0; t < TILE; t++) {
-        inputs[t] = (const uint8_t *)job->input + job->starts[window + t];
+    for (int t = 0; t < TILE; t++)
         sums[0][t] = sums[1][t] = (lanes){0};
-    }
-    for (ptrdiff_t row = 0; row < job->rows; row++)
-        for (ptrdiff_t k = row * job->row_stride, end = k + job->run; k < end; k += 4) {
-            UNROLLED
-            for (int t = 0; t < TILE; t++)
-                for (int p = 0; p < panels; p++)
-                    sums[p][t] += (lanes)_mm512_madd_epi16(
-                        pair_products(inputs[t] + k, weights + p * depth * PS_PANEL),
-                        _mm512_set1_epi16(1));
-            weights += 4 * PS_PANEL;
-        }
+    sum_bytes(sums, job, window, first, panels);
     UNROLLED
     for (int t = 0; t < TILE; t++)
         for (int p = 0; p < panels; p++)
             store_rescaled(job, (__m512i)sums[p][t], window + t, first + p * PS_PANEL);
 }
 
-typedef uint16_t words __attribute__((vector_size(64)));
-
-/* A channel's sum is in two neighbouring words, and the shift adds them in the high one. */
-static inline void store_narrow(const ps_conv_job *job, const ps_narrow_output *to, __m512i halves,
-                                int window, int channel)
+/* A word for each channel of two panels, or of one panel twice. */
+static inline __m512i channel_words(const int16_t *words, int panels)
 {
-    const lanes whole = (lanes)_mm512_add_epi32(halves, _mm512_slli_epi32(halves, 16));
-    const __m256i sums = _mm256_add_epi16(_mm512_cvtsepi32_epi16((__m512i)(whole >> 16)),
-                                          _mm256_loadu_si256((const void *)(to->biases + channel)));
-    const int at = to->places[window] + channel;
-    if (job->rectify) {
-        const __m256i scaled =
-            _mm256_mulhrs_epi16(sums, _mm256_loadu_si256((const void *)(to->gains + channel)));
-        _mm_storeu_si128(
-            (void *)((uint8_t *)job->output + at),
-            _mm_packus_epi16(_mm256_castsi256_si128(scaled), _mm256_extracti128_si256(scaled, 1)));
+    if (panels == 2)
+        return _mm512_loadu_si512(words);
+    const __m256i panel = _mm256_loadu_si256((const void *)words);
+    return _mm512_inserti64x4(_mm512_castsi256_si512(panel), panel, 1);
+}
+
+/* The low words of a's sums and then of b's. */
+static inline __m512i low_words(lanes a, lanes b)
+{
+    const lanes even_words =
+        0x20000 + 0x40004 * (lanes){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return _mm512_permutex2var_epi16((__m512i)a, (__m512i)even_words, (__m512i)b);
+}
+
+/* Stores `windows` equal parts of a vector, each in its place. */
+static ALWAYS_INLINE void scatter(void *output, size_t value_size, const int32_t *places,
+                                  __m512i values, int windows)
+{
+    char *to = output;
+    if (windows == 1) {
+        _mm512_storeu_si512(to + value_size * places[0], values);
+    } else if (windows == 2) {
+        _mm256_storeu_si256((void *)(to + value_size * places[0]), _mm512_castsi512_si256(values));
+        _mm256_storeu_si256((void *)(to + value_size * places[1]),
+                            _mm512_extracti64x4_epi64(values, 1));
     } else {
-        _mm256_storeu_si256((void *)((int16_t *)job->output + at), sums);
+        _mm_storeu_si128((void *)(to + value_size * places[0]), _mm512_castsi512_si128(values));
+        _mm_storeu_si128((void *)(to + value_size * places[1]),
+                         _mm512_extracti32x4_epi32(values, 1));
+        _mm_storeu_si128((void *)(to + value_size * places[2]),
+                         _mm512_extracti32x4_epi32(values, 2));
+        _mm_storeu_si128((void *)(to + value_size * places[3]),
+                         _mm512_extracti32x4_epi32(values, 3));
     }
 }
 
+/* VNNI sums in 32 bits at no cost, and the low words are what a narrow sum would be. */
 static ALWAYS_INLINE void tile_narrow_8xn(const ps_conv_job *job, const ps_narrow_output *to,
                                           int window, int first, int panels)
 {
-    const size_t depth = (size_t)job->rows * job->run;
-    const int8_t *weights = (const int8_t *)job->weights + first * depth;
-    const uint8_t *inputs[TILE];
-    words sums[2][TILE];
-    UNROLLED
-    for (int t = 0; t < TILE; t++) {
-        inputs[t] = (const uint8_t *)job->input + job->starts[window + t];
-        sums[0][t] = sums[1][t] = (words){0};
-    }
-    for (ptrdiff_t row = 0; row < job->rows; row++)
-        for (ptrdiff_t k = row * job->row_stride, end = k + job->run; k < end; k += 4) {
-            UNROLLED
-            for (int t = 0; t < TILE; t++)
-                for (int p = 0; p < panels; p++)
-                    sums[p][t] +=
-                        (words)pair_products(inputs[t] + k, weights + p * depth * PS_PANEL);
-            weights += 4 * PS_PANEL;
-        }
+    lanes sums[2][TILE];
     UNROLLED
     for (int t = 0; t < TILE; t++)
-        for (int p = 0; p < panels; p++)
-            store_narrow(job, to, (__m512i)sums[p][t], window + t, first + p * PS_PANEL);
+        sums[0][t] = sums[1][t] = (lanes){0};
+    sum_bytes(sums, job, window, first, panels);
+
+    const int windows = 2 / panels; /* in a vector of words */
+    const __m512i biases = channel_words(to->biases + first, panels);
+    __m512i words[TILE];
+    UNROLLED
+    for (int t = 0; t < TILE; t += windows)
+        words[t] =
+            _mm512_add_epi16(low_words(sums[0][t], sums[panels - 1][t + windows - 1]), biases);
+    if (!job->rectify) {
+        UNROLLED
+        for (int t = 0; t < TILE; t += windows)
+            scatter((int16_t *)job->output + first, 2, to->places + window + t, words[t], windows);
+        return;
+    }
+    const __m512i gains = channel_words(to->gains + first, panels);
+    UNROLLED
+    for (int t = 0; t < TILE; t += 2 * windows) {
+        const __m512i bytes = _mm512_packus_epi16(_mm512_mulhrs_epi16(words[t], gains),
+                                                  _mm512_mulhrs_epi16(words[t + windows], gains));
+        scatter((uint8_t *)job->output + first, 1, to->places + window + t,
+                _mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), bytes),
+                2 * windows);
+    }
 }
 
 static void conv_f32_avx512(const ps_conv_job *shared)

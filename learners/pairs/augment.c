@@ -87,7 +87,7 @@ static void change_tone(const uint8_t *patch, int area, float strength, ps_rando
                         float *out)
 {
     float mean, gain, knots[TONE_KNOTS], curve[256];
-    ps_patch_moments(patch, area, &mean, &gain);
+    ps_patch_moments(ps_sum_pixels(patch, area), area, &mean, &gain);
     /* Knots are one deviation apart, and the result is still in grey levels. */
     knots[0] = 0;
     for (int k = 1; k < TONE_KNOTS; k++)

@@ -1,4 +1,5 @@
-/* Each convolution kernel against its plain C twin, over partial tiles and panels. */
+/* Each kernel of the network against its plain C twin, over partial tiles and panels. */
+#include "descriptors/kernels/pixels.h"
 #include "tests/support/emulated.h"
 #include "tests/support/pictures.h"
 
@@ -107,4 +108,28 @@ TEST(avx512_emulated)
     compare_with_c(&kernels);
 }
 
-TEST_MAIN(CASE(avx2), CASE(avx512_on_this_processor), CASE(avx512_emulated))
+TEST(pixels)
+{
+    if (ps_cpu_isa(PS_ISA_AVX2) != PS_ISA_AVX2)
+        skip();
+    ps_pixel_kernels plain, fast;
+    ps_pixel_kernels_init(&plain, PS_ISA_C);
+    ps_pixel_kernels_init(&fast, PS_ISA_AVX2);
+    CHECK(fast.sum != plain.sum && fast.rescale != plain.rescale);
+    ps_random random = {3};
+    for (int count = 32; count <= 64 * 64; count += 32) {
+        const size_t size = (size_t)count;
+        const uint8_t *pixels =
+            count % 5 ? random_bytes(size, &random) : memset(scratch(size, 1), 255, size);
+        assert_int_equal(fast.sum(pixels, count).sum, plain.sum(pixels, count).sum);
+        assert_int_equal(fast.sum(pixels, count).squares, plain.sum(pixels, count).squares);
+        const float gain = 3 * ps_random_unit(&random),
+                    offset = 128 - 255 * gain * ps_random_unit(&random);
+        uint8_t *wanted = scratch(size, 1), *got = scratch(size, 1);
+        plain.rescale(wanted, pixels, count, gain, offset);
+        fast.rescale(got, pixels, count, gain, offset);
+        assert_memory_equal(got, wanted, size);
+    }
+}
+
+TEST_MAIN(CASE(pixels), CASE(avx2), CASE(avx512_on_this_processor), CASE(avx512_emulated))

@@ -1,5 +1,6 @@
 /* Each vectorised kernel against its plain C twin, at every remainder of the vector width. */
 #include "detectors/blur.h"
+#include "tests/support/emulated.h"
 #include "tests/support/pictures.h"
 
 enum { MAX_COUNT = 270, STRIDE = 320, ROWS = 40, GUARD = 12345 };
@@ -7,23 +8,26 @@ enum { MAX_COUNT = 270, STRIDE = 320, ROWS = 40, GUARD = 12345 };
 static ps_detector_kernels plain, fast;
 static ps_random chance = {1};
 
-static int16_t *prepare(const int16_t *rows[ROWS])
+static int16_t *prepare_level(const int16_t *rows[ROWS], ps_isa isa)
 {
-    if (ps_cpu_isa(PS_ISA_AVX2) != PS_ISA_AVX2)
+    if (ps_cpu_isa(isa) != isa)
         skip();
     ps_detector_kernels_init(&plain, PS_ISA_C);
-    ps_detector_kernels_init(&fast, PS_ISA_AVX2);
-    CHECK(fast.blur_down != plain.blur_down);
+    ps_detector_kernels_init(&fast, isa);
     int16_t *pixels = random_words((size_t)ROWS * STRIDE, PS_PLANE_REACH, &chance);
     for (int y = 0; y < ROWS; y++)
         rows[y] = pixels + y * STRIDE + 1;
     return pixels;
 }
 
-TEST(blur_and_subtract)
+static int16_t *prepare(const int16_t *rows[ROWS])
 {
-    const int16_t *rows[ROWS];
-    prepare(rows);
+    return prepare_level(rows, PS_ISA_AVX2);
+}
+
+static void compare_row_kernels(const int16_t *const rows[ROWS])
+{
+    CHECK(fast.blur_down != plain.blur_down);
     for (int count = 1; count <= MAX_COUNT; count++) {
         const ps_blur blur = ps_blur_make(0.3f + (float)(count % 17) / 4, count % 17);
         int16_t wanted[STRIDE], got[STRIDE], fine[2][STRIDE];
@@ -40,6 +44,28 @@ TEST(blur_and_subtract)
         assert_memory_equal(got, wanted, count * sizeof *got);
         CHECK(got[count + PS_ROW_SLACK] == GUARD);
     }
+}
+
+TEST(blur_and_subtract)
+{
+    const int16_t *rows[ROWS];
+    prepare(rows);
+    compare_row_kernels(rows);
+}
+
+TEST(blur_avx512_on_this_processor)
+{
+    const int16_t *rows[ROWS];
+    prepare_level(rows, PS_ISA_AVX512);
+    compare_row_kernels(rows);
+}
+
+TEST(blur_avx512_emulated)
+{
+    const int16_t *rows[ROWS];
+    prepare_level(rows, PS_ISA_C);
+    emulated_detector_kernels_avx512(&fast);
+    compare_row_kernels(rows);
 }
 
 TEST(black_and_white_stay_as_they_are)
@@ -121,5 +147,5 @@ TEST(sample)
     }
 }
 
-TEST_MAIN(CASE(blur_and_subtract), CASE(black_and_white_stay_as_they_are), CASE(extrema),
-          CASE(harmonics), CASE(sample))
+TEST_MAIN(CASE(blur_and_subtract), CASE(blur_avx512_on_this_processor), CASE(blur_avx512_emulated),
+          CASE(black_and_white_stay_as_they_are), CASE(extrema), CASE(harmonics), CASE(sample))

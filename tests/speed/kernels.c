@@ -1,6 +1,7 @@
 /* Times each kernel at every instruction set that this processor has, on one core. */
 #include "matchers/kernels.h"
 #include "descriptors/kernels/conv.h"
+#include "descriptors/kernels/pixels.h"
 #include "detectors/blur.h"
 #include "tests/support/pictures.h"
 #include "tests/support/timing.h"
@@ -10,6 +11,7 @@ enum { WIDTH = 640, STRIDE = 672, ROWS = 64, WINDOWS = 384, DEPTH = 288, CHANNEL
 typedef struct {
     ps_detector_kernels detector;
     ps_conv_kernels conv;
+    ps_pixel_kernels patch;
     ps_search_kernels search;
     float *values, *out;
     int16_t *pixels;
@@ -58,6 +60,18 @@ static void run_sample(void *context)
     bench *b = context;
     b->detector.sample((uint8_t *)b->out, 32, &(ps_plane){b->pixels, WIDTH, ROWS - 1, STRIDE},
                        &(ps_grid){{300, 2}, {1.2f, 0.6f}, {-0.6f, 1.2f}});
+}
+
+static void run_sum(void *context)
+{
+    bench *b = context;
+    b->patch.sum(b->bytes.input, 32 * 32);
+}
+
+static void run_rescale(void *context)
+{
+    bench *b = context;
+    b->patch.rescale((uint8_t *)b->out, b->bytes.input, 32 * 32, 0.5f, 60);
 }
 
 static void run_conv_narrow(void *context)
@@ -109,6 +123,8 @@ int main(void)
         {"extrema", "pixels", run_extrema, WIDTH},
         {"harmonics", "pixels", run_harmonics, 24 * 24},
         {"sample", "pixels", run_sample, 32 * 32},
+        {"sum", "pixels", run_sum, 32 * 32},
+        {"rescale", "pixels", run_rescale, 32 * 32},
         {"conv, floats", "multiply-adds", run_conv_f32, WINDOWS * DEPTH * CHANNELS},
         {"conv, bytes", "multiply-adds", run_conv_u8, WINDOWS * DEPTH * CHANNELS},
         {"conv, narrow", "multiply-adds", run_conv_narrow, WINDOWS * DEPTH * CHANNELS},
@@ -137,6 +153,7 @@ int main(void)
         for (ps_isa isa = PS_ISA_C; isa <= ps_cpu_isa(PS_ISA_AUTO); isa++) {
             ps_detector_kernels_init(&b.detector, isa);
             ps_conv_kernels_init(&b.conv, isa);
+            ps_pixel_kernels_init(&b.patch, isa);
             ps_search_kernels_init(&b.search, isa);
             printf("  %s %6.2f", ps_isa_name(isa),
                    1e-9 * kernels[k].units / least_seconds(kernels[k].run, &b, 0.1));

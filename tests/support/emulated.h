@@ -3,7 +3,9 @@
 #define PS_TESTS_SUPPORT_EMULATED_H
 
 #include "descriptors/kernels/conv.h"
+#include "detectors/kernels.h"
 
 void emulated_conv_kernels_avx512(ps_conv_kernels *kernels);
+void emulated_detector_kernels_avx512(ps_detector_kernels *kernels);
 
 #endif

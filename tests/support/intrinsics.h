@@ -1,4 +1,6 @@
-#include "tests/support/emulated.h"
+/* AVX-512 intrinsics in plain C: SIMDe's, and what it lacks. */
+#ifndef PS_TESTS_SUPPORT_INTRINSICS_H
+#define PS_TESTS_SUPPORT_INTRINSICS_H
 
 #include <math.h>
 #include <string.h>
@@ -8,7 +10,7 @@
 
 /* Three conversions that Debian 12's SIMDe lacks, as Intel's manual defines them. */
 #define CONVERSION(name, To, From, to_lane, from_lane, expression)                                 \
-    static To name(From vector)                                                                    \
+    static inline To name(From vector)                                                             \
     {                                                                                              \
         from_lane in[16];                                                                          \
         to_lane out[16];                                                                           \
@@ -36,5 +38,5 @@ CONVERSION(saturate_to_bytes, __m128i, __m512i, uint8_t, uint32_t, in[i] > 255 ?
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 
 #define PS_EMULATE_AVX512
-#define ps_conv_kernels_avx512 emulated_conv_kernels_avx512
-#include "descriptors/kernels/conv_avx512.c" // NOLINT(bugprone-suspicious-include): built twice
+
+#endif
