@@ -74,6 +74,12 @@ void ps_orient_soon(const ps_scale_space *space, const ps_extremum *extremum)
     ps_prefetch_box(&plane, (ps_point){extremum->x, extremum->y}, (float)reach_of(extremum) + 1);
 }
 
+static float highest_of_four(const float *values)
+{
+    const float first = PS_MAX(values[0], values[1]), second = PS_MAX(values[2], values[3]);
+    return PS_MAX(first, second);
+}
+
 void ps_orient(const ps_orienter *orienter, const ps_scale_space *space, ps_extremum *extremum)
 {
     float sums[2][PS_HARMONICS + 1], histogram[BINS + 4] = {0}, highest = 0;
@@ -83,8 +89,8 @@ void ps_orient(const ps_orienter *orienter, const ps_scale_space *space, ps_extr
         for (int i = 0; i < PS_COUNT(histogram); i++)
             histogram[i] +=
                 sums[0][m] * orienter->waves[0][m][i] + sums[1][m] * orienter->waves[1][m][i];
-    for (int i = 1; i <= BINS; i++)
-        highest = PS_MAX(highest, histogram[i]);
+    for (int i = 1; i <= BINS; i += 4) /* four at a time, so that fewer wait for the one before */
+        highest = PS_MAX(highest, highest_of_four(histogram + i));
 
     float heights[PS_MAX_ORIENTATIONS];
     int count = 0;
