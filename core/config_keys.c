@@ -138,8 +138,8 @@ const ps_config_key ps_config_keys[] = {
     {KEY(learn.replay), INTEGER(16, 4000000), "32768",
      "Pairs in the replay buffer; 6.3 kB each for a network that takes 32x32."},
     {KEY(learn.warm_up), INTEGER(0, 4000000), "0",
-     "Pairs to mine before the first update, if that is more than a batch and the footage has "
-     "them."},
+     "Pairs to mine before the first update, if that is more than a batch. `learn` makes do with "
+     "fewer once its footage has ended."},
     {KEY(learn.updates_per_frame), REAL(0, 100), "0.13",
      "Updates that the learner makes for each frame of a file, which waits for them."},
     {KEY(learn.publish_every), INTEGER(1, 1000000), "20",

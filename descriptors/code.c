@@ -12,7 +12,6 @@
 
 #include "core/config.h"
 #include "core/random.h"
-#include "descriptors/convnet/architecture.h"
 
 /* Gram-Schmidt on random vectors: the columns, or the rows if there are fewer of those. */
 static void draw_frame(ps_code *code, uint64_t seed)
@@ -84,10 +83,18 @@ int ps_code_centre(ps_code *code, const float *outputs, int count, ps_error *err
     return PS_OK;
 }
 
+bool ps_code_is_centred(const ps_code *code)
+{
+    for (int k = 0; k < code->dimension; k++)
+        if (code->centre[k] != 0)
+            return true;
+    return false;
+}
+
 void ps_code_apply(const ps_code *code, const float *output, uint32_t *words)
 {
     memset(words, 0, (size_t)code->bits / 8);
-    float centred[PS_MAX_DIMENSION] = {0};
+    float centred[PS_MAX_UNITS] = {0};
     for (int k = 0; k < code->dimension; k++)
         centred[k] = output[k] - code->centre[k];
     for (int k = 0; k < code->bits; k++) {
@@ -126,7 +133,7 @@ int ps_code_restore(ps_code **code, int dimension, const ps_tensors *tensors, ps
     if (!framed && strcmp(kind, "median") != 0)
         return PS_FAIL(error, "a code of kind '%s' needs a newer patchstream", kind);
     int64_t bits;
-    PS_TRY(ps_tensors_integer(tensors, "bits", 32, framed ? 256 : PS_MAX_DIMENSION, &bits, error));
+    PS_TRY(ps_tensors_integer(tensors, "bits", 32, framed ? 256 : PS_MAX_UNITS, &bits, error));
     if (ps_code_create(code, framed ? PS_CODE_FRAME : PS_CODE_MEDIAN, dimension, (int)bits, 0,
                        error))
         return PS_FAILED;

@@ -18,6 +18,9 @@ void ps_code_destroy(ps_code *code);
 /* Sets the centre from `count` outputs on training data. */
 int ps_code_centre(ps_code *code, const float *outputs, int count, ps_error *error);
 
+/* Whether that has been done. */
+bool ps_code_is_centred(const ps_code *code);
+
 /* Bit k is bit k % 32 of word k / 32. */
 void ps_code_apply(const ps_code *code, const float *output, uint32_t *words);
 

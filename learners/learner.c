@@ -42,6 +42,7 @@ static int assemble(ps_learner *learner, const char *folder, ps_error *error)
         pupils[i]->share = pupils[i]->first_share =
             pupils[i]->model->updates ? fmaxf(pupils[i]->share, config->learn.adapt_rate) : 1;
     learner->schooling |= !model->updates;
+    learner->uncentred = model->updates && model->code && !ps_code_is_centred(model->code);
 
     PS_TRY(ps_model_clone(&learner->published, model, error));
     if (!learner->origin)
@@ -102,6 +103,31 @@ const ps_replay *ps_learner_replay(const ps_learner *learner)
     return learner->replay;
 }
 
+bool ps_learner_is_warm(const ps_learner *learner, int least)
+{
+    const ps_config *config = &learner->config;
+    return ps_replay_count(learner->replay) >=
+           PS_MIN(PS_MAX(least, config->learn.warm_up), config->learn.replay);
+}
+
+/* A code that a trained model has just been given means nothing until it is centred, so the gate
+ * must not take it for the origin, nor roll back to it. */
+static int centre_new_code(ps_learner *learner, ps_error *error)
+{
+    ps_model *model = learner->descriptor.model;
+    if (!learner->uncentred || !ps_replay_count(learner->replay))
+        return PS_OK;
+    PS_TRY(ps_trainer_settle(learner->descriptor.trainer, CALIBRATION_PATCHES, error));
+    model->version++;
+    ps_model_assign(learner->published, model);
+    ps_model_assign(learner->origin, model);
+    ps_gate_destroy(learner->gate);
+    learner->gate = NULL;
+    learner->uncentred = learner->measured = false;
+    learner->recoded = true;
+    return ps_gate_create(&learner->gate, learner->origin, &learner->config, error);
+}
+
 /* Returns as ps_trainer_step does. */
 static int teach(ps_learner *learner, ps_pupil *p, ps_pace pace, double *loss, ps_error *error)
 {
@@ -126,6 +152,7 @@ int ps_learner_update(ps_learner *learner, ps_pace pace, ps_error *error)
 {
     const double share = learner->config.rbm_training.share;
     ps_learner_totals *totals = &learner->totals;
+    PS_TRY(centre_new_code(learner, error));
     double loss;
     const int outcome =
         teach(learner, share < 1 ? &learner->descriptor : &learner->rbm, pace, &loss, error);
@@ -187,12 +214,15 @@ static int judge(ps_learner *learner, ps_journal_entry *entry, ps_error *error)
     ps_held_out_error now;
     PS_TRY(measure_baselines(learner, error));
     PS_TRY(ps_gate_error(learner->gate, model, &now, error));
-    if (!learner->schooling)
+    /* A fresh fit has its units in a new order, so its drift would say nothing. */
+    const bool drifts = !learner->schooling && !ps_trainer_refits(learner->descriptor.trainer);
+    if (drifts)
         PS_TRY(ps_gate_drift(learner->gate, model, &entry->drift, error));
     if (gated)
-        entry->verdict = !(entry->drift <= learner->config.learn.max_drift) ? PS_REFUSED_DRIFTED
-                         : now.soft > learner->published_error.soft         ? PS_REFUSED_WORSE
-                                                                            : PS_PUBLISHED;
+        entry->verdict = drifts && !(entry->drift <= learner->config.learn.max_drift)
+                             ? PS_REFUSED_DRIFTED
+                         : now.soft > learner->published_error.soft ? PS_REFUSED_WORSE
+                                                                    : PS_PUBLISHED;
     if (entry->verdict == PS_PUBLISHED)
         learner->published_error = now;
     entry->error = 100 * now.error;
@@ -230,8 +260,11 @@ static int decide(ps_learner *learner, ps_error *error)
 
 int ps_learner_publish(ps_learner *learner, ps_error *error)
 {
+    PS_TRY(centre_new_code(learner, error));
     int changed = learner->descriptor.unpublished ? decide(learner, error) : 0;
     PS_TRY(changed);
+    changed |= learner->recoded;
+    learner->recoded = false;
     if (learner->rbm.unpublished) {
         PS_TRY(ps_trainer_settle(learner->rbm.trainer, CALIBRATION_PATCHES, error));
         learner->rbm.model->version++;

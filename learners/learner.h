@@ -48,6 +48,9 @@ void ps_learner_add(ps_learner *learner, const ps_pair_origin *origin, const uin
 /* The pairs that it trains on, which the held-out ones are not among. */
 const ps_replay *ps_learner_replay(const ps_learner *learner);
 
+/* Whether it has `least` of those, and learn.warm_up; or else as many as it can hold. */
+bool ps_learner_is_warm(const ps_learner *learner, int least);
+
 /* One update of the descriptor, and those that the RBM's share is then due. If that share is all,
  * one of the RBM. The replay buffer must not be empty. */
 int ps_learner_update(ps_learner *learner, ps_pace pace, ps_error *error);

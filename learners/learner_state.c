@@ -48,7 +48,8 @@ int ps_learner_models(const char *folder, ps_config *config, ps_model **model, p
 {
     char *name = config->describer.model, *rbm_name = config->describer.rbm;
     if (!strcmp(name, "random-rbm")) { /* it learns alone, beside a convnet that stays as it is */
-        (void)snprintf(rbm_name, PS_TEXT_SIZE, "random-rbm");
+        if (!strcmp(rbm_name, "auto"))
+            (void)snprintf(rbm_name, PS_TEXT_SIZE, "random-rbm");
         (void)snprintf(name, PS_TEXT_SIZE, "default");
         config->rbm_training.share = 1;
     }
@@ -113,7 +114,8 @@ static int restore(ps_learner *learner, const ps_tensors *tensors, ps_error *err
     PS_TRY(ps_tensors_integer(tensors, "logged", 0, INT64_MAX, &logged, error));
     /* A model whose schooling is over is the origin of whatever it learns next. */
     learner->schooling =
-        fits && schooling && learner->descriptor.share > learner->config.learn.adapt_rate;
+        fits && schooling && learner->descriptor.share > learner->config.learn.adapt_rate &&
+        !(learner->descriptor.model->updates && ps_trainer_refits(learner->descriptor.trainer));
     if (fits && (learner->schooling || !schooling))
         PS_TRY(read_model(tensors, "origin", &learner->origin, error));
     if (learner->origin && !ps_model_same_shape(learner->origin, learner->descriptor.model))

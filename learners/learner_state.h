@@ -22,6 +22,8 @@ struct ps_learner {
     ps_model *published, *origin; /* copies of the descriptor: in use, and as learning began */
     bool schooling;               /* it began untrained, and its rate has not yet run down */
     bool diverged;                /* since the last verdict */
+    bool uncentred,
+        recoded; /* its new code awaits pairs; has had them, and is yet to be announced */
     ps_team *team;
     ps_replay *replay, *held_out;
     ps_gate *gate;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "learners/encoder/method.h"
+#include "learners/encoder/trainer.h"
 
 static int prepare_for_training(ps_model *model, const ps_config *config, ps_error *error)
 {
@@ -51,6 +52,8 @@ int ps_model_start(ps_model **out, const char *name, const ps_config *config, bo
         status = ps_model_open(&model, name, error);
     if (!status && (training || fresh))
         status = prepare_for_training(model, config, error);
+    if (!status && training && model->encoder)
+        status = ps_encoder_check_training(model->encoder, config, error);
     if (status)
         ps_model_destroy(model);
     else

@@ -115,6 +115,11 @@ void ps_trainer_forget(ps_trainer *trainer)
         ps_encoder_trainer_forget(trainer->encoder);
 }
 
+bool ps_trainer_refits(const ps_trainer *trainer)
+{
+    return trainer->encoder && ps_encoder_trainer_refits(trainer->encoder);
+}
+
 int ps_trainer_batch(const ps_trainer *trainer)
 {
     return trainer->batch_size;

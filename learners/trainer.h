@@ -28,8 +28,7 @@ int ps_trainer_step(ps_trainer *trainer, float rate_share, uint64_t seed, double
                     ps_error *error);
 
 /* Makes the model fit for use: on `patches` of the source, centres its binary code or measures the
- * scale of its scores.
- */
+ * scale of its scores. */
 int ps_trainer_settle(ps_trainer *trainer, int patches, ps_error *error);
 
 /* Holds a convnet's batch norm at its stored statistics from now on. Narrow footage would carry
@@ -40,6 +39,9 @@ int ps_trainer_adapt(ps_trainer *trainer, const ps_model *origin, const ps_confi
 
 /* Drops the momentum, after the weights have been rolled back. */
 void ps_trainer_forget(ps_trainer *trainer);
+
+/* Whether each update fits the model afresh, so that it owes nothing to the one before. */
+bool ps_trainer_refits(const ps_trainer *trainer);
 
 /* The pairs in an update, and roughly its multiply-adds. */
 int ps_trainer_batch(const ps_trainer *trainer);

@@ -92,8 +92,8 @@ static int open_models(ps_run *run, ps_error *error)
         PS_TRY(ps_model_start_scorer(&run->rbm, config, error));
     if (ps_run_scores(run) && ps_model_patch_side(run->rbm) > ps_model_patch_side(run->model))
         return PS_REFUSE(
-            error, "%s cannot score the matches of %s, whose patches are smaller than its own", rbm,
-            model);
+            error, "%s cannot score the matches of %s, whose patches are smaller than its own",
+            strcmp(rbm, "auto") ? rbm : "the shipped RBM", model);
     return PS_OK;
 }
 

@@ -22,8 +22,8 @@ static int check_out(const ps_scene *scene, const char *out, ps_error *error)
                : PS_OK;
 }
 
-static int add_scene(ps_labelled *pairs, const char *folder, const ps_options *options,
-                     ps_error *error)
+static int add_scene(ps_labelled *pairs, bool unpaired, const char *folder,
+                     const ps_options *options, ps_error *error)
 {
     if (options->validate && ps_file_same(folder, options->validate))
         return PS_REFUSE(error, "%s cannot both be trained on and validate", folder);
@@ -31,7 +31,7 @@ static int add_scene(ps_labelled *pairs, const char *folder, const ps_options *o
     PS_TRY(ps_scene_open(&scene, folder, error));
     const char *list = options->pairs ? options->pairs : ps_scene_file(scene, PS_TRAINING_LIST);
     int status = check_out(scene, options->out, error);
-    if (!status && list)
+    if (!status && list && !unpaired)
         status = ps_scene_read_pairs(scene, list, error);
     if (!status)
         status = ps_labelled_add(pairs, scene, error);
@@ -109,6 +109,8 @@ static int load(const ps_options *options, ps_labelled **pairs, ps_scene **valid
     PS_TRY(ps_model_start(&model, options->config.describer.model, &options->config, true, error));
     const bool unpaired = model->encoder;
     ps_model_destroy(model);
+    if (unpaired && options->pairs)
+        return PS_REFUSE(error, "--pairs is of no use to a model that learns from single patches");
     if (options->validate) {
         PS_TRY(ps_scene_open(validation, options->validate, error));
         PS_TRY(ps_scene_read_pairs(*validation, NULL, error));
@@ -116,7 +118,7 @@ static int load(const ps_options *options, ps_labelled **pairs, ps_scene **valid
     }
     PS_TRY(ps_labelled_create(pairs, unpaired, error));
     for (int i = 0; i < options->arguments.count; i++)
-        PS_TRY(add_scene(*pairs, options->arguments.paths[i], options, error));
+        PS_TRY(add_scene(*pairs, unpaired, options->arguments.paths[i], options, error));
     return PS_OK;
 }
 

@@ -78,9 +78,7 @@ int ps_tutor_pairs(const ps_tutor *t)
 
 bool ps_tutor_is_ready(const ps_tutor *t)
 {
-    const ps_config *config = &t->run->config;
-    const int enough = PS_MAX(config->train.batch, config->learn.warm_up);
-    return t->earned >= 1 && ps_tutor_pairs(t) >= PS_MIN(enough, config->learn.replay);
+    return t->earned >= 1 && ps_learner_is_warm(t->learner, t->run->config.train.batch);
 }
 
 double ps_tutor_progress(const ps_tutor *t)

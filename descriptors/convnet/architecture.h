@@ -6,7 +6,7 @@
 
 #include "core/config.h"
 
-enum { PS_MAX_LAYERS = 64, PS_MAX_DIMENSION = 4096 };
+enum { PS_MAX_LAYERS = 64, PS_MAX_DIMENSION = PS_MAX_UNITS };
 
 typedef enum {
     PS_LAYER_CONV,

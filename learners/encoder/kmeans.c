@@ -26,16 +26,16 @@ static void sizes_of(const ps_encoder_plan *plan, ps_encoder_sizes *sizes)
 static int fit(const ps_encoder *encoder, float *visible, int count, uint64_t seed, ps_error *error)
 {
     const int length = encoder->whitening.visible, centres = encoder->plan.tiers[0].outputs;
-    if (count < centres)
-        return PS_REFUSE(error, "encoder_training.sample must be at least encoder.units");
     ps_rows_equalise(visible, count, length);
     VlKMeans *kmeans = vl_kmeans_new(VL_TYPE_FLOAT, VlDistanceL2);
     if (!kmeans)
         return PS_NO_MEMORY(error);
+    const vl_size threads = vl_get_max_threads();
     vl_set_num_threads(1); /* OpenMP's threads spin, and the cores are shared */
     vl_rand_seed(vl_get_rand(), (vl_uint32)seed);
     vl_kmeans_set_max_num_iterations(kmeans, ITERATIONS);
     vl_kmeans_cluster(kmeans, visible, (vl_size)length, (vl_size)count, (vl_size)centres);
+    vl_set_num_threads(threads);
     float *weights = memcpy(ps_tier_weights(encoder, 0), vl_kmeans_get_centers(kmeans),
                             sizeof(float) * centres * length);
     vl_kmeans_delete(kmeans);

@@ -1,4 +1,5 @@
-/* A way to learn an encoder. Each is one file of this folder, and a line in method.c. */
+/* A way to learn an encoder. Each is one file of this folder, declared here and listed in method.c.
+ */
 #ifndef PS_LEARNERS_ENCODER_METHOD_H
 #define PS_LEARNERS_ENCODER_METHOD_H
 

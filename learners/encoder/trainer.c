@@ -1,6 +1,5 @@
 /* The whitening is fitted once, before the first update, since the tiers are learned on top of it.
- * A method with no gradient has nothing to lose, and is fitted afresh whenever its count of updates
- * has doubled: it follows a source that is still growing, at little cost. */
+ * A method with no gradient has nothing to lose, and each of its updates is a fresh fit. */
 #include "learners/encoder/trainer.h"
 
 #include "learners/encoder/method.h"
@@ -57,6 +56,23 @@ static int assemble(ps_encoder_trainer *t, const ps_config *config, ps_error *er
     return PS_OK;
 }
 
+int ps_encoder_check_training(const ps_encoder *encoder, const ps_config *config, ps_error *error)
+{
+    const ps_method *method;
+    PS_TRY(ps_method_of(encoder, &method, error));
+    ps_config defaults;
+    ps_config_defaults(&defaults);
+    if (config->optimizer.kind == defaults.optimizer.kind &&
+        config->optimizer.rate == defaults.optimizer.rate)
+        return PS_REFUSE(error,
+                         "the default settings are a convnet's, and would ruin this %s; give its "
+                         "preset with --config",
+                         method->name);
+    if (method->fit && config->encoder_training.sample < encoder->plan.tiers[0].outputs)
+        return PS_REFUSE(error, "encoder_training.sample must be at least encoder.units");
+    return PS_OK;
+}
+
 int ps_encoder_trainer_create(ps_encoder_trainer **out, ps_model *model, const ps_config *config,
                               ps_team *team, ps_error *error)
 {
@@ -84,11 +100,15 @@ void ps_encoder_trainer_destroy(ps_encoder_trainer *t)
     free(t);
 }
 
+bool ps_encoder_trainer_refits(const ps_encoder_trainer *t)
+{
+    return !t->method->cost;
+}
+
 int ps_encoder_trainer_wants(const ps_encoder_trainer *t)
 {
-    const int64_t updates = t->model->updates;
-    const bool due = t->method->cost ? !updates && t->model->encoder->whitening.matrix
-                                     : !(updates & (updates - 1));
+    const bool due =
+        ps_encoder_trainer_refits(t) || (!t->model->updates && t->model->encoder->whitening.matrix);
     return due ? (t->config.sample + 1) / 2 : 0;
 }
 

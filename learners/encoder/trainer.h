@@ -8,10 +8,16 @@
 
 typedef struct ps_encoder_trainer ps_encoder_trainer;
 
-/* The model and the team are borrowed. */
+/* Refuses settings that it cannot be trained with. */
+int ps_encoder_check_training(const ps_encoder *encoder, const ps_config *config, ps_error *error);
+
+/* After that check. The model and the team are borrowed. */
 int ps_encoder_trainer_create(ps_encoder_trainer **trainer, ps_model *model,
                               const ps_config *config, ps_team *team, ps_error *error);
 void ps_encoder_trainer_destroy(ps_encoder_trainer *trainer);
+
+/* Whether each update starts afresh. */
+bool ps_encoder_trainer_refits(const ps_encoder_trainer *trainer);
 
 /* The pairs that ps_encoder_trainer_fit wants before the next step, or 0. */
 int ps_encoder_trainer_wants(const ps_encoder_trainer *trainer);

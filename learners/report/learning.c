@@ -10,7 +10,8 @@ enum { MAX_POINTS = 600, SAMPLES = 48 };
 void ps_put_learning_verdict(ps_bytes *text, const ps_learner_totals *t)
 {
     if (!t->updates)
-        ps_bytes_puts(text, "Nothing was learned: the footage gave too few moving points.");
+        ps_bytes_puts(text, "Nothing was learned: the footage gave too few moving points. Learning "
+                            "starts at train.batch pairs, or learn.warm_up if that is more.");
     else if (!t->held_out)
         ps_bytes_puts(text,
                       "Whether learning helped is not known: no held-out tracks were measured.");

@@ -83,7 +83,8 @@ void ps_match_set_free(ps_match_set *set);
 /* The learner of `patchstream learn`, with the same folder. */
 typedef struct ps_student ps_student;
 
-/* Resumes from the folder, or else starts from `model`, which may also be "random". */
+/* Resumes from the folder, or else starts from `model`, which may also be "random". With NULL,
+ * a preset in the settings may name a label-free model. */
 int ps_student_open(ps_student **student, const char *folder, const char *model,
                     const char *settings, ps_message *why);
 
@@ -97,7 +98,7 @@ int ps_student_feed(ps_student *student, const ps_grey_image *frame, ps_message 
 int ps_student_pairs(const ps_student *student);
 
 /* Weights are published, if they pass the gate, every learn.publish_every updates and on saving.
- * Training fails if there are no pairs. */
+ * Training fails if there are no pairs, or fewer than learn.warm_up. */
 int ps_student_train(ps_student *student, int updates, ps_message *why);
 int ps_student_save(ps_student *student, ps_message *why);
 

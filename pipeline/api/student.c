@@ -88,6 +88,9 @@ static int train(ps_student *s, int updates, ps_error *error)
     if (!ps_student_pairs(s))
         return PS_FAIL(error,
                        "there are no pairs to train on; feed it frames with texture and motion");
+    if (!ps_learner_is_warm(s->learner, 1))
+        return PS_FAIL(error, "there are %d pairs, and learn.warm_up asks for %d",
+                       ps_student_pairs(s), config->learn.warm_up);
     for (int i = 0; i < updates; i++) {
         const int64_t done = ps_learner_tell(s->learner).updates;
         PS_TRY(ps_learner_update(s->learner,

@@ -26,7 +26,7 @@ static tiny make_tiny(int rows, const char *method, const char *first, const cha
                           first, second, NULL),
               .rows = NULL};
     ps_random random = {1};
-    OK(ps_model_start(&t.model, "random-encoder", t.config, true, &problem));
+    OK(ps_model_start(&t.model, "random-encoder", t.config, false, &problem));
     t.encoder = t.model->encoder;
     for (size_t i = 0; i < t.encoder->floats; i++)
         t.encoder->parameters[i] = ps_random_within(&random, 0.8f);
