@@ -62,6 +62,12 @@ static inline void reduce_by(const uint8_t *restrict patch, uint8_t *restrict ou
         }
 }
 
+int ps_check_patch_side(int side, const char *key, ps_error *error)
+{
+    return side >= 8 && 64 % side == 0 ? PS_OK
+                                       : PS_REFUSE(error, "%s must be 8, 16, 32 or 64", key);
+}
+
 void ps_patch_reduce(const uint8_t *patch, int side, uint8_t *out, int new_side)
 {
     if (side == 2 * new_side) /* a constant factor lets the usual case vectorise */

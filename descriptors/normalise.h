@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "core/error.h"
+
 /* Added to a patch's deviation, in grey levels, so that a flat patch becomes zeros. */
 #define PS_DEVIATION_FLOOR 0.01f
 
@@ -31,6 +33,9 @@ void ps_rows_level(float *rows, int count, int length, float limit);
 
 /* `norm` is a PS_NORMALISE_ value. Zeros stay zeros. */
 void ps_scale_to_unit(float *values, int length, int norm);
+
+/* Refuses a side that a 64x64 patch does not reduce to. `key` is the setting that asked for it. */
+int ps_check_patch_side(int side, const char *key, ps_error *error);
 
 /* Averages square blocks; `side` is a multiple of `new_side`. */
 void ps_patch_reduce(const uint8_t *patch, int side, uint8_t *out, int new_side);

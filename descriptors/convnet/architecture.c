@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "core/basics.h"
+#include "descriptors/normalise.h"
 
 enum { MAX_PARAMETERS = 1 << 24, MAX_MAP = 1 << 20, MAX_WINDOW = 64 };
 
@@ -135,8 +136,7 @@ static void place_parameters(ps_architecture *net)
 int ps_architecture_parse(ps_architecture *net, const ps_network_config *config, ps_error *error)
 {
     *net = (ps_architecture){.config = *config};
-    if (config->input < 8 || 64 % config->input)
-        return PS_REFUSE(error, "network.input must be 8, 16, 32 or 64");
+    PS_TRY(ps_check_patch_side(config->input, "network.input", error));
     ps_network_config copy = *config;
     ps_shape shape = {config->input, 1};
     char *rest;

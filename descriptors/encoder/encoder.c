@@ -3,14 +3,14 @@
 #include <string.h>
 
 #include "core/basics.h"
+#include "descriptors/normalise.h"
 
 enum { MAX_FLOATS = 1 << 24, TIER_FIELDS = 3 };
 
 static int check_plan(const ps_encoder_plan *plan, ps_error *error)
 {
     const int pixels = plan->input * plan->input;
-    if (plan->input < 8 || 64 % plan->input)
-        return PS_REFUSE(error, "encoder.input must be 8, 16, 32 or 64");
+    PS_TRY(ps_check_patch_side(plan->input, "encoder.input", error));
     if (plan->components > pixels)
         return PS_REFUSE(error, "encoder.components must be at most %d for an input of %dx%d",
                          pixels, plan->input, plan->input);

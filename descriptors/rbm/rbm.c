@@ -1,6 +1,7 @@
 #include "descriptors/rbm/rbm.h"
 
 #include "core/random.h"
+#include "descriptors/normalise.h"
 
 enum { MAX_ARRAYS = 6 };
 
@@ -22,8 +23,7 @@ int ps_rbm_create(ps_rbm **out, const ps_rbm_shape *shape, uint64_t seed, ps_err
 {
     const int pixels = shape->input * shape->input,
               visible = shape->components ? shape->components : pixels;
-    if (shape->input < 8 || 64 % shape->input)
-        return PS_REFUSE(error, "rbm.input must be 8, 16, 32 or 64");
+    PS_TRY(ps_check_patch_side(shape->input, "rbm.input", error));
     if (shape->components >= pixels) /* normalising a patch takes one dimension away */
         return PS_REFUSE(error, "rbm.components must be under %d for an input of %dx%d", pixels,
                          shape->input, shape->input);

@@ -7,12 +7,13 @@
 /* Its descriptor is the whitening's output. */
 static const ps_method pca = {.name = "pca"};
 
-static const ps_method *const methods[] = {&pca, &ps_kmeans, &ps_grbm, &ps_mcrbm, &ps_autoencoder};
+static const ps_method *const methods[] = {&pca,      &ps_kmeans,      &ps_grbm,
+                                           &ps_mcrbm, &ps_autoencoder, NULL};
 
 static int find(const char *name, const ps_method **method, ps_error *error)
 {
     char known[256] = "";
-    for (int i = 0; i < PS_COUNT(methods); i++) {
+    for (int i = 0; methods[i]; i++) {
         *method = methods[i];
         if (!strcasecmp(name, methods[i]->name))
             return PS_OK;

@@ -10,7 +10,7 @@
 
 /* Each half of a batch has a pass of its own however many threads there are, so that the result
  * does not depend on them. */
-enum { FIRST_OPTIMIZER_SLOT = 2, SHARDS = 2 };
+enum { FIRST_OPTIMIZER_SLOT = 2, SHARDS = 2, MAX_PARTS = 2 * PS_MAX_TIERS };
 
 struct ps_encoder_trainer {
     ps_model *model;
@@ -18,7 +18,7 @@ struct ps_encoder_trainer {
     ps_team *team;
     ps_encoder_training config;
     ps_augmenter augmenter;
-    ps_optimizer *optimizers[2 * PS_MAX_TIERS]; /* one for each part */
+    ps_optimizer *optimizers[MAX_PARTS]; /* one for each part */
     ps_pass passes[SHARDS];
     double losses[SHARDS];
     float *patches, *visible, *samples;
@@ -92,7 +92,7 @@ void ps_encoder_trainer_destroy(ps_encoder_trainer *t)
 {
     if (!t)
         return;
-    for (int i = 0; i < PS_COUNT(t->optimizers); i++)
+    for (int i = 0; i < MAX_PARTS; i++)
         ps_optimizer_destroy(t->optimizers[i]);
     for (int s = 0; s < SHARDS; s++)
         ps_pass_free(&t->passes[s]);

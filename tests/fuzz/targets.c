@@ -114,8 +114,8 @@ static bool seed_model(int index, ps_bytes *input)
         "sigmoid\n"
         "code.kind=median",
         "describer.model=random-rbm\n[rbm]\ninput=8\ncomponents=4\nfactors=6\nhidden=3",
-        "describer.model=random-encoder\n[encoder]\ninput=8\ncomponents=4\nunits=32\n[code]\nkind="
-        "median"};
+        ("describer.model=random-encoder\ncode.kind=median\n"
+         "[encoder]\ninput=8\ncomponents=4\nunits=32")};
     if (index == PS_COUNT(settings))
         return false;
     ps_config config;
@@ -123,7 +123,7 @@ static bool seed_model(int index, ps_bytes *input)
     ps_config_defaults(&config);
     config.network.input = 8;
     require(!ps_config_parse(&config, settings[index], strlen(settings[index]), "seed", &ignored) &&
-            !ps_model_start(&model, config.describer.model, &config, true, &ignored) &&
+            !ps_model_start(&model, config.describer.model, &config, false, &ignored) &&
             !ps_model_encode(model, input, &ignored));
     ps_model_destroy(model);
     return true;

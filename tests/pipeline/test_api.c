@@ -106,8 +106,9 @@ TEST(a_student_learns_and_two_versions_are_never_compared)
     CHECK(ps_engine_match(engine, sets[0], sets[1], &matches, &why) &&
           strstr(why.text, "other weights"));
     ps_student_close(student);
-    WORKS(ps_student_open(&student, "run", NULL, SETTINGS, &why));
+    WORKS(ps_student_open(&student, "run", NULL, SETTINGS "\nlearn.warm_up=9999", &why));
     assert_int_equal(ps_student_pairs(student), pairs);
+    CHECK(ps_student_train(student, 1, &why) && strstr(why.text, "learn.warm_up asks"));
     ps_student_close(student);
     ps_feature_set_free(sets[0]);
     ps_feature_set_free(sets[1]);

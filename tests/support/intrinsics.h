@@ -37,6 +37,11 @@ CONVERSION(saturate_to_bytes, __m128i, __m512i, uint8_t, uint32_t, in[i] > 255 ?
 #undef _mm512_madd_epi16
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 
+/* The instruction wraps around, where SIMDe's signed addition overflows. */
+typedef uint16_t wrapping_words __attribute__((vector_size(64)));
+#undef _mm512_add_epi16
+#define _mm512_add_epi16(a, b) ((__m512i)((wrapping_words)(a) + (wrapping_words)(b)))
+
 #define PS_EMULATE_AVX512
 
 #endif
