@@ -173,6 +173,12 @@ const ps_model *ps_learner_published(const ps_learner *learner)
     return learner->published;
 }
 
+const ps_model *ps_learner_subject(const ps_learner *learner)
+{
+    return learner->config.rbm_training.share < 1 ? ps_learner_published(learner)
+                                                  : learner->rbm.model;
+}
+
 void ps_learner_outrank(ps_learner *learner, int64_t version)
 {
     if (learner->published->version < version)

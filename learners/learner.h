@@ -63,7 +63,11 @@ int ps_learner_publish(ps_learner *learner, ps_error *error);
 /* The descriptor as it was last published. */
 const ps_model *ps_learner_published(const ps_learner *learner);
 
-/* Gives that a version above one which is in use: after a crash, the learner may be behind it. */
+/* That, or the RBM if it has all the updates. */
+const ps_model *ps_learner_subject(const ps_learner *learner);
+
+/* Gives the descriptor a version above one which is in use: after a crash, the learner may be
+ * behind it. */
 void ps_learner_outrank(ps_learner *learner, int64_t version);
 
 /* After ps_learner_publish: writes the state and the models, each atomically. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "learners/journal.h"
+#include "learners/report/anatomy.h"
 #include "learners/report/page.h"
 
 enum { MAX_POINTS = 600, SAMPLES = 48 };
@@ -40,12 +41,12 @@ static void put_plot(ps_bytes *page, const char *title, const char *label, const
     for (const ps_series *s = series; s < series + count; s++)
         for (const ps_point *p = s->points; p < s->points + s->count; p++) {
             plot.low = (ps_point){fminf(plot.low.x, p->x), fminf(plot.low.y, p->y)};
-            plot.high = (ps_point){fmaxf(plot.high.x, p->x + 1), fmaxf(plot.high.y, p->y)};
+            plot.high = (ps_point){fmaxf(plot.high.x, p->x), fmaxf(plot.high.y, p->y)};
         }
     const float margin = (plot.high.y - plot.low.y) / 20 + 1e-3f;
     plot.low.y -= margin;
     plot.high.y += margin;
-    if (plot.low.x < plot.high.x)
+    if (plot.low.x < plot.high.x) /* a single point makes no curve */
         ps_page_plot(page, &plot, series, count);
 }
 
@@ -119,12 +120,19 @@ int ps_report_learning(const ps_learner *learner, const char *folder, const char
         ps_bytes_puts(&page, "<p><b>");
         ps_put_learning_verdict(&page, &totals);
         ps_bytes_puts(&page, "</b></p>\n");
-        put_verdicts(&page, entries, (int)(log.size / sizeof *entries));
-        put_curves(&page, entries, (int)(log.size / sizeof *entries));
+        const int count = (int)(log.size / sizeof *entries);
+        if (count) /* an RBM passes through no gate, and logs nothing */
+            put_verdicts(&page, entries, count);
+        put_curves(&page, entries, count);
         if (ps_replay_count(ps_learner_replay(learner)))
             put_samples(&page, ps_learner_replay(learner));
-        status = ps_page_save(&page, path, error);
+        ps_page_element(&page, "h2", "Filters");
+        ps_bytes_puts(&page, "<div class=\"row\">");
+        status = ps_page_filters(&page, ps_learner_subject(learner), error);
+        ps_bytes_puts(&page, "</div>\n");
     }
+    if (!status)
+        status = ps_page_save(&page, path, error);
     ps_bytes_free(&log);
     ps_bytes_free(&page);
     return status;

@@ -12,7 +12,7 @@ enum {
     PLOT_WIDTH = 520,
     PLOT_HEIGHT = 330,
     LEFT = 56,
-    RIGHT = 506,
+    RIGHT = 496,
     TOP = 10,
     BOTTOM = 286,
     TEXT_SIZE = 1024

@@ -36,7 +36,8 @@ TEST(every_preset_learns_from_footage_trains_is_scored_and_matches)
             0,
             text("rm -rf run && patchstream learn clip.y4m --out run %s --keypoints 40 --set "
                  "learn.replay=64 "
-                 "--set learn.held_out=32 --set mining.min_motion=0 --set mining.max_gap=2 --set "
+                 "--report learned.html --set learn.held_out=32 --set mining.min_motion=0 --set "
+                 "mining.max_gap=2 --set "
                  "mining.min_change=0 "
                  "&& patchstream train small --out m --from %s %s "
                  "&& patchstream eval small --model m --report page.html >/dev/null "
@@ -45,6 +46,8 @@ TEST(every_preset_learns_from_footage_trains_is_scored_and_matches)
         assert_int_equal(updates_of("m", gated ? PS_MODEL_RBM : PS_MODEL_ENCODER), 2);
         CHECK(strstr(read_file("page.html", NULL),
                      gated ? "Filter pairs" : text("filters of this %s", config->encoder.method)));
+        CHECK(strstr(read_file("learned.html", NULL),
+                     gated ? "factors" : text("filters of this %s", config->encoder.method)));
         json_t *frames = read_frames("out.txt");
         if (!json_array_size(field(frames, 1, "matches")))
             fail_at(__FILE__, __LINE__, "%s matched nothing", preset->name);
