@@ -72,7 +72,7 @@ $(BUILD)/%.o: %.c Makefile | libraries
 	@$(COMPILE) -c -o $@ $<
 
 # The folders are prerequisites too, so that a removed file is noticed.
-$(BUILD)/presets.o: configs $(sort $(wildcard configs/*.ini))
+$(BUILD)/presets.o: configs $(wildcard configs/*/) $(sort $(wildcard configs/*/*.ini))
 $(BUILD)/models.o: descriptors/models $(sort $(wildcard descriptors/models/*.safetensors))
 $(BUILD)/page.o: $(sort $(wildcard $(addprefix stages/outputs/view/*.,html css js)))
 $(BUILD)/page.o: TABLE := ps_view_assets

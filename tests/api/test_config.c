@@ -68,10 +68,23 @@ TEST(every_preset_loads_and_survives_being_written_out)
     CHECK(ps_presets[0].name);
     for (const ps_asset *preset = ps_presets; preset->name; preset++) {
         ps_config *config = config_with(NULL), *again = config_with("matcher.ratio=0.1", NULL);
+        CHECK(ps_asset_find(ps_presets, preset->name) == preset); /* no two share a name */
         OK(ps_settings_load(ps_config_settings(config), preset->name, &problem));
         OK(parse(again, written(config)));
         assert_string_equal(written(again), written(config));
     }
+}
+
+TEST(a_preset_is_found_by_its_path_of_the_first_release)
+{
+    ps_config *named = config_with(NULL), *moved = config_with(NULL);
+    OK(ps_settings_load(ps_config_settings(named), "kmeans", &problem));
+    OK(ps_settings_load(ps_config_settings(moved), text("%s/kmeans.ini", source_path("configs")),
+                        &problem));
+    assert_string_equal(written(moved), written(named));
+    OK(ps_folder_make("configs", &problem));
+    FAILS(ps_settings_load(ps_config_settings(moved), "configs/kmeans.ini", &problem),
+          "no config file or preset");
 }
 
 TEST(quotes_keep_blanks_and_comment_signs)
@@ -109,5 +122,6 @@ TEST(whatever_is_written_reads_back_the_same)
 
 TEST_MAIN(CASE(quotes_keep_blanks_and_comment_signs), CASE(whatever_is_written_reads_back_the_same),
           CASE(files_read_alike_however_they_were_saved), CASE(mistakes_get_their_line),
+          CASE(a_preset_is_found_by_its_path_of_the_first_release),
           CASE(a_file_replaces_a_list_and_its_lines_add_to_it),
           CASE(every_preset_loads_and_survives_being_written_out))
