@@ -81,6 +81,7 @@ static void put_result(const matcher *m, ps_packet *packet, ps_frame_info *info,
                     (ps_span){f->keypoints, f->count * sizeof *f->keypoints});
     ps_packet_refer(packet, PS_SECTION_TRACKS,
                     (ps_span){result->tracks, f->count * sizeof *result->tracks});
+    ps_packet_refer(packet, PS_SECTION_HOW_FOUND, (ps_span){result->how_found, (size_t)f->count});
     ps_packet_refer(packet, PS_SECTION_MATCHES,
                     (ps_span){result->matches, result->match_count * sizeof *result->matches});
     /* Without alignment they are those that came, and may stay in the frame pool. */

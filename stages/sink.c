@@ -102,6 +102,11 @@ static int read_frame(sink *s, const ps_packet *packet, const ps_packet *colour,
                           &s->tracks, error));
     PS_TRY(ps_packet_copy(packet, PS_SECTION_MATCHES, info->matches * sizeof *frame->matches,
                           &s->matches, error));
+    PS_TRY(ps_packet_view(packet, PS_SECTION_HOW_FOUND, (size_t)info->keypoints, &frame->how_found,
+                          error));
+    for (int j = 0; j < info->keypoints; j++)
+        if (frame->how_found[j] >= PS_WAYS_FOUND)
+            return PS_FAIL(error, "a keypoint was found in an unknown way");
     frame->tracks = (const void *)s->tracks.data;
     frame->matches = (const void *)s->matches.data;
     PS_TRY(read_followed(s, packet, frame, error));

@@ -8,7 +8,7 @@
 
 #include "core/file.h"
 
-enum { PS_WIRE_VERSION = 7, PS_SECTIONS = 20, PS_MAX_MESSAGE_BYTES = 1 << 30 };
+enum { PS_WIRE_VERSION = 8, PS_SECTIONS = 20, PS_MAX_MESSAGE_BYTES = 1 << 30 };
 
 #define PS_SECTION_BIT(section) (1u << (section))
 #define PS_ALL_SECTIONS (~0u)

@@ -12,6 +12,7 @@ typedef struct {
     int index;     /* of the point, for the caller */
     bool unmoved;  /* the point has never been anywhere else in the picture */
     bool tracked;  /* it was aligned by a track's own template */
+    bool grown;    /* other links predicted it, and not the descriptor */
     bool kept;     /* for ps_field_thin */
 } ps_link;
 

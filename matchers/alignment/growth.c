@@ -246,7 +246,7 @@ static float grow_once(grower *g, int round)
     const ps_geometry guide = round % 2 && is_provisional(g) ? (ps_geometry){0} : g->geometry;
     int near = 0, grown = 0;
     for (int i = 0; i < first->count; i++) {
-        ps_link link = {{first->keypoints[i].x, first->keypoints[i].y}, .index = i};
+        ps_link link = {{first->keypoints[i].x, first->keypoints[i].y}, .index = i, .grown = true};
         if (g->points[i].link)
             continue;
         const bool is_near =

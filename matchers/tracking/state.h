@@ -64,7 +64,7 @@ struct ps_tracker {
     ps_field returned;     /* from where tracks were expected to where the descriptor found them */
     ps_geometry geometry;
     ps_point_grid grid;
-    ps_bytes scratch, matches;
+    ps_bytes scratch, matches, how_found;
 };
 
 static inline ps_view ps_reference_view(const ps_reference *reference)

@@ -22,6 +22,7 @@ typedef struct {
     double seen_at;
     int sightings, missed;
     int index, anchor; /* in the last frame and in the lasting reference, or -1 */
+    uint8_t how_found; /* in the frame in hand, if it is visible */
     bool visible, moved, fresh;
     bool unplaced; /* the camera has moved in an unknown way since it was seen */
 } ps_track;

@@ -71,6 +71,7 @@ void ps_tracker_destroy(ps_tracker *t)
     ps_point_grid_free(&t->grid);
     ps_bytes_free(&t->scratch);
     ps_bytes_free(&t->matches);
+    ps_bytes_free(&t->how_found);
     free(t);
 }
 
@@ -134,6 +135,24 @@ static void note_reference(ps_tracker *t, const ps_frame *frame, bool is_first)
     }
 }
 
+/* Without alignment, a keypoint that is neither new nor matched was joined to an earlier track. */
+static int list_how_found(ps_tracker *t, int64_t first_new, ps_frame_matches *result,
+                          ps_error *error)
+{
+    t->how_found.size = 0;
+    uint8_t *how = ps_bytes_extend(&t->how_found, (size_t)result->features.count);
+    if (!how)
+        return PS_NO_MEMORY(error);
+    for (int j = 0; j < result->features.count; j++)
+        how[j] = result->tracks[j] >= first_new ? PS_DETECTED
+                 : t->sequence                  ? PS_FOUND_AGAIN
+                                                : t->now.tracks[j]->how_found;
+    for (int k = 0; t->sequence && k < result->match_count; k++)
+        how[result->matches[k].j] = PS_MATCHED;
+    result->how_found = how;
+    return PS_OK;
+}
+
 static int push_unaligned(ps_tracker *t, const ps_frame *frame, ps_frame_matches *result,
                           ps_error *error)
 {
@@ -142,6 +161,8 @@ static int push_unaligned(ps_tracker *t, const ps_frame *frame, ps_frame_matches
     PS_TRY(ps_sequence_push(t->sequence, frame->number, frame->features, pixel_of(t, frame), result,
                             error));
     note_reference(t, frame, result->reference < 0);
+    PS_TRY(list_how_found(t, t->next_track, result, error));
+    t->next_track = result->next_track;
     return PS_OK;
 }
 
@@ -159,8 +180,10 @@ static int begin_frame(ps_tracker *t, const ps_frame *frame, ps_error *error)
     t->seed = ps_random_stream(t->setup.matcher.seed, (uint64_t)frame->number).state;
     t->geometry = (ps_geometry){0};
     t->field.count = 0;
-    for (int i = 0; i < t->count; i++)
+    for (int i = 0; i < t->count; i++) {
         t->tracks[i]->visible = false;
+        t->tracks[i]->how_found = PS_FOUND_AGAIN; /* unless a link brings it */
+    }
     PS_TRY(ps_field_index(&t->field, error));
     return ps_pyramid_build(&t->now.pyramid, &frame->picture, pixel_of(t, frame),
                             t->setup.matcher.arithmetic.isa, error);
@@ -177,6 +200,7 @@ static void apply_links(ps_tracker *t, const ps_reference *reference, const ps_f
         track->velocity =
             reference == &t->anchor ? (ps_point){0} : ps_point_minus(link->to.centre, link->from);
         track->fresh = reference == &t->anchor;
+        track->how_found = link->tracked ? PS_TRACKED : link->grown ? PS_GROWN : PS_MATCHED;
         if (link->tracked) {
             const ps_warp warp = ps_warp_after(&link->to, &track->warp);
             ps_track_see(track, now, &warp, link->score);
@@ -422,7 +446,7 @@ static int list_matches(ps_tracker *t, ps_frame_matches *result, ps_error *error
                                  matches,
                                  count,
                                  t->geometry,
-                                 t->next_track};
+                                 .next_track = t->next_track};
     return PS_OK;
 }
 
@@ -443,6 +467,7 @@ int ps_tracker_push(ps_tracker *t, const ps_frame *frame, ps_frame_matches *resu
     if (t->setup.describes || t->scores || anchors)
         PS_TRY(describe_tracks(t, first_new, error));
     PS_TRY(list_matches(t, result, error));
+    PS_TRY(list_how_found(t, first_new, result, error));
     ps_forget_tracks(t);
     return anchors ? set_anchor(t, error) : PS_OK;
 }

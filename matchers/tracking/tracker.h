@@ -46,6 +46,16 @@ typedef struct {
     const ps_scale_space *space;
 } ps_frame;
 
+/* How a keypoint came to be in its frame. */
+enum {
+    PS_DETECTED, /* it starts a track */
+    PS_MATCHED,  /* by its descriptor */
+    PS_GROWN,    /* aligned from where the matches around it put it */
+    PS_TRACKED,  /* aligned from the frame before */
+    PS_FOUND_AGAIN,
+    PS_WAYS_FOUND
+};
+
 /* Its arrays are valid until the next frame. */
 typedef struct {
     int64_t reference;    /* or -1 */
@@ -54,7 +64,8 @@ typedef struct {
     const ps_match *matches;
     int match_count;
     ps_geometry geometry;
-    int64_t next_track; /* the least id that was never used */
+    int64_t next_track;       /* the least id that was never used */
+    const uint8_t *how_found; /* for each keypoint */
 } ps_frame_matches;
 
 typedef struct ps_tracker ps_tracker;

@@ -16,7 +16,8 @@ typedef struct {
     ps_image colour;              /* likewise; RGB */
     const ps_followed *followed;
     int followed_count;
-    const ps_loop *loop; /* NULL without --loops */
+    const ps_loop *loop;      /* NULL without --loops */
+    const uint8_t *how_found; /* for each keypoint */
 } ps_output_frame;
 
 /* One of the outputs beside the records. The totals given with a frame are those before it: if they

@@ -45,8 +45,9 @@ enum {
     PS_SECTION_REPORTED, /* the track ids of a frame that was written, and then its keypoints */
     PS_SECTION_FOLLOWED, /* a ps_target_state for each target, after this frame or that one */
     PS_SECTION_MODEL,
-    PS_SECTION_RBM,  /* only if it scores the matches, or is shown */
-    PS_SECTION_LOOP, /* with --loops: a ps_loop_info, and then its matches */
+    PS_SECTION_RBM,       /* only if it scores the matches, or is shown */
+    PS_SECTION_LOOP,      /* with --loops: a ps_loop_info, and then its matches */
+    PS_SECTION_HOW_FOUND, /* a byte for each keypoint, as the tracker gives them */
 };
 
 #define PS_FRAME_BASICS                                                                            \

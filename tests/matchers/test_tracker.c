@@ -142,6 +142,33 @@ TEST(two_views_are_refined_and_grown)
     assert_int_equal(run.last.geometry.kind, PS_GEOMETRY_HOMOGRAPHY);
 }
 
+static int found(int how)
+{
+    int count = 0;
+    for (int j = 0; j < run.last.features.count; j++)
+        count += run.last.how_found[j] == how;
+    return count;
+}
+
+TEST(each_keypoint_says_how_it_was_found)
+{
+    begin("auto", true);
+    push(shot(1, STRAIGHT));
+    assert_int_equal(found(PS_DETECTED), run.first_count);
+    int matches = push(shot(1, looking(15, 0.8f, 0.6f)));
+    assert_int_equal(found(PS_MATCHED) + found(PS_GROWN), matches);
+    AT_LEAST(found(PS_MATCHED), 20);
+    AT_LEAST(found(PS_GROWN), 20);
+
+    begin("auto", false);
+    push(shot(1, STRAIGHT));
+    push(cover(shot(1, STRAIGHT), 2, 100, 0, 80, HEIGHT));
+    matches = push(shot(1, STRAIGHT));
+    assert_int_equal(found(PS_TRACKED), matches);
+    assert_int_equal(found(PS_MATCHED) + found(PS_GROWN), 0);
+    AT_LEAST(found(PS_FOUND_AGAIN), 20);
+}
+
 TEST(a_pair_at_a_sixteenth_of_the_brightness_matches)
 {
     begin("auto", true);
@@ -284,7 +311,7 @@ TEST(a_small_crop_is_found_in_its_clip)
     }
 }
 
-TEST_MAIN(CASE(two_views_are_refined_and_grown),
+TEST_MAIN(CASE(two_views_are_refined_and_grown), CASE(each_keypoint_says_how_it_was_found),
           CASE(a_pair_at_a_sixteenth_of_the_brightness_matches),
           CASE(tracks_do_not_drift_through_a_zoom_and_a_turn),
           CASE(a_hidden_point_comes_back_within_two_seconds_and_not_later),

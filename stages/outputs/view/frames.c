@@ -8,29 +8,23 @@
 #include "stages/outputs/jsonl.h"
 #include "stages/outputs/view/state.h"
 
-static void put_numbers(ps_bytes *out, const char *name, const int64_t *numbers, int count)
-{
-    ps_bytes_printf(out, ",\"%s\":[%s", name, count ? "" : "]");
-    for (int i = 0; i < count; i++)
-        ps_put_scaled(out, numbers[i], 0, i + 1 < count ? ',' : ']');
-}
-
 /* What a record does not say. Call it under the lock. */
-static void put_details(ps_bytes *out, const ps_history *history, const ps_frame_span *span,
-                        const ps_kept_frame *kept)
+static void put_details(ps_bytes *out, const ps_history *history, const ps_kept_frame *kept)
 {
+    static const char *const ways[PS_WAYS_FOUND] = {"\"detected\"", "\"matched\"", "\"grown\"",
+                                                    "\"tracked\"", "\"found again\""};
     const ps_output_frame *frame = &kept->frame;
     const int count = kept->info.keypoints;
-    int64_t *ages = ps_alloc((size_t)count + 1, sizeof *ages);
-    out->failed |= !ages;
-    for (int j = 0; ages && j < count; j++)
-        ages[j] = ps_history_age(history, frame->tracks[j], frame->number);
-    put_numbers(out, "ages", ages, ages ? count : 0);
-    free(ages);
-    const ps_kept_frame *before = ps_frame_span_find(span, frame->number - 1);
-    if (before)
-        put_numbers(out, "earlier_tracks", before->frame.tracks, before->info.keypoints);
-    ps_bytes_printf(out, ",\"still\":%s", kept->info.still ? "true" : "false");
+    ps_bytes_puts(out, count ? ",\"ages\":[" : ",\"ages\":[]");
+    for (int j = 0; j < count; j++)
+        ps_put_scaled(out, ps_history_age(history, frame->tracks[j], frame->number), 0,
+                      j + 1 < count ? ',' : ']');
+    ps_bytes_puts(out, ",\"how_found\":[");
+    for (int j = 0; j < count; j++) {
+        ps_bytes_puts(out, j ? "," : "");
+        ps_bytes_puts(out, ways[frame->how_found[j]]);
+    }
+    ps_bytes_puts(out, "]");
     if (kept->chosen.started)
         ps_jsonl_followed(out, &kept->chosen, 1);
 }
@@ -77,7 +71,7 @@ static bool get_frames(ps_view_state *state, const char *path, ps_bytes *out)
                            : loop           ? history->loop[1]
                                             : ps_frame_span_find(span, latest->info.reference));
     if (latest)
-        put_details(&details, history, span, latest);
+        put_details(&details, history, latest);
     pthread_mutex_unlock(&state->lock);
     ps_bytes_puts(out, "{\"latest\":");
     put_frame(out, latest, &details);

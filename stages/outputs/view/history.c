@@ -18,6 +18,7 @@ void ps_kept_frame_release(ps_kept_frame *kept)
     ps_bytes_free(&kept->source);
     ps_bytes_free(&kept->keypoints);
     ps_bytes_free(&kept->tracks);
+    ps_bytes_free(&kept->how_found);
     ps_bytes_free(&kept->matches);
     ps_bytes_free(&kept->colour);
     ps_bytes_free(&kept->followed);
@@ -73,6 +74,7 @@ static ps_kept_frame *keep(const ps_output_frame *from, int step)
                            from->source.size};
     to->keypoints = copy(&k->keypoints, from->keypoints, count * sizeof *to->keypoints, &failed);
     to->tracks = copy(&k->tracks, from->tracks, count * sizeof *to->tracks, &failed);
+    to->how_found = copy(&k->how_found, from->how_found, count, &failed);
     to->matches = copy(&k->matches, from->matches, k->info.matches * sizeof *to->matches, &failed);
     to->followed =
         copy(&k->followed, from->followed, from->followed_count * sizeof *to->followed, &failed);

@@ -14,7 +14,7 @@ typedef struct {
     ps_frame_info info;
     ps_loop loop;
     ps_followed chosen; /* the page's own target; only this changes, and under the view's lock */
-    ps_bytes source, keypoints, tracks, matches, colour, followed, loop_matches;
+    ps_bytes source, keypoints, tracks, how_found, matches, colour, followed, loop_matches;
 } ps_kept_frame;
 
 /* Both take NULL. The first returns its argument. */

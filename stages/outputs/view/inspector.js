@@ -3,6 +3,8 @@ import { count, counted, element, show } from "./common.js";
 import { holds, panes, toCanvas } from "./drawing.js";
 
 const REACH = 14, PATCH_SIGMAS = 24;
+const WAYS = { detected: "Newly detected", matched: "Matched by its descriptor", grown: "Grown from other matches",
+  tracked: "Tracked from the frame before", "found again": "Found again" };
 
 function nearest(scene, pointer) {
   const side = panes.findIndex((pane) => holds(pane, pointer));
@@ -29,13 +31,6 @@ function showPatch(id, frame, index) {
   pen.drawImage(frame.image, -x - 0.5, -y - 0.5, frame.record.width, frame.record.height);
 }
 
-function origin({ latest, isLoop }, j) {
-  if (isLoop) return "Matched by its descriptor";
-  if (latest.ages[j] === 0) return "Newly detected";
-  if (latest.earlier_tracks && !latest.earlier_tracks.includes(latest.record.tracks[j])) return "Found again";
-  return latest.still ? "Matched, or grown from a match" : "Tracked from the frame before";
-}
-
 // Returns the keypoint that is pointed at in each pane, or null.
 export function inspect(scene, pointer) {
   const match = pointer && nearest(scene, pointer);
@@ -45,7 +40,7 @@ export function inspect(scene, pointer) {
   showPatch("before", i === null ? null : reference, i);
   showPatch("after", latest, j);
   show("facts", [`Track ${latest.record.tracks[j]}, ${age < 0 ? "of unknown age" : `${counted(age, "frame")} old`}`,
-    origin(scene, j), ...(i === null ? [] : [`Distance ${distance.toFixed(3)}`])].join("\n"));
+    WAYS[scene.isLoop ? "matched" : latest.how_found[j]], ...(i === null ? [] : [`Distance ${distance.toFixed(3)}`])].join("\n"));
   element("inspector").className = pointer[0] < element("canvas").clientWidth / 2 ? "right" : "left";
   return [...(scene.paired ? [reference.record.keypoints[i]] : []), latest.record.keypoints[j]];
 }
