@@ -93,9 +93,10 @@ int ps_model_open(ps_model **model, const char *name, ps_error *error)
 int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error)
 {
     ps_tensors *tensors;
-    /* A ranking is all that version 2 adds. */
+    /* A file has the oldest version that can hold it. A ranking is all that version 2 adds, and a
+     * kind's `store` may raise it further. */
     const bool ranks = ps_ranking_is_trained(&model->ranking);
-    PS_TRY(ps_tensors_create(&tensors, format_name, ranks ? PS_MODEL_FORMAT_VERSION : 1, error));
+    PS_TRY(ps_tensors_create(&tensors, format_name, ranks ? 2 : 1, error));
     if (ranks) {
         ps_tensors_put_text(tensors, "ranking", "rings");
         ps_tensors_put(tensors, hidden_spec, model->ranking.hidden);

@@ -1,4 +1,5 @@
-/* The convnet as a kind of model. Its tensors in a file have PyTorch's names and shapes. */
+/* The convnet as a kind of model, and the Hobbesian network, which is a convnet with a decoder.
+ * Their tensors in a file have PyTorch's names and shapes. */
 #include "descriptors/convnet/convnet.h"
 
 #include <inttypes.h>
@@ -8,22 +9,45 @@
 #include "core/random.h"
 #include "descriptors/convnet/inference.h"
 #include "descriptors/convnet/packing.h"
+#include "descriptors/normalise.h"
 
-/* Uniform weights of variance 1 / fan-in, which carries a signal's size through tanh or batch
- * norm. */
-static void initialise(ps_convnet *net, uint64_t seed)
+enum { GRAPH_FORMAT_VERSION = 3, NAME_SIZE = 80 };
+
+void ps_convnet_constrain(ps_convnet *net)
 {
     for (int i = 0; i < net->architecture.layer_count; i++) {
         const ps_layer *layer = &net->architecture.layers[i];
+        const int units = layer->in.channels;
+        for (int unit = 0; layer->kind == PS_LAYER_INHIBIT && layer->owner == i && unit < units;
+             unit++) {
+            float *row = net->parameters + layer->weights + unit * units;
+            for (int k = 0; k < units; k++)
+                row[k] = PS_MIN(row[k], 0);
+            row[unit] = 0;
+            ps_scale_to_unit(row, units, PS_NORMALISE_L2);
+        }
+    }
+}
+
+/* Uniform weights of variance 1 / fan-in, which carries a signal's size through tanh or batch
+ * norm. */
+void ps_convnet_init(ps_convnet *net, const ps_architecture *architecture, float *floats,
+                     uint64_t seed)
+{
+    *net = (ps_convnet){*architecture, floats, floats + architecture->parameter_count};
+    for (int i = 0; i < architecture->layer_count; i++) {
+        const ps_layer *layer = &architecture->layers[i];
         ps_random random = ps_random_stream(seed, (uint64_t)i);
-        for (int k = 0; k < layer->weight_count; k++)
-            net->parameters[layer->weights + k] =
+        const float gain = layer->kind == PS_LAYER_SCALE ? layer->factor : 1;
+        for (int k = 0; layer->owner == i && k < layer->weight_count; k++)
+            floats[layer->weights + k] =
                 ps_layer_is_linear(layer)
                     ? ps_random_within(&random, sqrtf(3 / (float)ps_layer_fan_in(layer)))
-                    : 1;
+                    : gain;
         for (int c = 0; layer->kind == PS_LAYER_BATCHNORM && c < layer->in.channels; c++)
             net->statistics[layer->statistics + layer->in.channels + c] = 1;
     }
+    ps_convnet_constrain(net);
 }
 
 int ps_convnet_create(ps_convnet **out, const ps_network_config *config, uint64_t seed,
@@ -31,15 +55,42 @@ int ps_convnet_create(ps_convnet **out, const ps_network_config *config, uint64_
 {
     ps_architecture architecture;
     PS_TRY(ps_architecture_parse(&architecture, config, error));
-    const size_t count = (size_t)architecture.parameter_count + architecture.statistic_count;
     float *floats;
-    ps_convnet *net = ps_alloc_with_floats(sizeof *net, count, &floats);
+    ps_convnet *net = ps_alloc_with_floats(sizeof *net, ps_convnet_floats(&architecture), &floats);
     if (!net)
         return PS_NO_MEMORY(error);
-    *net = (ps_convnet){architecture, floats, floats + architecture.parameter_count};
-    initialise(net, seed);
+    ps_convnet_init(net, &architecture, floats, seed);
     *out = net;
     return PS_OK;
+}
+
+/* Refuses a decoder in a convnet, and a Hobbesian network without one that fits its input. */
+static int check_decoder(const ps_convnet *net, const ps_model_kind *kind, ps_error *error)
+{
+    const ps_architecture *a = &net->architecture;
+    const bool decodes = a->depth < a->layer_count;
+    if (kind == &ps_convnet_kind)
+        return decodes ? PS_REFUSE(error, "network.layers goes on after `descriptor`, as only "
+                                          "those of `random-hobbesian` may")
+                       : PS_OK;
+    const int pixels = ps_shape_size(a->layers->in);
+    if (!decodes || ps_shape_size(ps_map_shape(a, a->layer_count)) != pixels)
+        return PS_REFUSE(error,
+                         "a Hobbesian network needs a layer named `descriptor`, and after it "
+                         "layers that end in its input's %d values; see the preset hobbesian",
+                         pixels);
+    return PS_OK;
+}
+
+int ps_convnet_create_model(ps_model **model, const ps_model_kind *kind,
+                            const ps_network_config *config, uint64_t seed, ps_error *error)
+{
+    ps_convnet *net;
+    PS_TRY(ps_convnet_create(&net, config, seed, error));
+    const int status = check_decoder(net, kind, error);
+    if (status)
+        free(net);
+    return status ? status : ps_model_create(model, kind, net, error);
 }
 
 typedef struct {
@@ -59,7 +110,7 @@ static int arrays_of(const ps_convnet *net, int index, stored_array arrays[4])
     const ps_layer *layer = &net->architecture.layers[index];
     const int in = layer->in.channels, out = layer->out.channels;
     int count = 0;
-    if (layer->weight_count)
+    if (layer->weight_count && layer->owner == index)
         arrays[count++] =
             stored_vector("layers.%d.weight", index, net->parameters + layer->weights, out);
     if (count && ps_layer_is_linear(layer)) {
@@ -70,7 +121,7 @@ static int arrays_of(const ps_convnet *net, int index, stored_array arrays[4])
         arrays->channels = in;
         arrays->pixels = layer->size * layer->size;
     }
-    if (layer->bias_count)
+    if (layer->bias_count && layer->owner == index)
         arrays[count++] =
             stored_vector("layers.%d.bias", index, net->parameters + layer->biases, out);
     if (layer->kind == PS_LAYER_BATCHNORM) {
@@ -92,31 +143,49 @@ static void transpose(void *to, const void *from, int count, int rows, int colum
                        sizeof(float));
 }
 
-static void store(const void *weights, ps_tensors *tensors)
+/* The result borrows `name`. */
+static ps_tensor_spec prefixed(ps_tensor_spec spec, const char *prefix, char name[NAME_SIZE])
 {
-    const ps_convnet *net = weights;
-    ps_tensors_put_integer(tensors, "input", net->architecture.config.input);
-    if (net->architecture.config.output == PS_OUTPUT_GAUSSIAN)
-        ps_tensors_put_text(tensors, "output", "gaussian");
-    ps_tensors_put_text(tensors, "layers", net->architecture.config.layers);
+    (void)snprintf(name, NAME_SIZE, "%s%s", prefix, spec.name);
+    spec.name = name;
+    return spec;
+}
+
+void ps_convnet_put_tensors(const ps_convnet *net, const char *prefix, ps_tensors *tensors)
+{
+    char name[NAME_SIZE];
     for (int i = 0; i < net->architecture.layer_count; i++) {
         stored_array arrays[4];
         const int count = arrays_of(net, i, arrays);
         for (const stored_array *array = arrays; array < arrays + count; array++) {
-            void *stored = ps_tensors_put_new(tensors, array->spec);
+            void *stored = ps_tensors_put_new(tensors, prefixed(array->spec, prefix, name));
             if (stored)
                 transpose(stored, array->values, array->outputs, array->pixels, array->channels);
         }
     }
 }
 
-static int restore_layer(ps_convnet *net, int index, const ps_tensors *tensors, ps_error *error)
+static void store(const void *weights, ps_tensors *tensors)
 {
+    const ps_convnet *net = weights;
+    if (net->architecture.graph)
+        ps_tensors_put_integer(tensors, "format_version", GRAPH_FORMAT_VERSION);
+    ps_tensors_put_integer(tensors, "input", net->architecture.config.input);
+    if (net->architecture.config.output == PS_OUTPUT_GAUSSIAN)
+        ps_tensors_put_text(tensors, "output", "gaussian");
+    ps_tensors_put_text(tensors, "layers", net->architecture.config.layers);
+    ps_convnet_put_tensors(net, "", tensors);
+}
+
+static int restore_layer(ps_convnet *net, int index, const char *prefix, const ps_tensors *tensors,
+                         ps_error *error)
+{
+    char name[NAME_SIZE];
     stored_array arrays[4];
     const int count = arrays_of(net, index, arrays);
     for (const stored_array *array = arrays; array < arrays + count; array++) {
         const uint8_t *stored;
-        PS_TRY(ps_tensors_view(tensors, array->spec, &stored, error));
+        PS_TRY(ps_tensors_view(tensors, prefixed(array->spec, prefix, name), &stored, error));
         transpose(array->values, stored, array->outputs, array->channels, array->pixels);
     }
     const ps_layer *layer = &net->architecture.layers[index];
@@ -126,7 +195,16 @@ static int restore_layer(ps_convnet *net, int index, const ps_tensors *tensors, 
     return PS_OK;
 }
 
-static int restore(void **weights, const ps_tensors *tensors, ps_error *error)
+int ps_convnet_get_tensors(ps_convnet *net, const char *prefix, const ps_tensors *tensors,
+                           ps_error *error)
+{
+    for (int i = 0; i < net->architecture.layer_count; i++)
+        PS_TRY(restore_layer(net, i, prefix, tensors, error));
+    return PS_OK;
+}
+
+static int restore(void **weights, const ps_model_kind *kind, const ps_tensors *tensors,
+                   ps_error *error)
 {
     int64_t input;
     PS_TRY(ps_tensors_integer(tensors, "input", 8, 64, &input, error));
@@ -142,9 +220,19 @@ static int restore(void **weights, const ps_tensors *tensors, ps_error *error)
     if (ps_convnet_create(&net, &config, 0, error))
         return PS_FAILED;
     *weights = net;
-    for (int i = 0; i < net->architecture.layer_count; i++)
-        PS_TRY(restore_layer(net, i, tensors, error));
-    return PS_OK;
+    if (check_decoder(net, kind, error))
+        return PS_FAILED;
+    return ps_convnet_get_tensors(net, "", tensors, error);
+}
+
+static int restore_convnet(void **weights, const ps_tensors *tensors, ps_error *error)
+{
+    return restore(weights, &ps_convnet_kind, tensors, error);
+}
+
+static int restore_hobbesian(void **weights, const ps_tensors *tensors, ps_error *error)
+{
+    return restore(weights, &ps_hobbesian_kind, tensors, error);
 }
 
 void ps_batchnorm_fold(const ps_convnet *net, const ps_layer *layer, int channel, float *gain,
@@ -169,8 +257,7 @@ static void assign(void *weights, const void *other)
 {
     const ps_convnet *to = weights, *from = other;
     memcpy(to->parameters, from->parameters,
-           sizeof(float) *
-               (from->architecture.parameter_count + from->architecture.statistic_count));
+           sizeof(float) * ps_convnet_floats(&from->architecture));
 }
 
 static void summarise(const void *weights, ps_bytes *output)
@@ -180,14 +267,11 @@ static void summarise(const void *weights, ps_bytes *output)
     ps_bytes_printf(output, "parameters     %d\nmultiply-adds  %" PRId64 "\nruns in 8 bits %s\n",
                     architecture->parameter_count, architecture->multiply_adds,
                     ps_convnet_fits_bytes(net) ? "yes" : "no");
-    const char *text = architecture->config.layers;
     for (int i = 0; i < architecture->layer_count; i++) {
-        const ps_shape out = architecture->layers[i].out;
-        text += strspn(text, ", \t");
-        const int length = (int)strcspn(text, ",");
-        ps_bytes_printf(output, "layer %-8d %-32.*s %dx%dx%d\n", i, length, text, out.side,
-                        out.side, out.channels);
-        text += length;
+        const ps_layer *layer = &architecture->layers[i];
+        ps_bytes_printf(output, "layer %-8d %-32.*s %dx%dx%d\n", i, layer->text_length,
+                        architecture->config.layers + layer->text, layer->out.side, layer->out.side,
+                        layer->out.channels);
     }
 }
 
@@ -223,7 +307,21 @@ const ps_model_kind ps_convnet_kind = {
     .open = open_state,
     .describe = describe,
     .close = close_state,
-    .restore = restore,
+    .restore = restore_convnet,
+    .store = store,
+    .same_shape = same_shape,
+    .assign = assign,
+    .summarise = summarise,
+};
+
+const ps_model_kind ps_hobbesian_kind = {
+    .name = "hobbesian",
+    .takes_code = true,
+    .io = io,
+    .open = open_state,
+    .describe = describe,
+    .close = close_state,
+    .restore = restore_hobbesian,
     .store = store,
     .same_shape = same_shape,
     .assign = assign,

@@ -16,6 +16,26 @@ typedef struct {
 int ps_convnet_create(ps_convnet **net, const ps_network_config *config, uint64_t seed,
                       ps_error *error);
 
+/* The same as a model, whose kind is the convnet's or the Hobbesian network's. */
+int ps_convnet_create_model(ps_model **model, const ps_model_kind *kind,
+                            const ps_network_config *config, uint64_t seed, ps_error *error);
+
+/* For a model that holds networks among other things. `floats` is borrowed: it has that many zeros,
+ * and becomes the parameters and statistics. */
+static inline size_t ps_convnet_floats(const ps_architecture *architecture)
+{
+    return (size_t)architecture->parameter_count + architecture->statistic_count;
+}
+void ps_convnet_init(ps_convnet *net, const ps_architecture *architecture, float *floats,
+                     uint64_t seed);
+void ps_convnet_put_tensors(const ps_convnet *net, const char *prefix, ps_tensors *tensors);
+int ps_convnet_get_tensors(ps_convnet *net, const char *prefix, const ps_tensors *tensors,
+                           ps_error *error);
+
+/* After an update: makes the weights of each `inhibit` layer negative, with a zero diagonal and
+ * rows of unit length. */
+void ps_convnet_constrain(ps_convnet *net);
+
 /* NULL if the model is of another kind. */
 static inline ps_convnet *ps_model_convnet(const ps_model *model)
 {

@@ -14,7 +14,9 @@ struct ps_inference {
     ps_pixel_kernels pixel_kernels;
     bool bytes;
     ps_packed_conv packed[PS_MAX_LAYERS]; /* by layer */
-    float *maps[2];
+    /* Each map's buffer. A chain has two, and the input is in the first. */
+    int buffer_of[PS_MAX_LAYERS + 1];
+    float *buffers[PS_MAX_LAYERS + 1];
 };
 
 int ps_inference_create(ps_inference **out, const ps_convnet *net, ps_isa isa, bool bytes,
@@ -27,14 +29,18 @@ int ps_inference_create(ps_inference **out, const ps_convnet *net, ps_isa isa, b
     inference->bytes = bytes && ps_convnet_fits_bytes(net);
     ps_conv_kernels_init(&inference->kernels, isa);
     ps_pixel_kernels_init(&inference->pixel_kernels, isa);
-    int status = PS_OK;
-    for (int i = 0; i < 2 && !status; i++)
-        if (!(inference->maps[i] =
-                  ps_alloc((size_t)PS_PACKED_BATCH * net->architecture.largest_map, sizeof(float))))
-            status = PS_NO_MEMORY(error);
-    for (int i = 0; i < net->architecture.layer_count && !status; i++)
-        if (ps_layer_is_linear(&net->architecture.layers[i]))
+    const ps_architecture *architecture = &net->architecture;
+    int status = PS_OK, lengths[PS_MAX_LAYERS] = {0};
+    for (int i = 0; i < architecture->layer_count; i++) {
+        if (!status && i < architecture->depth && ps_layer_is_linear(&architecture->layers[i]))
             status = ps_conv_pack(&inference->packed[i], net, i, inference->bytes, error);
+        lengths[i] = PS_MAX(inference->packed[i].layers, 1);
+    }
+    const int count = ps_architecture_buffers(architecture, lengths, inference->buffer_of);
+    for (int i = 0; i < count && !status; i++)
+        if (!(inference->buffers[i] =
+                  ps_alloc((size_t)PS_PACKED_BATCH * architecture->largest_map, sizeof(float))))
+            status = PS_NO_MEMORY(error);
     PS_RETURN_NEW(out, inference, ps_inference_destroy, status);
 }
 
@@ -44,8 +50,8 @@ void ps_inference_destroy(ps_inference *inference)
         return;
     for (int i = 0; i < PS_MAX_LAYERS; i++)
         ps_packed_conv_free(&inference->packed[i]);
-    free(inference->maps[0]);
-    free(inference->maps[1]);
+    for (int i = 0; i <= PS_MAX_LAYERS; i++)
+        free(inference->buffers[i]);
     free(inference);
 }
 
@@ -95,35 +101,42 @@ static void normalise_maps(const ps_convnet *net, const ps_layer *layer, const f
     }
 }
 
-static const float *run_batch(ps_inference *inference, const uint8_t *patches, int count,
-                              ps_map_watcher *watcher, void *context)
+static void load_patches(ps_inference *inference, const uint8_t *patches, int count)
 {
-    const ps_architecture *architecture = &inference->net->architecture;
-    const int pixels = ps_shape_size(architecture->layers[0].in);
-    float *in = inference->maps[0];
+    const int pixels = ps_shape_size(inference->net->architecture.layers[0].in);
+    float *in = inference->buffers[0];
     for (int i = 0; i < count; i++)
         if (inference->bytes)
             normalise_to_bytes(&inference->pixel_kernels, patches + i * pixels, pixels,
                                (uint8_t *)in + i * pixels);
         else
             ps_patch_normalise(patches + i * pixels, pixels, in + i * pixels);
-    for (int index = 0; index < architecture->layer_count;) {
-        const ps_layer *layer = &architecture->layers[index];
-        float *out = inference->maps[in == inference->maps[0]];
+}
+
+static const float *run_batch(ps_inference *inference, int count, ps_map_watcher *watcher,
+                              void *context)
+{
+    const ps_convnet *net = inference->net;
+    const float *last = inference->buffers[0], *maps[PS_MAX_LAYERS + 1] = {last};
+    for (int index = 0, map; index < net->architecture.depth; index = map) {
+        const ps_layer *layer = &net->architecture.layers[index];
+        map = index + PS_MAX(inference->packed[index].layers, 1);
+        const float *in = maps[layer->from], *other = maps[layer->other];
+        const int other_size = ps_shape_size(ps_map_shape(&net->architecture, layer->other));
+        float *out = inference->buffers[inference->buffer_of[map]];
         if (ps_layer_is_linear(layer))
             out = convolve(inference, index, in, count, out);
         else if (layer->kind == PS_LAYER_BATCHNORM)
-            normalise_maps(inference->net, layer, in, count, out);
+            normalise_maps(net, layer, in, count, out);
         else
             for (int i = 0; i < count; i++)
-                ps_layer_forward(layer, in + i * ps_shape_size(layer->in),
-                                 out + i * ps_shape_size(layer->out), NULL);
-        index += PS_MAX(inference->packed[index].layers, 1);
+                ps_layer_forward(layer, net->parameters, in + i * ps_shape_size(layer->in),
+                                 other + i * other_size, out + i * ps_shape_size(layer->out), NULL);
         if (watcher)
-            watcher(context, index - 1, out);
-        in = out;
+            watcher(context, map - 1, out);
+        last = maps[map] = out;
     }
-    return in;
+    return last;
 }
 
 void ps_inference_run(ps_inference *inference, const uint8_t *patches, int count, float *outputs)
@@ -133,14 +146,29 @@ void ps_inference_run(ps_inference *inference, const uint8_t *patches, int count
     const size_t dimension = (size_t)architecture->dimension;
     for (int first = 0; first < count; first += PS_PACKED_BATCH) {
         const int batch = PS_MIN(PS_PACKED_BATCH, count - first);
-        memcpy(outputs + first * dimension,
-               run_batch(inference, patches + first * pixels, batch, NULL, NULL),
+        load_patches(inference, patches + first * pixels, batch);
+        memcpy(outputs + first * dimension, run_batch(inference, batch, NULL, NULL),
                batch * dimension * sizeof(float));
+    }
+}
+
+void ps_inference_run_floats(ps_inference *inference, const float *inputs, int count,
+                             float *outputs)
+{
+    const ps_architecture *architecture = &inference->net->architecture;
+    const size_t in = (size_t)ps_shape_size(architecture->layers[0].in),
+                 out = (size_t)architecture->dimension;
+    for (int first = 0; first < count; first += PS_PACKED_BATCH) {
+        const int batch = PS_MIN(PS_PACKED_BATCH, count - first);
+        memcpy(inference->buffers[0], inputs + first * in, batch * in * sizeof(float));
+        memcpy(outputs + first * out, run_batch(inference, batch, NULL, NULL),
+               batch * out * sizeof(float));
     }
 }
 
 void ps_inference_watch(ps_inference *inference, const uint8_t *patch, ps_map_watcher *watcher,
                         void *context)
 {
-    run_batch(inference, patch, 1, watcher, context);
+    load_patches(inference, patch, 1);
+    run_batch(inference, 1, watcher, context);
 }

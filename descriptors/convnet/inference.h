@@ -15,6 +15,10 @@ void ps_inference_destroy(ps_inference *inference);
 /* A patch's output does not depend on the others that it is run with. */
 void ps_inference_run(ps_inference *inference, const uint8_t *patches, int count, float *outputs);
 
+/* The same from inputs that are taken as they are. The network must be running in floats. */
+void ps_inference_run_floats(ps_inference *inference, const float *inputs, int count,
+                             float *outputs);
+
 /* Shows one patch's feature maps after each layer, but for those folded into the one before.
  * The network must be running in floats. */
 typedef void ps_map_watcher(void *context, int layer, const float *maps);

@@ -1,11 +1,14 @@
-/* Layers without parameters.
+/* Layers other than convolutions and batch norm.
  *
  *     maxout g      the largest of each g adjacent channels (Goodfellow et al., 2013)
  *     lwta g        that largest in its place, and zero for the others (Srivastava et al., 2013)
  *     stochpool     one value of the window, x_k with probability exp(x_k) / sum exp(x); at
  *                   inference, the mean under those probabilities
  *     dropout p     each feature map zeroed with probability p, the rest scaled by 1 / (1 - p)
- *     unit          x / sqrt(|x|^2 + 1e-10) */
+ *     unit          x / sqrt(|x|^2 + 1e-10)
+ *     scale k       k x; if it is learned, each channel has a k of its own
+ *     upsample n    each pixel n x n times, or if perforated, once with zeros to its right and
+ * below blur          the filter (1 2 1) / 4 across and down, with the border's pixels repeated */
 #include "descriptors/convnet/layers.h"
 
 #include <string.h>
@@ -72,8 +75,62 @@ static void drop_maps(const ps_layer *layer, const float *in, float *out, ps_ran
     }
 }
 
-void ps_layer_forward(const ps_layer *layer, const float *restrict in, float *restrict out,
-                      ps_random *random)
+static void join(const ps_layer *layer, const float *in, const float *other, float *restrict out)
+{
+    const int count = ps_shape_size(layer->out), own = layer->in.channels,
+              more = layer->out.channels - own;
+    if (layer->kind == PS_LAYER_CONCAT) {
+        for (int pixel = 0; pixel < layer->in.side * layer->in.side; pixel++, out += own + more) {
+            memcpy(out, in + pixel * own, sizeof(float) * own);
+            memcpy(out + own, other + pixel * more, sizeof(float) * more);
+        }
+    } else if (layer->kind == PS_LAYER_MULTIPLY) {
+        for (int i = 0; i < count; i++)
+            out[i] = in[i] * other[i];
+    } else {
+        const float sign = layer->kind == PS_LAYER_ADD ? 1 : -1;
+        for (int i = 0; i < count; i++)
+            out[i] = in[i] + sign * other[i];
+    }
+}
+
+static void scale(const ps_layer *layer, const float *parameters, const float *in,
+                  float *restrict out)
+{
+    const int count = ps_shape_size(layer->in), channels = layer->in.channels;
+    for (int i = 0; !layer->weight_count && i < count; i++)
+        out[i] = layer->factor * in[i];
+    for (int i = 0; layer->weight_count && i < count; i += channels)
+        for (int c = 0; c < channels; c++)
+            out[i + c] = parameters[layer->weights + c] * in[i + c];
+}
+
+static void upsample(const ps_layer *layer, const float *in, float *restrict out)
+{
+    const int channels = layer->in.channels;
+    for (int pixel = 0; pixel < layer->out.side * layer->out.side; pixel++, out += channels) {
+        const int from = ps_upsampled_from(layer, pixel);
+        for (int c = 0; c < channels; c++)
+            out[c] = from < 0 ? 0 : in[from * channels + c];
+    }
+}
+
+static void blur(ps_shape shape, const float *in, float *restrict out)
+{
+    const int step = shape.channels, row = shape.side * step;
+    for (int y = 0; y < shape.side; y++, in += row, out += row) {
+        const float *above = y ? in - row : in, *below = y + 1 < shape.side ? in + row : in;
+        for (int i = 0; i < row; i++) {
+            const int left = i < step ? i : i - step, right = i + step < row ? i + step : i;
+            out[i] = (above[left] + above[right] + below[left] + below[right] +
+                      2 * (above[i] + below[i] + in[left] + in[right]) + 4 * in[i]) /
+                     16;
+        }
+    }
+}
+
+void ps_layer_forward(const ps_layer *layer, const float *parameters, const float *in,
+                      const float *other, float *restrict out, ps_random *random)
 {
     const int count = ps_shape_size(layer->out), group = layer->group;
     switch (layer->kind) {
@@ -113,6 +170,28 @@ void ps_layer_forward(const ps_layer *layer, const float *restrict in, float *re
             out[i] = gain * in[i];
         break;
     }
+    case PS_LAYER_ADD:
+    case PS_LAYER_SUBTRACT:
+    case PS_LAYER_MULTIPLY:
+    case PS_LAYER_CONCAT:
+        join(layer, in, other, out);
+        break;
+    case PS_LAYER_SCALE:
+        scale(layer, parameters, in, out);
+        break;
+    case PS_LAYER_UPSAMPLE:
+        upsample(layer, in, out);
+        break;
+    case PS_LAYER_BLUR:
+        blur(layer->in, in, out);
+        break;
+    case PS_LAYER_RESHAPE:
+        memcpy(out, in, sizeof(float) * count);
+        break;
+    case PS_LAYER_SLICE:
+        for (int i = 0; i < count; i += layer->out.channels, in += layer->in.channels)
+            memcpy(out + i, in + layer->first, sizeof(float) * layer->out.channels);
+        break;
     default:
         pool(layer, in, out, random);
     }

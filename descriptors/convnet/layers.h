@@ -1,4 +1,4 @@
-/* The forward pass of the layers that have no parameters, shared by inference and training. */
+/* The forward pass of all layers but convolutions and batch norm, for inference and training. */
 #pragma once
 
 #include "core/random.h"
@@ -6,10 +6,20 @@
 
 #define PS_UNIT_EPSILON 1e-10f
 
-/* One sample through one layer. `random` drives dropout and stochastic pooling, and is NULL at
- * inference, where both give their expected value. */
-void ps_layer_forward(const ps_layer *layer, const float *restrict in, float *restrict out,
-                      ps_random *random);
+/* One sample through one layer, given the whole network's parameters. `other` is the second map of
+ * a layer that joins two. `random` drives dropout and stochastic pooling, and is NULL at inference,
+ * where both give their expected value. */
+void ps_layer_forward(const ps_layer *layer, const float *parameters, const float *in,
+                      const float *other, float *restrict out, ps_random *random);
+
+/* The pixel of its input that a pixel of an upsampling's output copies, or -1 if that is zero. */
+static inline int ps_upsampled_from(const ps_layer *layer, int pixel)
+{
+    const int y = pixel / layer->out.side, x = pixel % layer->out.side;
+    if (layer->perforated && (y % layer->size || x % layer->size))
+        return -1;
+    return y / layer->size * layer->in.side + x / layer->size;
+}
 
 /* Where the window of an output pixel starts in the layer's (padded) input. */
 static inline int ps_window_start(const ps_layer *layer, int pixel)

@@ -271,6 +271,9 @@ int ps_convnet_to_onnx(const ps_convnet *net, ps_bytes *file, ps_error *error)
 {
     const ps_architecture *architecture = &net->architecture;
     const ps_layer *layers = architecture->layers, *end = layers + architecture->layer_count;
+    if (architecture->graph)
+        return PS_FAIL(error,
+                       "this network is a graph, and only a chain of layers can be exported");
     for (const ps_layer *layer = layers; layer < end; layer++)
         if (layer->kind == PS_LAYER_LWTA)
             return PS_FAIL(error, "a network with an lwta layer cannot be exported");

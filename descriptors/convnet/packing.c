@@ -28,9 +28,11 @@
 /* With more inputs than this, a narrow sum leaves too few bits for each weight. */
 enum { MAX_NARROW_INPUTS = 600 };
 
+/* Whether layer `index` is of that kind, and can be folded into the one before. */
 static bool is_kind(const ps_convnet *net, int index, ps_layer_kind kind)
 {
-    return index < net->architecture.layer_count && net->architecture.layers[index].kind == kind;
+    const ps_layer *layers = net->architecture.layers;
+    return layers[index - 1].feeds_next && layers[index].kind == kind;
 }
 
 /* The layers from `index` that one kernel call stands for. */
@@ -48,6 +50,8 @@ static int fused_length(const ps_convnet *net, int index, bool *rectify)
 bool ps_convnet_fits_bytes(const ps_convnet *net)
 {
     const ps_layer *layers = net->architecture.layers;
+    if (net->architecture.graph)
+        return false;
     int index = 0;
     for (bool rectify = true; rectify; index += fused_length(net, index, &rectify))
         if (index == net->architecture.layer_count || !ps_layer_is_linear(&layers[index]) ||
@@ -77,7 +81,7 @@ static float byte_step(const ps_convnet *net, const ps_layer *norm, int channel)
 static float fold_channel(const ps_convnet *net, int index, int channel, int run, float *row)
 {
     const ps_layer *layer = &net->architecture.layers[index];
-    float gain = 1, offset = layer->bias_count ? net->parameters[layer->biases + channel] : 0;
+    float gain = 1, offset = 0;
     if (is_kind(net, index + 1, PS_LAYER_BATCHNORM))
         ps_batchnorm_fold(net, layer + 1, channel, &gain, &offset);
     const int used = layer->size * layer->in.channels;
@@ -85,7 +89,7 @@ static float fold_channel(const ps_convnet *net, int index, int channel, int run
     for (int y = 0; y < layer->size; y++)
         for (int k = 0; k < run; k++)
             row[y * run + k] = k < used ? gain * weights[y * used + k] : 0;
-    return offset;
+    return layer->bias_count ? offset + gain * net->parameters[layer->biases + channel] : offset;
 }
 
 /* Returns the sum of the rounded weights. */

@@ -18,7 +18,7 @@ typedef struct {
     ps_narrow_output narrow;
 } ps_packed_conv;
 
-/* Whether every convolution of the network can run in bytes. */
+/* Whether every convolution of the network can run in bytes, which those of a graph never do. */
 bool ps_convnet_fits_bytes(const ps_convnet *net);
 
 /* On failure too, release it with ps_packed_conv_free. */

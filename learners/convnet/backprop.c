@@ -3,6 +3,9 @@
  * The batch is cut into a fixed number of shards, each with its own sums, which are added in
  * order: the result is the same on any number of threads.
  *
+ * Layers run backward in the reverse of their order. The last reader of a map sets its gradient and
+ * the others add to that, as layers that share weights all add to the gradient in those.
+ *
  * Batch norm (Ioffe and Szegedy, 2015) ties the samples together. For each channel, over all N
  * values of the batch,
  *
@@ -19,6 +22,11 @@
 
 enum { SHARDS = 8 };
 
+/* The weight of one batch in the running statistics of batch norm, at the full rate. It falls
+ * with the rate: weights that barely move have statistics that barely move. */
+#define STATISTICS_PACE 0.1f
+#define MIN_STATISTICS_PACE 0.005f
+
 typedef struct {
     float *d_parameters, *scratch;
     double *sums; /* for each channel: of u, then of u x */
@@ -29,15 +37,18 @@ struct ps_backprop {
     ps_thread_pool *pool;
     int samples;
     bool frozen;
-    float *maps[PS_MAX_LAYERS + 1]; /* the input of each layer, and the last one's output */
-    float *d_maps[2], *statistics;
+    float *maps[PS_MAX_LAYERS + 1], *statistics;
+    bool needs_gradient[PS_MAX_LAYERS + 1];
+    int buffer_of[PS_MAX_LAYERS + 1]; /* of the gradient in each map */
+    float *buffers[PS_MAX_LAYERS + 1];
+    float *spare; /* for a gradient that is to be added to another; NULL in a chain */
     shard shards[SHARDS];
     /* The layer at work. */
     int index;
-    bool backward;
+    bool backward, to_other;
     uint64_t seed;
     const float *d_out;
-    float *d_in;
+    float *d_in, *d_total; /* the first is added to the second, unless that is NULL */
     float of_x[PS_MAX_DIMENSION], of_dy[PS_MAX_DIMENSION], constant[PS_MAX_DIMENSION];
 };
 
@@ -54,13 +65,26 @@ static bool allocate(ps_backprop *b)
         if (ps_layer_is_linear(layer))
             scratch = PS_MAX(scratch, ps_conv_scratch(layer));
     }
-    for (int i = 0; ok && i < 2; i++)
-        ok = (b->d_maps[i] = ps_alloc(samples * architecture->largest_map, sizeof(float)));
+    const int count = ps_architecture_buffers(architecture, NULL, b->buffer_of);
+    for (int i = 0; ok && i < count; i++)
+        ok = (b->buffers[i] = ps_alloc(samples * architecture->largest_map, sizeof(float)));
+    if (ok && architecture->graph)
+        ok = (b->spare = ps_alloc(samples * architecture->largest_map, sizeof(float)));
     for (shard *s = b->shards; ok && s < b->shards + SHARDS; s++)
         ok = (s->d_parameters = ps_alloc((size_t)architecture->parameter_count, sizeof(float))) &&
              (s->scratch = ps_alloc(scratch, sizeof(float))) &&
              (s->sums = ps_alloc(PS_MAX_DIMENSION, 2 * sizeof(double)));
     return ok && (b->statistics = ps_alloc((size_t)architecture->statistic_count, sizeof(float)));
+}
+
+/* A map needs its gradient if it depends on a parameter, or on an input that needs one. */
+static void find_needs(ps_backprop *b)
+{
+    for (int i = 0; i < b->net->architecture.layer_count; i++) {
+        const ps_layer *layer = &b->net->architecture.layers[i];
+        b->needs_gradient[i + 1] = layer->weight_count || b->needs_gradient[layer->from] ||
+                                   b->needs_gradient[layer->other];
+    }
 }
 
 int ps_backprop_create(ps_backprop **out, const ps_convnet *net, int samples, ps_thread_pool *pool,
@@ -72,6 +96,7 @@ int ps_backprop_create(ps_backprop **out, const ps_convnet *net, int samples, ps
     b->net = net;
     b->pool = pool;
     b->samples = samples;
+    find_needs(b);
     PS_RETURN_NEW(out, b, ps_backprop_destroy,
                   allocate(b)
                       ? PS_OK
@@ -83,15 +108,16 @@ void ps_backprop_destroy(ps_backprop *b)
 {
     if (!b)
         return;
-    for (int i = 0; i <= PS_MAX_LAYERS; i++)
+    for (int i = 0; i <= PS_MAX_LAYERS; i++) {
         free(b->maps[i]);
+        free(b->buffers[i]);
+    }
     for (shard *s = b->shards; s < b->shards + SHARDS; s++) {
         free(s->d_parameters);
         free(s->scratch);
         free(s->sums);
     }
-    free(b->d_maps[0]);
-    free(b->d_maps[1]);
+    free(b->spare);
     free(b->statistics);
     free(b);
 }
@@ -111,23 +137,69 @@ const float *ps_backprop_statistics(const ps_backprop *b)
     return b->statistics;
 }
 
-static ps_layer_pass pass_of(const ps_backprop *b, int part)
+void ps_backprop_track_input(ps_backprop *b)
+{
+    b->needs_gradient[0] = true;
+    find_needs(b);
+}
+
+const float *ps_backprop_input_gradient(const ps_backprop *b)
+{
+    return b->buffers[b->buffer_of[0]];
+}
+
+void ps_convnet_track_statistics(ps_convnet *net, const float *seen, float rate_share,
+                                 int64_t updates)
+{
+    const float pace =
+        fmaxf(fmaxf(STATISTICS_PACE * rate_share, MIN_STATISTICS_PACE), 1 / (float)updates);
+    for (int i = 0; i < net->architecture.statistic_count; i++)
+        net->statistics[i] += pace * (seen[i] - net->statistics[i]);
+}
+
+int ps_convnet_descend(ps_model *model, const ps_backprop *b, ps_optimizer *optimizer,
+                       float *gradient, float rate_share, ps_error *error)
+{
+    ps_convnet *net = model->weights;
+    const size_t statistics = (size_t)net->architecture.statistic_count;
+    if (!isfinite(ps_dot(b->statistics, b->statistics, statistics)) ||
+        !ps_optimizer_step(optimizer, net->parameters, gradient, rate_share))
+        return ps_diverged(error);
+    ps_convnet_constrain(net);
+    ps_convnet_track_statistics(net, b->statistics, rate_share, ++model->updates);
+    return PS_OK;
+}
+
+/* The floats of `samples` in a map. */
+static size_t floats_in(const ps_backprop *b, int map, int samples)
+{
+    return (size_t)samples * ps_shape_size(ps_map_shape(&b->net->architecture, map));
+}
+
+static ps_layer_pass pass_of(const ps_backprop *b, int part, int first, int count)
 {
     const ps_layer *layer = &b->net->architecture.layers[b->index];
-    const int first = ps_share_start(b->samples, SHARDS, part);
-    const size_t in = (size_t)first * ps_shape_size(layer->in),
-                 out = (size_t)first * ps_shape_size(layer->out);
+    const size_t in = floats_in(b, layer->from, first), other = floats_in(b, layer->other, first),
+                 out = floats_in(b, b->index + 1, first);
     return (ps_layer_pass){
         .layer = layer,
-        .count = ps_share_start(b->samples, SHARDS, part + 1) - first,
-        .in = b->maps[b->index] + in,
+        .count = count,
+        .in = b->maps[layer->from] + in,
+        .other = b->maps[layer->other] + other,
         .out = b->maps[b->index + 1] + out,
         .d_out = b->backward ? b->d_out + out : NULL,
-        .d_in = b->backward && b->index ? b->d_in + in : NULL,
+        .d_in = b->backward && b->d_in ? b->d_in + (b->to_other ? other : in) : NULL,
+        .to_other = b->to_other,
         .parameters = b->net->parameters,
         .d_parameters = b->shards[part].d_parameters,
         .scratch = b->shards[part].scratch,
     };
+}
+
+static ps_layer_pass shard_pass(const ps_backprop *b, int part)
+{
+    const int first = ps_share_start(b->samples, SHARDS, part);
+    return pass_of(b, part, first, ps_share_start(b->samples, SHARDS, part + 1) - first);
 }
 
 /* Sums u and u x in each channel, u being x going forward and dy going back. Floats add up one
@@ -135,7 +207,7 @@ static ps_layer_pass pass_of(const ps_backprop *b, int part)
 static void sum_channels(void *context, int part)
 {
     const ps_backprop *b = context;
-    const ps_layer_pass pass = pass_of(b, part);
+    const ps_layer_pass pass = shard_pass(b, part);
     const int channels = pass.layer->in.channels,
               pixels = pass.layer->in.side * pass.layer->in.side;
     const float *x = pass.in, *u = b->backward ? pass.d_out : x;
@@ -190,8 +262,8 @@ static void plan_batchnorm(ps_backprop *b, const ps_layer *layer)
         b->of_x[c] = b->frozen ? 0 : (float)(-gain * d_gamma / (n * s));
         b->constant[c] = b->frozen ? 0 : (float)(-gain * plain / n - b->of_x[c] * means[c]);
         if (layer->weight_count) {
-            b->shards->d_parameters[layer->weights + c] = (float)d_gamma;
-            b->shards->d_parameters[layer->biases + c] = (float)plain;
+            b->shards->d_parameters[layer->weights + c] += (float)d_gamma;
+            b->shards->d_parameters[layer->biases + c] += (float)plain;
         }
     }
 }
@@ -214,24 +286,30 @@ static void apply_batchnorm(const ps_backprop *b, const ps_layer_pass *pass)
 static void run_shard(void *context, int part)
 {
     const ps_backprop *b = context;
-    const ps_layer_pass pass = pass_of(b, part);
+    const ps_layer_pass pass = shard_pass(b, part);
     const ps_layer *layer = pass.layer;
     if (ps_layer_is_linear(layer)) {
         (b->backward ? ps_conv_backward : ps_conv_forward)(&pass);
     } else if (layer->kind == PS_LAYER_BATCHNORM) {
         apply_batchnorm(b, &pass);
     } else {
-        const size_t in = (size_t)ps_shape_size(layer->in), out = (size_t)ps_shape_size(layer->out);
+        const int first = ps_share_start(b->samples, SHARDS, part);
         for (int i = 0; i < pass.count; i++) {
+            const ps_layer_pass one = pass_of(b, part, first + i, 1);
             ps_random random =
                 ps_random_stream(b->seed, ((uint64_t)i * SHARDS + part) * PS_MAX_LAYERS + b->index);
-            if (!b->backward)
-                ps_layer_forward(layer, pass.in + i * in, pass.out + i * out, &random);
-            else if (pass.d_in)
-                ps_layer_backward(layer, pass.in + i * in, pass.out + i * out, pass.d_out + i * out,
-                                  pass.d_in + i * in, &random);
+            if (b->backward)
+                ps_layer_backward(&one, &random);
+            else
+                ps_layer_forward(layer, one.parameters, one.in, one.other, one.out, &random);
         }
     }
+    if (!pass.d_in || !b->d_total)
+        return;
+    float *restrict total = b->d_total + (pass.d_in - b->d_in);
+    const size_t count = floats_in(b, b->to_other ? layer->other : layer->from, pass.count);
+    for (size_t i = 0; i < count; i++)
+        total[i] += pass.d_in[i];
 }
 
 static void run_layer(ps_backprop *b, int index)
@@ -251,17 +329,34 @@ const float *ps_backprop_forward(ps_backprop *b, uint64_t seed)
     return b->maps[b->net->architecture.layer_count];
 }
 
+/* From the layer's output to one of its inputs. */
+static void run_backward(ps_backprop *b, int index, bool to_other)
+{
+    const ps_layer *layer = &b->net->architecture.layers[index];
+    const int map = to_other ? layer->other : layer->from;
+    const bool adds =
+        b->net->architecture.last_reader[map] != index || (to_other && layer->other == layer->from);
+    float *d_map = b->needs_gradient[map] ? b->buffers[b->buffer_of[map]] : NULL;
+    b->to_other = to_other;
+    b->d_total = adds ? d_map : NULL;
+    b->d_in = b->d_total ? b->spare : d_map;
+    run_layer(b, index);
+}
+
 float *ps_backprop_backward(ps_backprop *b, const float *d_outputs)
 {
     const int count = b->net->architecture.parameter_count;
     for (shard *s = b->shards; s < b->shards + SHARDS; s++)
         memset(s->d_parameters, 0, sizeof(float) * count);
     b->backward = true;
-    b->d_out = d_outputs;
-    for (int index = b->net->architecture.layer_count - 1; index >= 0; index--) {
-        b->d_in = b->d_maps[index % 2];
-        run_layer(b, index);
-        b->d_out = b->d_in;
+    const int last = b->net->architecture.layer_count - 1;
+    for (int index = last; index >= 0; index--) {
+        if (!b->needs_gradient[index + 1])
+            continue;
+        b->d_out = index == last ? d_outputs : b->buffers[b->buffer_of[index + 1]];
+        run_backward(b, index, false);
+        if (ps_layer_joins(&b->net->architecture.layers[index]))
+            run_backward(b, index, true);
     }
     float *restrict total = b->shards->d_parameters;
     for (const shard *s = b->shards + 1; s < b->shards + SHARDS; s++)

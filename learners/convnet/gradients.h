@@ -7,10 +7,11 @@
 typedef struct {
     const ps_layer *layer;
     int count;
-    const float *in;
+    const float *in, *other;
     float *out;
     const float *d_out;
     float *d_in;             /* NULL if nothing needs it */
+    bool to_other;           /* `d_in` is the gradient in `other` */
     const float *parameters; /* of the whole network */
     float *d_parameters;     /* added to */
     float *scratch;
@@ -21,6 +22,5 @@ size_t ps_conv_scratch(const ps_layer *layer);
 void ps_conv_forward(const ps_layer_pass *pass);
 void ps_conv_backward(const ps_layer_pass *pass);
 
-/* One sample, through a layer with no parameters. `random` starts as it did going forward. */
-void ps_layer_backward(const ps_layer *layer, const float *restrict in, const float *restrict out,
-                       const float *restrict d_out, float *restrict d_in, ps_random *random);
+/* One sample, through a layer of layers.h. `random` starts as it did going forward. */
+void ps_layer_backward(const ps_layer_pass *pass, ps_random *random);

@@ -4,7 +4,8 @@
  *     sigmoid   dx = dy y (1 - y)
  *     unit      dx = (dy - y (y . dy)) / |x|
  *
- * Maxout, lwta, and max and stochastic pooling pass dy to the input that was chosen. */
+ * Blur is a symmetric matrix, so it is its own backward pass. Maxout, lwta, and max and
+ * stochastic pooling pass dy to the input that was chosen. */
 #include "learners/convnet/gradients.h"
 
 #include <string.h>
@@ -34,10 +35,51 @@ static void unpool(const ps_layer *layer, const float *restrict in, const float 
     }
 }
 
-void ps_layer_backward(const ps_layer *layer, const float *restrict in, const float *restrict out,
-                       const float *restrict d_out, float *restrict d_in, ps_random *random)
+static void split(const ps_layer_pass *pass)
 {
+    const ps_layer *layer = pass->layer;
+    const int count = ps_shape_size(layer->out);
+    const float *d_out = pass->d_out;
+    float *restrict d_in = pass->d_in;
+    if (layer->kind == PS_LAYER_CONCAT) {
+        const int first = pass->to_other ? layer->in.channels : 0,
+                  own = pass->to_other ? layer->out.channels - first : layer->in.channels;
+        for (int i = 0; i < count; i += layer->out.channels, d_in += own)
+            memcpy(d_in, d_out + i + first, sizeof(float) * own);
+    } else if (layer->kind == PS_LAYER_MULTIPLY) {
+        const float *factor = pass->to_other ? pass->in : pass->other;
+        for (int i = 0; i < count; i++)
+            d_in[i] = factor[i] * d_out[i];
+    } else {
+        const float sign = layer->kind == PS_LAYER_SUBTRACT && pass->to_other ? -1 : 1;
+        for (int i = 0; i < count; i++)
+            d_in[i] = sign * d_out[i];
+    }
+}
+
+static void sum_copies(const ps_layer *layer, const float *restrict d_out, float *restrict d_in)
+{
+    const int channels = layer->in.channels;
+    memset(d_in, 0, sizeof(float) * ps_shape_size(layer->in));
+    for (int pixel = 0; pixel < layer->out.side * layer->out.side; pixel++, d_out += channels) {
+        const int from = ps_upsampled_from(layer, pixel);
+        for (int c = 0; from >= 0 && c < channels; c++)
+            d_in[from * channels + c] += d_out[c];
+    }
+}
+
+void ps_layer_backward(const ps_layer_pass *pass, ps_random *random)
+{
+    const ps_layer *layer = pass->layer;
+    const float *in = pass->in, *out = pass->out, *d_out = pass->d_out;
+    float *restrict d_in = pass->d_in;
     const int count = ps_shape_size(layer->in), group = layer->group;
+    /* Of these layers, only a learned scale has weights: one for each channel. */
+    for (int i = 0; layer->weight_count && i < count; i += layer->weight_count)
+        for (int c = 0; c < layer->weight_count; c++)
+            pass->d_parameters[layer->weights + c] += d_out[i + c] * in[i + c];
+    if (!d_in)
+        return;
     switch (layer->kind) {
     case PS_LAYER_RELU:
         for (int i = 0; i < count; i++) {
@@ -66,7 +108,24 @@ void ps_layer_backward(const ps_layer *layer, const float *restrict in, const fl
         }
         break;
     case PS_LAYER_DROPOUT:
-        ps_layer_forward(layer, d_out, d_in, random);
+    case PS_LAYER_SCALE:
+    case PS_LAYER_BLUR:
+    case PS_LAYER_RESHAPE:
+        ps_layer_forward(layer, pass->parameters, d_out, NULL, d_in, random);
+        break;
+    case PS_LAYER_ADD:
+    case PS_LAYER_SUBTRACT:
+    case PS_LAYER_MULTIPLY:
+    case PS_LAYER_CONCAT:
+        split(pass);
+        break;
+    case PS_LAYER_SLICE:
+        memset(d_in, 0, sizeof(float) * count);
+        for (int i = 0; i < count; i += layer->in.channels, d_out += layer->out.channels)
+            memcpy(d_in + i + layer->first, d_out, sizeof(float) * layer->out.channels);
+        break;
+    case PS_LAYER_UPSAMPLE:
+        sum_copies(layer, d_out, d_in);
         break;
     case PS_LAYER_UNIT: {
         const float along = ps_dot(out, d_out, (size_t)count);

@@ -5,11 +5,6 @@
 #include "learners/kind.h"
 #include "learners/pairs/lookalikes.h"
 
-/* The weight of one batch in the running statistics of batch norm, at the full rate. It falls
- * with the rate: weights that barely move have statistics that barely move. */
-#define STATISTICS_PACE 0.1f
-#define MIN_STATISTICS_PACE 0.005f
-
 typedef struct {
     ps_trainer base;
     ps_augmenter augmenter;
@@ -23,9 +18,7 @@ typedef struct {
 
 static int create(ps_model **model, const ps_start_config *config, ps_error *error)
 {
-    ps_convnet *weights;
-    PS_TRY(ps_convnet_create(&weights, &config->network, config->seed, error));
-    return ps_model_create(model, &ps_convnet_kind, weights, error);
+    return ps_convnet_create_model(model, &ps_convnet_kind, &config->network, config->seed, error);
 }
 
 static int init(void *self, ps_error *error)
@@ -67,7 +60,6 @@ static int step(void *self, float rate_share, uint64_t seed, double *loss, ps_er
 {
     convnet_trainer *t = self;
     const ps_batch *batch = &t->base.batch;
-    ps_convnet *net = t->base.model->weights;
     ps_random random = {seed};
     ps_augment_batch(&t->augmenter, batch, ps_random_bits(&random), t->base.pool,
                      ps_backprop_input(t->backprop));
@@ -81,17 +73,9 @@ static int step(void *self, float rate_share, uint64_t seed, double *loss, ps_er
     float *gradient = ps_backprop_backward(t->backprop, t->d_outputs);
     if (t->rehearsal)
         *loss += ps_rehearse(t->rehearsal, ps_random_bits(&random), gradient);
-    const float *seen = ps_backprop_statistics(t->backprop);
-    const int statistics = net->architecture.statistic_count;
-    if (!isfinite(*loss) || !isfinite(ps_dot(seen, seen, (size_t)statistics)) ||
-        !ps_optimizer_step(t->base.optimizers[0], net->parameters, gradient, rate_share))
-        return ps_diverged(error);
-
-    const float pace = fmaxf(fmaxf(STATISTICS_PACE * rate_share, MIN_STATISTICS_PACE),
-                             1 / (float)++t->base.model->updates);
-    for (int i = 0; i < statistics; i++)
-        net->statistics[i] += pace * (seen[i] - net->statistics[i]);
-    return PS_OK;
+    return isfinite(*loss) ? ps_convnet_descend(t->base.model, t->backprop, t->base.optimizers[0],
+                                                gradient, rate_share, error)
+                           : ps_diverged(error);
 }
 
 static int adapt(void *self, const ps_model *origin, ps_error *error)

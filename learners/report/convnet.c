@@ -49,7 +49,8 @@ static int put_filters(ps_bytes *page, const void *weights, ps_error *error)
     const ps_convnet *net = weights;
     const ps_architecture *architecture = &net->architecture;
     for (int i = 0; i < architecture->layer_count; i++)
-        if (ps_layer_is_linear(&architecture->layers[i]) && architecture->layers[i].size > 1)
+        if (ps_layer_is_linear(&architecture->layers[i]) && architecture->layers[i].size > 1 &&
+            architecture->layers[i].owner == i)
             PS_TRY(put_layer(page, net, i, error));
     return PS_OK;
 }

@@ -88,6 +88,21 @@ TEST(wrong_layers_are_explained)
         {"dense 0", "from 1 to"},
         {"maxpool 32", "parameters"},
         {"conv 4096 size=1", "limit"},
+        {"dense 8, add x", "layer 2: no earlier layer is named 'x'"},
+        {"dense 8, add", "expected the name"},
+        {"dense 8, add input", "cannot join maps of 1x1x8 and 32x32x1"},
+        {"a b: dense 8", "a name is"},
+        {"dense 8, dense 8 from=input", "layer 1: no later layer reads"},
+        {"a: dense 8, dense 8 share=a", "cannot share the weights of layer 1"},
+        {"a: relu, dense 8 share=a", "no weights to share"},
+        {"dense 8, reshape 3", "do not fill"},
+        {"dense 8, slice 4 first=5", "only 8 channels"},
+        {"upsample 64, dense 8", "limit"},
+        {"dense 8, repeat 2, relu", "no end"},
+        {"dense 8, end", "no repeat"},
+        {"repeat 2, repeat 2, dense 8, end, end", "cannot hold another"},
+        {"dense 8, repeat 128, relu, end", "more than 128 layers"},
+        {"descriptor: dense 8, dense 1024", "goes on after"},
     };
     for (int i = 0; i < PS_COUNT(cases); i++) {
         ps_model *model;

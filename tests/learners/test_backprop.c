@@ -29,6 +29,24 @@ static const char *const middles[] = {
     "conv 2 size=4 stride=3 pad=2",
     "conv 3 size=1",
     "batchnorm, relu, dense 6, batchnorm, unit",
+    "scale -2",
+    "scale 0.5 learned",
+    "upsample 2",
+    "upsample 3 perforated",
+    "blur",
+    "reshape 4, conv 3 size=2",
+    "inhibit",
+    "a: tanh, b: slice 2, slice 2 first=1 from=a, multiply b",
+    "a: tanh, conv 4 size=1, add a",
+    "a: tanh, conv 4 size=1, subtract a",
+    "a: tanh, conv 4 size=1, multiply a",
+    "a: tanh, multiply a",
+    "a: tanh, conv 3 size=1, concat a",
+    "a: relu, b: conv 2 size=3 pad=1 from=input, concat b from=a",
+    "a: conv 4 size=3 pad=1, tanh, conv 4 size=3 stride=2 share=a",
+    /* Neither the batch norm nor the ReLU may be folded into a map that another layer reads. */
+    "a: conv 4 size=1, b: batchnorm, relu, add a, multiply b",
+    "h: tanh, repeat 3, conv 4 size=1, batchnorm affine, tanh, scale 0.5 learned, h: add h, end",
 };
 
 typedef struct {
@@ -149,6 +167,16 @@ TEST(so_has_every_preset_network)
     }
 }
 
+TEST(so_has_the_input)
+{
+    trial t = begin_around("tanh, b: conv 1 size=1, blur from=input, multiply b, add input", 1);
+    ps_backprop_track_input(t.backprop);
+    gradient_of(&t);
+    check_gradient("input", weighted_outputs, &t, ps_backprop_input(t.backprop),
+                   ps_backprop_input_gradient(t.backprop), t.samples * 64, 5);
+    end(&t);
+}
+
 static double rehearsed(void *rehearsal)
 {
     float unused[1024] = {0};
@@ -231,6 +259,6 @@ TEST(random_layers_average_to_their_inference)
 
 TEST_MAIN(CASE(every_layer_has_the_gradient_of_finite_differences), CASE(so_has_frozen_batch_norm),
           CASE(so_has_the_default_network), CASE(so_has_every_preset_network),
-          CASE(so_has_rehearsal), CASE(threads_do_not_change_the_gradient),
+          CASE(so_has_the_input), CASE(so_has_rehearsal), CASE(threads_do_not_change_the_gradient),
           CASE(inference_computes_what_training_does),
           CASE(random_layers_average_to_their_inference))
