@@ -1,5 +1,7 @@
 #include "api/call.h"
 
+#include "core/luma.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -110,7 +112,6 @@ int ps_call_mask(ps_mask **mask, const ps_grey_image *image, ps_error *error)
 
 static int to_grey(const ps_colour_image *image, uint8_t *restrict grey, ps_error *error)
 {
-    enum { RED = 9798, GREEN = 19235, BLUE = 3735, SHIFT = 15 }; /* the weights sum to 1 << SHIFT */
     PS_NEED(image, error);
     PS_NEED(image->red, error);
     PS_NEED(grey, error);
@@ -119,9 +120,7 @@ static int to_grey(const ps_colour_image *image, uint8_t *restrict grey, ps_erro
     for (int y = 0; y < image->height; y++)
         for (int x = 0; x < image->width; x++) {
             const uint8_t *red = image->red + y * image->row_step + x * image->pixel_step;
-            *grey++ = (uint8_t)((RED * red[0] + GREEN * red[next] + BLUE * red[2 * next] +
-                                 (1 << (SHIFT - 1))) >>
-                                SHIFT);
+            *grey++ = (uint8_t)ps_luma(red[0], red[next], red[2 * next]);
         }
     return PS_OK;
 }

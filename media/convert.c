@@ -4,6 +4,8 @@
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
+#include "core/luma.h"
+
 #define SQUARE_ENOUGH 0.01
 
 void ps_converter_free(ps_converter *converter)
@@ -49,13 +51,6 @@ static void copy_luma(const AVFrame *frame, bool full_range, uint8_t *pixels, pt
     }
 }
 
-/* BT.601's weights, which add up to one, so that a grey stays exactly what it is. swscale goes
- * through limited range, and does not. */
-static uint16_t luma_of(unsigned red, unsigned green, unsigned blue)
-{
-    return (uint16_t)((19595 * red + 38470 * green + 7471 * blue + 32768) >> 16);
-}
-
 static bool has_byte_rgb(const AVPixFmtDescriptor *format)
 {
     return format->flags & AV_PIX_FMT_FLAG_PAL ||
@@ -63,6 +58,7 @@ static bool has_byte_rgb(const AVPixFmtDescriptor *format)
             format->comp[0].depth == 8);
 }
 
+/* swscale goes through limited range, which would change a grey. */
 static void weigh_rgb(const AVFrame *frame, const AVPixFmtDescriptor *format, uint8_t *pixels,
                       ptrdiff_t stride)
 {
@@ -70,14 +66,14 @@ static void weigh_rgb(const AVFrame *frame, const AVPixFmtDescriptor *format, ui
     uint8_t greys[256];
     for (int i = 0; indexed && i < 256; i++)
         greys[i] =
-            luma_of(frame->data[1][4 * i + 2], frame->data[1][4 * i + 1], frame->data[1][4 * i]);
+            ps_luma(frame->data[1][4 * i + 2], frame->data[1][4 * i + 1], frame->data[1][4 * i]);
     const int width = frame->width, step = format->comp[0].step;
     const int red = format->comp[0].offset, green = format->comp[1].offset,
               blue = format->comp[2].offset;
     for (int y = 0; y < frame->height; y++, pixels += stride) {
         const uint8_t *from = frame->data[0] + (ptrdiff_t)y * frame->linesize[0];
         for (int x = 0; x < width; x++, from += step)
-            pixels[x] = indexed ? greys[*from] : luma_of(from[red], from[green], from[blue]);
+            pixels[x] = indexed ? greys[*from] : ps_luma(from[red], from[green], from[blue]);
     }
 }
 
@@ -116,7 +112,7 @@ static int spread_levels(ps_converter *converter, const AVFrame *frame,
     for (int y = 0; y < frame->height; y++) {
         read_samples(converter, frame, format, y, rgb);
         for (int x = 0; x < frame->width; x++)
-            converter->histogram[luma_of(rgb[0][x], rgb[1][x], rgb[2][x])]++;
+            converter->histogram[ps_luma(rgb[0][x], rgb[1][x], rgb[2][x])]++;
     }
     if (!ps_levels_update(&converter->levels, converter->histogram, range))
         return 0;
@@ -128,7 +124,7 @@ static int spread_levels(ps_converter *converter, const AVFrame *frame,
                 *to++ =
                     ps_level_of(&converter->levels, converter->channels == 3
                                                         ? rgb[c][x]
-                                                        : luma_of(rgb[0][x], rgb[1][x], rgb[2][x]));
+                                                        : ps_luma(rgb[0][x], rgb[1][x], rgb[2][x]));
     }
     return 1;
 }

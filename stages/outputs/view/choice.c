@@ -1,5 +1,7 @@
 #include "stages/outputs/view/choice.h"
 
+#include "core/luma.h"
+
 void ps_choice_free(ps_choice *c)
 {
     ps_follower_destroy(c->follower);
@@ -18,7 +20,7 @@ static int follow_into(ps_choice *c, ps_view_state *state, ps_kept_frame *kept, 
         return PS_NO_MEMORY(error);
     const uint8_t *rgb = frame->colour.pixels;
     for (size_t i = 0; i < area; i++, rgb += 3)
-        grey[i] = (uint8_t)((77 * rgb[0] + 150 * rgb[1] + 29 * rgb[2] + 128) >> 8);
+        grey[i] = (uint8_t)ps_luma(rgb[0], rgb[1], rgb[2]);
     const ps_follower_frame view = {frame->number,
                                     {grey, info->width, info->height, info->width},
                                     info->still || info->mark.clip != c->clip ||
