@@ -8,6 +8,7 @@ import re
 import signal
 import socket
 import subprocess
+import time
 
 import cv2
 import numpy as np
@@ -45,6 +46,15 @@ def ask(port, path, method="GET", **headers):
 
 def state(port):
     return json.loads(ask(port, "/state")[1])
+
+
+def feed(process, data):
+    process.stdin.buffer.write(data)
+    process.stdin.flush()
+
+
+def stage(process, name):
+    return int(run("pgrep", "-s", process.pid, "-x", f"ps-{name}"))
 
 
 def keep(browser, name):
@@ -168,17 +178,13 @@ def each_of_six_states_is_told_apart():
     frames = sliding(60)
     looks = {}
 
-    def feed(process, data):
-        process.stdin.buffer.write(data)
-        process.stdin.flush()
-
     def expect(status, meanwhile=lambda: None):
         until(lambda: meanwhile() or browser.text("status") == status)
         looks[status] = browser.evaluate("getComputedStyle(document.getElementById('status')).backgroundColor")
         keep(browser, status)
 
     def kill_match_stage(process):
-        os.kill(int(run("pgrep", "-s", process.pid, "-x", "ps-match")), signal.SIGKILL)
+        os.kill(stage(process, "match"), signal.SIGKILL)
 
     endings = [("finished", 0, lambda process: process.stdin.close()), ("stopped", 0, subprocess.Popen.terminate),
                ("failed", 1, kill_match_stage), ("unreachable", -9, lambda process: os.killpg(process.pid, signal.SIGKILL))]
@@ -195,8 +201,12 @@ def each_of_six_states_is_told_apart():
                     assert browser.text("rate") == "0.0" and "No frame has come" in browser.text("reason")
                     expect("running", lambda: feed(process, frames[5]))
                     assert "the source has 10" in browser.text("source-rate")
+                # The page's timers stand still, as in a hidden tab, until the program has gone.
+                browser.evaluate("void (asleep = [], awake = setTimeout, setTimeout = (...call) => asleep.push(call))")
+                until(lambda: browser.evaluate("asleep.some((call) => call[3]?.name === 'updateState')"))
                 end(process)
                 process.wait(PATIENCE)
+                browser.evaluate("void (setTimeout = awake, asleep.forEach((call) => setTimeout(...call)))")
                 until(lambda: "The program" in browser.text("reason"))
                 expect(ending)
                 assert ("stage match failed" in browser.text("reason")) == (ending == "failed")
@@ -207,11 +217,40 @@ def a_loop_comes_with_both_its_frames():
     pictures = [scenes.texture(seed, 300) for seed in range(4)]
     for number, picture in enumerate([*pictures, np.roll(pictures[0], 9, 0)]):
         cv2.imwrite(f"{number}.png", picture)
-    with viewing(*(f"{number}.png" for number in range(5)), "--loops", "--set=loops.gap=2") as (port, _):
-        until(lambda: state(port)["ended"])
+    with viewing(*(f"{number}.png" for number in range(5)), "--loops", "--set=loops.gap=2") as (port, _), \
+            browser_at(f"http://127.0.0.1:{port}/") as browser:
+        assert json.loads(ask(port, "/end")[1])["state"] == "finished"
         loop = json.loads(ask(port, "/loop")[1])
         assert loop["latest"]["record"]["frame"] == 4 and loop["latest"]["record"]["loop"]["frame"] == 0
         assert loop["reference"]["record"]["frame"] == 0 and loop["reference"]["picture"].startswith("data:image/jpeg")
+
+        until(lambda: not browser.evaluate("document.getElementById('loop').hidden"))
+        browser.click("loop")
+        until(lambda: "Frame 4 is back at the place of frame 0" in browser.text("caption"))
+        shown = panes(browser)
+        assert [pane["record"]["source"] for pane in shown] == ["0.png", "4.png"]
+        for pane in shown:
+            picture, points = cv2.imread(pane["record"]["source"]), np.mgrid[10:300:20, 30:300:20].reshape(2, -1).T
+            drawn = browser.evaluate(f"""{[place(pane, point).tolist() for point in points]}.map(([x, y]) => {{
+                const {{left, top}} = canvas.getBoundingClientRect();
+                return canvas.getContext('2d').getImageData(x - left, y - top, 1, 1).data[1]; }})""")
+            assert np.corrcoef(drawn, picture[points[:, 1], points[:, 0], 1])[0, 1] > 0.7
+        browser.mouse(place(shown[1], shown[1]["record"]["keypoints"][shown[1]["record"]["loop"]["matches"][0][1]]))
+        until(lambda: (browser.text("before-name"), browser.text("after-name")) == ("Frame 0", "Frame 4"))
+        keep(browser, "loop")
+
+
+def the_terminal_gives_a_latency_of_over_a_second():
+    with viewing("-", "--live", "--set=view.hold=no") as (port, process):
+        feed(process, Y4M + b"".join(sliding(5)))
+        until(lambda: state(port)["frames"])
+        match = stage(process, "match")
+        os.kill(match, signal.SIGSTOP)
+        feed(process, b"".join(sliding(5)))  # more than the pipe holds, so some have been read
+        process.stdin.close()
+        time.sleep(1.5)
+        os.kill(match, signal.SIGCONT)
+        assert int(re.search(r"99% within (\d+)", process.stderr.read())[1]) > 1100
 
 
 def strangers_are_refused_and_a_stalled_reader_holds_nothing_up():
@@ -233,4 +272,5 @@ def strangers_are_refused_and_a_stalled_reader_holds_nothing_up():
 
 
 main(the_page_shows_the_run_and_pauses_learning, a_match_is_inspected_and_a_point_and_a_box_are_followed,
-     each_of_six_states_is_told_apart, a_loop_comes_with_both_its_frames, strangers_are_refused_and_a_stalled_reader_holds_nothing_up)
+     each_of_six_states_is_told_apart, a_loop_comes_with_both_its_frames, the_terminal_gives_a_latency_of_over_a_second,
+     strangers_are_refused_and_a_stalled_reader_holds_nothing_up)

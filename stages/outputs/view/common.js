@@ -5,13 +5,13 @@ export const show = (id, text) => { element(id).textContent = text; };
 export const count = (number) => number.toLocaleString("en");
 export const counted = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 
-export async function ask(path, method = "GET") {
-  const reply = await fetch(path, { method, signal: AbortSignal.timeout(20000) });
+export async function ask(path, method = "GET", signal = AbortSignal.timeout(20000)) {
+  const reply = await fetch(path, { method, signal });
   if (!reply.ok) throw new Error(reply.statusText);
   return reply;
 }
 
-export const askJson = async (path, method) => (await ask(path, method)).json();
+export const askJson = async (...request) => (await ask(...request)).json();
 
 // Asks again only after the last answer is drawn, so that a slow browser just sees fewer frames.
 // `pause` gives the milliseconds to wait from those that the work took.

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <microhttpd.h>
 #include <netinet/in.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -12,11 +13,64 @@
 
 enum { MAX_CONNECTIONS = 32, IDLE_SECONDS = 20, NICENESS = 10 };
 
+/* A browser opens only six connections to a server, for all its windows. */
+enum { MAX_WAITING = 4 };
+
 struct ps_http {
     struct MHD_Daemon *daemon;
     ps_http_handler *handle;
     void *context;
+    pthread_mutex_t lock;                        /* of the rest */
+    struct MHD_Connection *waiting[MAX_WAITING]; /* a ring */
+    unsigned waits;                              /* so far */
+    int unanswered;                              /* requests that wait, or have waited */
+    bool released;
 };
+
+static void resume(struct MHD_Connection **connection)
+{
+    if (*connection)
+        MHD_resume_connection(*connection);
+    *connection = NULL;
+}
+
+/* Returns whether the request now waits. One whose client has left cannot be told from the others,
+ * so the oldest makes room. */
+static bool suspend(ps_http *server, struct MHD_Connection *connection)
+{
+    pthread_mutex_lock(&server->lock);
+    const bool waits = !server->released;
+    if (waits) {
+        struct MHD_Connection **place = &server->waiting[server->waits++ % MAX_WAITING];
+        resume(place);
+        MHD_suspend_connection(*place = connection);
+        server->unanswered++;
+    }
+    pthread_mutex_unlock(&server->lock);
+    return waits;
+}
+
+bool ps_http_release(ps_http *server)
+{
+    pthread_mutex_lock(&server->lock);
+    server->released = true;
+    for (int i = 0; i < MAX_WAITING; i++)
+        resume(&server->waiting[i]);
+    const bool sent = !server->unanswered;
+    pthread_mutex_unlock(&server->lock);
+    return sent;
+}
+
+/* A request's mark is the server once it has been seen, and that count once it has waited. */
+static void on_completion(void *context, struct MHD_Connection *connection, void **mark,
+                          enum MHD_RequestTerminationCode why)
+{
+    (void)connection, (void)why;
+    ps_http *server = context;
+    pthread_mutex_lock(&server->lock);
+    server->unanswered -= *mark == &server->unanswered;
+    pthread_mutex_unlock(&server->lock);
+}
 
 static const char *header(struct MHD_Connection *connection, const char *name)
 {
@@ -73,13 +127,13 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, unsigned st
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
                                   const char *path, const char *method, const char *version,
-                                  const char *upload, size_t *upload_size, void **seen)
+                                  const char *upload, size_t *upload_size, void **mark)
 {
     (void)version, (void)upload;
     ps_http *server = context;
     /* An answer before the whole request is in would close the connection. */
-    if (!*seen || *upload_size) {
-        *seen = server;
+    if (!*mark || *upload_size) {
+        *mark = server;
         *upload_size = 0;
         return MHD_YES;
     }
@@ -92,6 +146,11 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                           : MHD_HTTP_OK;
     if (status == MHD_HTTP_OK) {
         server->handle(server->context, posted, path, &reply);
+        if (reply.waits && *mark == server && suspend(server, connection)) {
+            *mark = &server->unanswered;
+            ps_bytes_free(&reply.body);
+            return MHD_YES;
+        }
         status = reply.body.failed ? MHD_HTTP_INTERNAL_SERVER_ERROR
                  : reply.type      ? status
                                    : MHD_HTTP_NOT_FOUND;
@@ -111,16 +170,16 @@ int ps_http_start(ps_http **out, int *port, ps_http_handler *handle, void *conte
     const int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     ps_http *server = ps_alloc(1, sizeof *server);
     if (server)
-        *server = (ps_http){NULL, handle, context};
+        *server = (ps_http){NULL, handle, context, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (!server || listener < 0 ||
         setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
         bind(listener, (void *)&address, sizeof address) || listen(listener, MAX_CONNECTIONS) ||
         getsockname(listener, (void *)&address, &(socklen_t){sizeof address}) ||
-        !(server->daemon =
-              MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, on_request, server,
-                               MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
-                               (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-                               (unsigned)IDLE_SECONDS, MHD_OPTION_END))) {
+        !(server->daemon = MHD_start_daemon(
+              MHD_USE_AUTO_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request,
+              server, MHD_OPTION_NOTIFY_COMPLETED, on_completion, server, MHD_OPTION_LISTEN_SOCKET,
+              listener, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
+              MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END))) {
         ps_error_set(error, "cannot serve the page on port %d: %s", *port, strerror(errno));
         if (listener >= 0)
             close(listener);
@@ -134,7 +193,9 @@ int ps_http_start(ps_http **out, int *port, ps_http_handler *handle, void *conte
 
 void ps_http_stop(ps_http *server)
 {
-    if (server)
-        MHD_stop_daemon(server->daemon);
+    if (!server)
+        return;
+    (void)ps_http_release(server);
+    MHD_stop_daemon(server->daemon);
     free(server);
 }

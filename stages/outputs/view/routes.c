@@ -134,12 +134,10 @@ static json_t *describe_state(ps_view_state *state)
     const bool has_model = state->models->size;
     const json_int_t frames = state->history.recent.end;
     pthread_mutex_unlock(&state->lock);
-    const double now = ps_unix_seconds(), idle = now - f.last_at;
+    const double idle = ps_unix_seconds() - f.last_at;
     const bool ended = f.outcome != PS_RUN_GOES_ON,
                stalled = !ended && idle > fmax(STALL_SECONDS, STALL_INTERVALS * f.interval);
     const double rate = f.interval > 0 && !stalled ? 1 / f.interval : 0;
-    state->asked_at = now;
-    state->told = ended;
     return json_pack(
         "{ss so so sb sb so sI so so so so so sI sI sI sI so so}", "state",
         stalled ? "stalled" : outcomes[f.outcome], "reason", text_or_null(f.failure.message),
@@ -219,7 +217,8 @@ void ps_view_answer(void *context, bool posted, const char *path, ps_http_reply 
             reply->type = json;
             put_json(body, json_object());
         }
-    } else if (!strcmp(path, "/state")) {
+    } else if (!strcmp(path, "/state") || !strcmp(path, "/end")) {
+        reply->waits = !strcmp(path, "/end");
         reply->type = json;
         put_json(body, describe_state(state));
     } else if (!strcmp(path, "/pairs") || !strcmp(path, "/filters")) {

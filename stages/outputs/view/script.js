@@ -38,8 +38,8 @@ function showStages(state) {
   skipped ? "The frames that learning drops are still matched." : ""].join(" "));
 }
 
-async function updateState() {
-  const state = last = await askJson("state");
+function showState(state) {
+  last = state;
   showStatus(state.state, reasonFor(state));
   show("rate", state.rate.toFixed(1));
   show("source-rate", state.source_rate ? `; the source has ${+state.source_rate.toFixed(1)}` : "");
@@ -55,6 +55,16 @@ async function updateState() {
   tellPicture(state);
 }
 
+async function updateState() {
+  const before = last, state = await askJson("state");
+  if (last === before) showState(state); // or else the end has overtaken this answer
+}
+
+// The program answers this as it ends, so a page that is busy, or asleep in a hidden tab, learns how.
+async function awaitEnd() {
+  if (!last?.ended) showState(await askJson("end", "GET", null));
+}
+
 // A run that has said how it ended is expected to go away.
 function lostContact() {
   if (last?.ended) showStatus(last.state, `${reasonFor(last) ?? ""} The program has ended, so this page no longer changes.`);
@@ -66,6 +76,7 @@ const updatePart = (id) => async () => {
   if (!document.hidden) element(id).innerHTML = await (await ask(id)).text();
 };
 
+repeat(() => 1000, awaitEnd);
 repeat(() => 400, updateState, lostContact);
 repeat(() => 1000, updatePart("pairs"));
 repeat(() => 4000, updatePart("filters"));

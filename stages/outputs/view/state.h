@@ -46,8 +46,6 @@ typedef struct {
     ps_target wanted;          /* and the target that it has chosen, whose frame is -1 for none */
     int64_t requests;          /* such choices so far */
     atomic_llong answered;     /* those that the sink has acted on */
-    _Atomic double asked_at;   /* when the page last asked for the state, in Unix seconds */
-    atomic_bool told;          /* it has been given the outcome */
 } ps_view_state;
 
 /* Answers the page's requests; the context is the state. */

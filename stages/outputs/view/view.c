@@ -9,9 +9,10 @@
 
 enum { RECENT_FRAMES = 30 };
 
-#define WATCHED_SECONDS 10.0 /* a page that has asked within these is taken to be open */
-#define TELLING_SECONDS 2.0  /* less than the supervisor waits for a stage to quit */
-#define ANSWER_SECONDS 0.5   /* for an answer to leave a thread of low priority */
+/* How long an open page may take to be sent the outcome. The second is less than the supervisor
+ * waits for a stage that it has told to quit. */
+#define TELLING_SECONDS 10.0
+#define QUITTING_SECONDS 2.0
 
 typedef struct {
     ps_stage *stage;
@@ -201,17 +202,20 @@ static int finish(void *self, const ps_totals *totals, ps_error *error)
 }
 
 /* Only the first outcome counts. `failure` is NULL if the outputs are complete. */
-static void conclude(viewer *v, const ps_error *failure)
+static void conclude(viewer *v, const ps_error *failure, double patience)
 {
     ps_shown_figures *f = &v->state.figures;
+    if (f->outcome != PS_RUN_GOES_ON)
+        return;
+    /* The supervisor's signal may reach this stage last. */
+    const bool stopped = v->stage->draining || v->stage->run->shared->draining;
     pthread_mutex_lock(&v->state.lock);
-    if (f->outcome == PS_RUN_GOES_ON) {
-        f->outcome = failure              ? PS_RUN_FAILED
-                     : v->stage->draining ? PS_RUN_STOPPED
-                                          : PS_RUN_FINISHED;
-        f->failure = failure ? *failure : (ps_error){0};
-    }
+    f->outcome = failure ? PS_RUN_FAILED : stopped ? PS_RUN_STOPPED : PS_RUN_FINISHED;
+    f->failure = failure ? *failure : (ps_error){0};
     pthread_mutex_unlock(&v->state.lock);
+    for (const double end = ps_wall_seconds() + patience;
+         !ps_http_release(v->server) && ps_wall_seconds() < end; ps_stage_check_signals(v->stage))
+        ps_sleep(0.01);
 }
 
 static void linger(void *self)
@@ -220,7 +224,7 @@ static void linger(void *self)
     ps_stage *stage = v->stage;
     const int hold = stage->run->config.view.hold;
     ps_stage_check_signals(stage);
-    conclude(v, NULL);
+    conclude(v, NULL, TELLING_SECONDS);
     if (stage->draining || hold == PS_HOLD_NO || (hold == PS_HOLD_AUTO && !isatty(STDERR_FILENO)))
         return;
     ps_say("The page stays up until Ctrl-C.\n");
@@ -230,28 +234,22 @@ static void linger(void *self)
     }
 }
 
-/* A page that is open is given a moment to learn how the run has ended. */
-static void tell_outcome(viewer *v)
+static const ps_error *failure_of(const ps_stage *stage)
 {
-    const ps_shared *shared = v->stage->run->shared;
+    static const ps_error early = {.message = "it was told to quit before its end"};
+    const ps_shared *shared = stage->run->shared;
     const ps_error *own = &shared->stages[PS_STAGE_SINK].error;
-    conclude(v, v->stage->finished || shared->over ? NULL
-                : *shared->failure.message         ? &shared->failure
-                : *own->message                    ? own
-                                : &(ps_error){.message = "it was told to quit before its end"});
-    const double now = ps_unix_seconds();
-    if (now - v->state.asked_at > WATCHED_SECONDS)
-        return;
-    while (!v->state.told && ps_unix_seconds() - now < TELLING_SECONDS)
-        ps_sleep(0.02);
-    ps_sleep(ANSWER_SECONDS);
+    return stage->finished || shared->over ? NULL
+           : *shared->failure.message      ? &shared->failure
+           : *own->message                 ? own
+                                           : &early;
 }
 
 static void close_output(void *self)
 {
     viewer *v = self;
     if (v->server)
-        tell_outcome(v);
+        conclude(v, failure_of(v->stage), QUITTING_SECONDS);
     ps_http_stop(v->server);
     ps_choice_free(&v->choice);
     ps_history_free(&v->state.history);
