@@ -260,6 +260,12 @@ static const ps_key keys[] = {
     {KEY(eval.overlap), REAL(0, 1), "0.3",
      "`eval` of a clip matches frames so far apart that only this share of their tracks is left."},
     {KEY(eval.max_gap), INTEGER(1, 100000), "60", "Those frames are at most this many apart."},
+    {KEY(eval.window), INTEGER(1, 4096), "64",
+     "A bag of words describes windows of this many pixels a side, but at most half of the "
+     "picture's shorter side."},
+    {KEY(eval.stride), INTEGER(1, 4096), "4", "Those windows are this many pixels apart."},
+    {KEY(eval.cost), REAL(1e-6, 1e6), "1",
+     "The weight of the errors of the bag of words' SVM, against the size of its weights."},
 
     {KEY(loss.kind), CHOICE("triplet|drlim|drlim+|drlim++|drlim+++|exponential|log|rank|rank+"),
      "triplet", "The loss function that a convnet is trained with."},

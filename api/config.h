@@ -61,8 +61,8 @@ typedef struct {
         float distillation;
     } train;
     struct {
-        int distance, normalise, max_gap;
-        float overlap;
+        int distance, normalise, max_gap, window, stride;
+        float overlap, cost;
     } eval;
     ps_loss_config loss;
     ps_optimizer_config optimizer;

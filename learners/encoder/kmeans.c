@@ -3,10 +3,8 @@
  * max(0, c' v - t), v having a mean square of one. */
 #include "learners/encoder/method.h"
 
-#include <string.h>
-#include <vl/kmeans.h>
-
 #include "descriptors/normalise.h"
+#include "learners/centres.h"
 
 enum { ITERATIONS = 20 };
 
@@ -22,18 +20,8 @@ static int fit(const ps_encoder *encoder, float *visible, int count, uint64_t se
 {
     const int length = encoder->whitening.visible, centres = encoder->plan.tiers[0].outputs;
     ps_rows_equalise(visible, count, length);
-    VlKMeans *kmeans = vl_kmeans_new(VL_TYPE_FLOAT, VlDistanceL2);
-    if (!kmeans)
-        return PS_NO_MEMORY(error);
-    const vl_size threads = vl_get_max_threads();
-    vl_set_num_threads(1); /* OpenMP's threads spin, and the cores are shared */
-    vl_rand_seed(vl_get_rand(), (vl_uint32)seed);
-    vl_kmeans_set_max_num_iterations(kmeans, ITERATIONS);
-    vl_kmeans_cluster(kmeans, visible, (vl_size)length, (vl_size)count, (vl_size)centres);
-    vl_set_num_threads(threads);
-    float *weights = memcpy(ps_tier_weights(encoder, 0), vl_kmeans_get_centers(kmeans),
-                            sizeof(float) * centres * length);
-    vl_kmeans_delete(kmeans);
+    float *weights = ps_tier_weights(encoder, 0);
+    PS_TRY(ps_find_centres(visible, count, length, centres, ITERATIONS, seed, weights, error));
     for (int k = 0; k < centres; k++) {
         ps_scale_to_unit(weights + k * length, length, PS_NORMALISE_L2);
         ps_tier_biases(encoder, 0)[k] = -THRESHOLD;

@@ -110,6 +110,14 @@ int ps_table_gather(ps_descriptor_table *table, const ps_scene *scene, int side,
     return fill(table, scene, side, NULL, (ps_arithmetic){0}, pool, error);
 }
 
+ps_descriptor_type ps_prepared_type(ps_descriptor_type type, int distance)
+{
+    if (distance == PS_METRIC_HAMMING)
+        type.length = ps_round_up(type.length, 32);
+    type.metric = distance == PS_DISTANCE_OWN ? type.metric : (ps_metric)distance;
+    return type;
+}
+
 /* Rewrites each row as the bits of its signs. */
 static int keep_signs(ps_descriptor_table *table, ps_error *error)
 {
@@ -123,14 +131,14 @@ static int keep_signs(ps_descriptor_table *table, ps_error *error)
             codes[row * words + k / 32] |= (uint32_t)(*values++ > 0) << k % 32;
     free(table->data);
     table->data = (uint8_t *)codes;
-    table->type = (ps_descriptor_type){PS_METRIC_HAMMING, 32 * words};
+    table->type = ps_prepared_type(table->type, PS_METRIC_HAMMING);
     return PS_OK;
 }
 
 int ps_table_prepare(ps_descriptor_table *table, int distance, int normalise, ps_error *error)
 {
     const ps_metric own = table->type.metric;
-    const ps_metric metric = distance == PS_DISTANCE_OWN ? own : (ps_metric)distance;
+    const ps_metric metric = ps_prepared_type(table->type, distance).metric;
     if (own != PS_METRIC_L2 && own != PS_METRIC_L1 &&
         (metric != own || normalise != PS_NORMALISE_NONE))
         return PS_REFUSE(error,

@@ -37,6 +37,9 @@ int ps_table_describe(ps_descriptor_table *table, const ps_scene *scene, const p
 int ps_table_gather(ps_descriptor_table *table, const ps_scene *scene, int side,
                     ps_thread_pool *pool, ps_error *error);
 
+/* What descriptors of a type become under eval.distance. */
+ps_descriptor_type ps_prepared_type(ps_descriptor_type type, int distance);
+
 /* Applies eval.normalise and eval.distance. Refuses descriptors that are not finite. */
 int ps_table_prepare(ps_descriptor_table *table, int distance, int normalise, ps_error *error);
 

@@ -1,9 +1,10 @@
-/* Positive pairs from labelled scenes, all held in memory at a byte a pixel. */
+/* Positive pairs from labelled scenes or pictures, all held in memory at a byte a pixel. */
 #pragma once
 
 #include "core/random.h"
 #include "learners/evaluation/scene.h"
 #include "learners/pairs/pair.h"
+#include "learners/transfer/pictures.h"
 
 typedef struct ps_labelled ps_labelled;
 
@@ -14,6 +15,9 @@ void ps_labelled_destroy(ps_labelled *set);
 /* Adds the scene's matching pairs if a list has been read, and else the pairs of each of its
  * points. */
 int ps_labelled_add(ps_labelled *set, const ps_scene *scene, ps_error *error);
+
+/* Adds each picture as a patch, and pairs those of one class. Classes of different sets differ. */
+int ps_labelled_add_pictures(ps_labelled *set, const ps_pictures *pictures, ps_error *error);
 
 /* Changes with any patch or pair. */
 uint32_t ps_labelled_checksum(const ps_labelled *set);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "learners/evaluation/scene.h"
+#include "learners/transfer/pictures.h"
 #include "pipeline/cli/options.h"
 
 /* What a command appends to `output` goes to standard output if it succeeds. */
@@ -20,3 +21,10 @@ void ps_paths_read_scene(ps_paths *paths, const ps_scene *scene);
 bool ps_names_a_clip(const char *name);
 int ps_eval_clips(const ps_options *options, ps_model *const *models, const char *const *names,
                   int count, ps_bytes *output, ps_error *error);
+
+/* Opens labelled pictures, and refuses them if one is an output. Destroy them after that too. */
+int ps_open_pictures(ps_pictures **pictures, const char *name, ps_paths *paths, ps_error *error);
+
+/* The part of `eval` that takes labelled pictures. */
+int ps_eval_pictures(const ps_options *options, ps_model *const *models, const char *const *names,
+                     int count, ps_bytes *output, ps_error *error);

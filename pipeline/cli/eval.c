@@ -151,6 +151,10 @@ static int evaluate_all(session *s, ps_bytes *output, ps_error *error)
 {
     const ps_options *options = s->options;
     PS_TRY(open_models(s, error));
+    /* HPatches too is a folder of folders of pictures. */
+    if (options->train || options->methods.count ||
+        (!options->hpatches && ps_names_pictures(options->arguments.paths[0])))
+        return ps_eval_pictures(options, s->models, s->names, s->model_count, output, error);
     for (int i = 0; i < options->arguments.count; i++)
         if (ps_names_a_clip(options->arguments.paths[i]))
             return ps_eval_clips(options, s->models, s->names, s->model_count, output, error);

@@ -46,10 +46,10 @@ static const command commands[] = {
      PS_COMMAND_LOCATE, ps_locate_command},
     {"learn", "INPUT... --out DIR", "learn a descriptor from footage", PS_COMMAND_LEARN,
      ps_run_command},
-    {"train", "SCENE... --out M", "train a model on labelled patches", PS_COMMAND_TRAIN,
+    {"train", "SCENE... --out M", "train a model on labelled patches or pictures", PS_COMMAND_TRAIN,
      ps_train_command},
-    {"eval", "SCENE...|CLIP...", "score models on labelled patches, or on footage", PS_COMMAND_EVAL,
-     ps_eval_command},
+    {"eval", "SCENE...|CLIP...", "score models on labelled patches or pictures, or on footage",
+     PS_COMMAND_EVAL, ps_eval_command},
     {"model", "info|export M", "describe a model, or export it", PS_COMMAND_MODEL,
      ps_model_command},
     {"config", "", "print every setting, with its meaning", PS_COMMAND_CONFIG, config_command},
@@ -65,11 +65,14 @@ static void describe_program(ps_bytes *output)
                           "Usage: patchstream COMMAND [OPTION]...\n\n");
     for (const command *c = commands; c < commands + PS_COUNT(commands); c++)
         ps_bytes_printf(output, "  %-6s %-21s %s\n", c->name, c->arguments, c->purpose);
-    ps_bytes_puts(output, "\nAn INPUT is a video, still images, a folder or pattern of either, - "
-                          "for standard input,\n"
-                          "a camera such as /dev/video0, a URL, or lavfi:GRAPH.\n"
-                          "A SCENE is a folder in the layout of the Brown patch benchmark.\n"
-                          "`patchstream COMMAND --help` lists a command's options.\n");
+    ps_bytes_puts(
+        output, "\nAn INPUT is a video, still images, a folder or pattern of either, - "
+                "for standard input,\n"
+                "a camera such as /dev/video0, a URL, or lavfi:GRAPH.\n"
+                "A SCENE is a folder in the layout of the Brown patch benchmark.\n"
+                "In its place may be labelled pictures: a folder for each class, or an IDX file,\n"
+                "with @odd, @even or @N after the name to take a part of them.\n"
+                "`patchstream COMMAND --help` lists a command's options.\n");
 }
 
 static void describe_command(const command *c, ps_bytes *output)

@@ -96,6 +96,10 @@ static const option table[] = {
      "score descriptors from a file, a row a patch; may be repeated"},
     {"pairs", "FILE", TRAIN | EVAL, MEMBER(TEXT, pairs),
      "the list of pairs, in place of the scene's usual one"},
+    {"train", "PICTURES", EVAL, MEMBER(TEXT, train),
+     "the labelled pictures by which to classify the others"},
+    {"method", "HOW", EVAL, MEMBER(LIST, methods),
+     "neighbours=K (5), words=N, kmeans=K or largest; may be repeated"},
     {"distance", "KIND", EVAL, SETS("eval.distance"),
      "compare by l2, l1, hamming or js, not the model's own distance"},
     {"normalise", "NORM", EVAL, SETS("eval.normalise"),
@@ -288,4 +292,5 @@ void ps_options_free(ps_options *options)
     ps_path_list_free(&options->models);
     ps_path_list_free(&options->descriptors);
     ps_path_list_free(&options->follow);
+    ps_path_list_free(&options->methods);
 }

@@ -25,9 +25,9 @@ typedef struct {
     ps_paths
         *paths; /* with the files that the options name to be read, for the command to add to */
     const char *repeated; /* an option whose first value a second has replaced */
-    ps_path_list arguments, models, descriptors, follow;
+    ps_path_list arguments, models, descriptors, follow, methods;
     const char *reference, *learn, *out, *jsonl, *validate, *pairs, *report, *save_pairs, *hpatches,
-        *listen, *onnx, *mask, *index;
+        *listen, *onnx, *mask, *index, *train;
     const char *targets[PS_MAX_OUTPUTS]; /* in the order of ps_outputs */
     int64_t frames, steps, worker, top;
     double minutes;

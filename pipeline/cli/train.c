@@ -52,6 +52,19 @@ static int add_scene(ps_labelled *pairs, bool unpaired, const char *folder,
     return status;
 }
 
+static int add_pictures(ps_labelled *pairs, const char *name, const ps_options *options,
+                        ps_error *error)
+{
+    if (options->pairs)
+        return PS_REFUSE(error, "--pairs is for scenes, and not for labelled pictures");
+    ps_pictures *pictures = NULL;
+    int status = ps_open_pictures(&pictures, name, options->paths, error);
+    if (!status)
+        status = ps_labelled_add_pictures(pairs, pictures, error);
+    ps_pictures_destroy(pictures);
+    return status;
+}
+
 static void show_progress(const ps_config *config, const ps_offline_progress *p,
                           double seconds_a_step)
 {
@@ -125,14 +138,20 @@ static int load(const ps_options *options, ps_labelled **pairs, ps_scene **valid
     ps_model_destroy(model);
     if (unpaired && options->pairs)
         return PS_REFUSE(error, "--pairs is of no use to a model that learns from single patches");
+    if (options->validate && ps_names_pictures(options->validate))
+        return PS_REFUSE(error, "--validate takes a scene, and not labelled pictures");
     if (options->validate) {
         PS_TRY(ps_scene_open(validation, options->validate, error));
         PS_TRY(ps_scene_read_pairs(*validation, NULL, error));
         PS_TRY(protect_scene(*validation, options, error));
     }
     PS_TRY(ps_labelled_create(pairs, unpaired, error));
-    for (int i = 0; i < options->arguments.count; i++)
-        PS_TRY(add_scene(*pairs, unpaired, options->arguments.paths[i], options, error));
+    for (int i = 0; i < options->arguments.count; i++) {
+        const char *name = options->arguments.paths[i];
+        PS_TRY(ps_is_folder(name) && !ps_names_pictures(name)
+                   ? add_scene(*pairs, unpaired, name, options, error)
+                   : add_pictures(*pairs, name, options, error));
+    }
     return PS_OK;
 }
 
