@@ -90,6 +90,21 @@ TEST(six_splits_print_the_table)
     NEAR(figures[4], eval_figure(0, "fpr95"), 0.051);
 }
 
+TEST(the_table_of_variants_resumes)
+{
+    save_scene("scene", 128, 200, 1);
+    const char *run = text("WORK='a folder' '%s' scene scene --set train.batch=4",
+                           source_path("learners/evaluation/scripts/variants.sh"));
+    expect_status(0, text("STEPS=2 ONLY='fully*' %s >first.txt", run));
+    const char *row = strstr(read_file("first.txt", NULL), "| fully-connected |  | ");
+    expect_status(0, "patchstream eval scene --model 'a folder'/fully*.safetensors --json");
+    CHECK(row);
+    NEAR(strtod(row + strlen("| fully-connected |  | "), NULL), eval_figure(0, "fpr95"), 0.051);
+    expect_status(0, text("PATCHSTREAM=false STEPS=2 ONLY='fully*' %s", run));
+    CHECK(same_contents("first.txt", "out.txt"));
+    expect_refusal(1, "other scenes, steps", text("STEPS=3 %s", run));
+}
+
 TEST(the_adaptation_benchmark_prints_its_table)
 {
     save_clip("a clip.y4m", 30, 1);
@@ -106,4 +121,5 @@ TEST(the_adaptation_benchmark_prints_its_table)
 }
 
 TEST_MAIN(CASE(the_adaptation_benchmark_prints_its_table),
-          CASE(the_download_is_validated_by_its_contents), CASE(six_splits_print_the_table))
+          CASE(the_download_is_validated_by_its_contents), CASE(six_splits_print_the_table),
+          CASE(the_table_of_variants_resumes))

@@ -1,7 +1,11 @@
 #!/bin/sh
 # Trains each variant of L4 for the same number of updates, and prints a Markdown table.
 # Usage: variants.sh TRAINING_SCENE TEST_SCENE [OPTION OF train AND eval]...
-# $STEPS is the budget.
+#
+# STEPS    the updates for each variant
+# WORK     a folder to keep models and results in; running this again with it resumes
+# THREADS  cpu.threads, which may change when resuming
+# ONLY     trains only the rows that match this shell pattern; ONLY=none just prints those in WORK
 set -eu
 # shellcheck source=learners/evaluation/scripts/common.sh
 . "$(dirname "$0")/common.sh"
@@ -10,16 +14,44 @@ set -eu
 training=$1
 testing=$2
 shift 2
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+steps=${STEPS:-200}
+work=${WORK:-$(mktemp -d)}
+[ -n "${WORK:-}" ] || trap 'rm -rf "$work"' EXIT
+mkdir -p -- "$work"
+run="$training $testing $steps $*"
+[ ! -e "$work/options" ] || [ "$(cat "$work/options")" = "$run" ] ||
+    fail "$work holds a run with other scenes, steps or options; name another folder"
+printf '%s\n' "$run" >"$work/options"
+set -- --set "cpu.threads=${THREADS:-0}" --quiet "$@"
+
+# measure OPTION...: trains and scores the current row. A binary code does not change training, so
+# it is added to the first row's weights if they are there.
+measure() {
+    case $preset in
+    l4-median | l4-frame) start=$work/l4.safetensors ;;
+    *) start= ;;
+    esac
+    echo "$settings" | tr ' ' '\n' >"$row.ini"
+    if [ -e "$start" ]; then
+        "$program" train "$training" --config "$preset" --config "$row.ini" --from "$start" \
+            --steps 0 --out "$row.safetensors" "$@"
+    elif [ ! -e "$row.safetensors" ]; then
+        "$program" train "$training" --config "$preset" --config augmented --config "$row.ini" \
+            --steps "$steps" --out "$row.safetensors" "$@"
+    fi
+    "$program" eval "$testing" --model "$row.safetensors" --json "$@" >"$row.partial"
+    mv -- "$row.partial" "$row.json"
+}
 
 echo '| Preset | Settings | FPR95 | Rank-1 |'
 echo '|---|---|---|---|'
 while read -r preset settings; do
-    echo "$settings" | tr ' ' '\n' >"$work/settings.ini"
-    "$program" train "$training" --config "$preset" --config augmented --config "$work/settings.ini" \
-        --steps "${STEPS:-60}" --out "$work/model" --quiet "$@"
-    result=$("$program" eval "$testing" --model "$work/model" --json "$@")
+    name=$preset${settings:+ $settings}
+    row=$work/$(echo "$name" | tr ' ' ,)
+    # shellcheck disable=SC2254
+    case $name in ${ONLY:-*}) [ -e "$row.json" ] || measure "$@" ;; esac
+    [ -e "$row.json" ] || continue
+    result=$(cat "$row.json")
     echo "$(figure fpr95 "$result") $(figure rank1 "$result")" |
         LC_ALL=C awk -v name="$preset | $settings" '{ printf "| %s | %.1f | %.1f |\n", name, $1, $2 }'
 done <<VARIANTS
