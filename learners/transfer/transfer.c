@@ -125,8 +125,9 @@ static int assign_to_centres(const ps_transfer *t, const ps_descriptor_table *po
     float *centres;
     PS_TRY(ps_alloc_rows(&centres, (size_t)count, sizeof *centres * length, error));
     const ps_descriptor_table gallery = ps_points_table(centres, count, length);
-    int status = ps_find_centres((const void *)points->data, t->training->count, length, count,
-                                 ITERATIONS, t->how.config.seed, centres, error);
+    int status = ps_find_centres((const void *)points->data, t->training->count, length,
+                                 (ps_centres_config){count, ITERATIONS, t->how.config.seed, false},
+                                 centres, error);
     if (!status)
         status = ps_find_neighbours(&gallery, points, 1, clusters, error);
     free(centres);

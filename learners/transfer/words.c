@@ -44,7 +44,8 @@ static int find_words(state *s, const ps_describing *how, ps_windows windows,
     PS_TRY(ps_alloc_rows(&s->sample, (size_t)count, sizeof(float) * s->length, error));
     PS_TRY(ps_alloc_rows(&s->centres, (size_t)s->words, sizeof(float) * s->length, error));
     PS_TRY(ps_describe_windows(how, training, windows, keep_sample, s, error));
-    return ps_find_centres(s->sample, count, s->length, s->words, ITERATIONS, how->config.seed,
+    return ps_find_centres(s->sample, count, s->length,
+                           (ps_centres_config){s->words, ITERATIONS, how->config.seed, false},
                            s->centres, error);
 }
 
@@ -108,6 +109,7 @@ static int try_class(const state *s, float cost, const ps_pictures *training, in
                 answers[i] = label;
             }
         }
+        vl_free((void *)vl_svm_get_scores(svm)); /* vl_svm_delete leaves them */
         vl_svm_delete(svm);
     }
     if (data)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "core/text.h"
-#include "learners/transfer/transfer.h"
+#include "learners/report/transfer.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
 
@@ -116,7 +116,9 @@ static int evaluate(session *s, ps_bytes *output, ps_error *error)
         PS_TRY(score_model(s, s->results + i, error));
     ps_say("%s", "");
     (o->json ? put_json : put_table)(s, output);
-    return PS_OK;
+    return o->report ? ps_report_transfer(s->training, s->test, s->results, s->count / s->methods,
+                                          s->methods, o->report, error)
+                     : PS_OK;
 }
 
 int ps_eval_pictures(const ps_options *options, ps_model *const *models, const char *const *names,

@@ -13,6 +13,7 @@
 #include "learners/encoder/method.h"
 #include "learners/evaluation/scene.h"
 #include "learners/start.h"
+#include "learners/transfer/pictures.h"
 #include "media/photo.h"
 #include "media/references.h"
 #include "stages/runtime/messages.h"
@@ -229,6 +230,35 @@ static bool seed_scene(int index, ps_bytes *input)
     return !index;
 }
 
+/* The input is the size of the labels' file in a byte, that file, and then the pictures' file. */
+static bool run_pictures(const uint8_t *data, size_t size)
+{
+    if (!size || data[0] >= size)
+        return false;
+    require(!ps_folder_make("pictures", &ignored));
+    put_file("pictures/labels", data + 1, data[0]);
+    put_file("pictures/images", data + 1 + data[0], size - 1 - data[0]);
+    ps_pictures *set;
+    if (ps_pictures_open(&set, "pictures/images@odd", NULL, &ignored))
+        return false;
+    for (int i = 0; i < set->count; i++)
+        require(set->labels[i] < set->classes.count);
+    require(!ps_pictures_read_patch(set, set->count - 1, (uint8_t[PS_SCENE_AREA]){0}, &ignored));
+    ps_pictures_destroy(set);
+    return true;
+}
+
+static bool seed_pictures(int index, ps_bytes *input)
+{
+    static const uint8_t labels[] = {11, 0, 0, 8, 1, 0, 0, 0, 3, 7, 0, 255},
+                         images[16 + 3 * 5 * 6] = {0, 0, 8, 3, 0, 0, 0, 3, 0, 0, 0, 5, 0, 0, 0, 6};
+    ps_bytes_append(input, labels, sizeof labels);
+    gzFile file = gzopen("seed.idx", index ? "wb" : "wbT"); /* T leaves it plain */
+    require(file && gzwrite(file, images, sizeof images) && !gzclose(file) &&
+            !ps_file_read("seed.idx", SIZE_MAX, input, &ignored) && !remove("seed.idx"));
+    return index < 2;
+}
+
 static bool seed_from(const char *const *seeds, int index, ps_bytes *input)
 {
     if (seeds[index])
@@ -339,4 +369,4 @@ const fuzz_target fuzz_targets[FUZZ_TARGETS] = {
     {"wire", run_wire, seed_wire},       {"model", run_model, seed_model},
     {"config", run_config, seed_config}, {"scene", run_scene, seed_scene},
     {"words", run_words, seed_words},    {"input", run_input, seed_input},
-    {"index", run_index, seed_index}};
+    {"index", run_index, seed_index},    {"pictures", run_pictures, seed_pictures}};
