@@ -70,6 +70,25 @@ static bool sample_shifted(float *samples, const ps_paired_plane *plane, const p
     return true;
 }
 
+static inline __m256i load_four(const uint16_t *at)
+{
+    return _mm256_broadcastd_epi32(_mm_loadu_si32(at));
+}
+
+/* Twice as fast as the gather instruction on Skylake. */
+static inline __m256i gather(const uint16_t *pairs, const uint32_t offsets[8])
+{
+    const __m256i a = _mm256_blend_epi32(load_four(pairs + offsets[0]),
+                                         load_four(pairs + offsets[1]), 2),
+                  b = _mm256_blend_epi32(load_four(pairs + offsets[2]),
+                                         load_four(pairs + offsets[3]), 8),
+                  c = _mm256_blend_epi32(load_four(pairs + offsets[4]),
+                                         load_four(pairs + offsets[5]), 32),
+                  d = _mm256_blend_epi32(load_four(pairs + offsets[6]),
+                                         load_four(pairs + offsets[7]), 128);
+    return _mm256_blend_epi32(_mm256_blend_epi32(a, b, 12), _mm256_blend_epi32(c, d, 192), 240);
+}
+
 static void sample_avx2(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *plane,
                         const ps_fixed_grid *grid)
 {
@@ -83,32 +102,35 @@ static void sample_avx2(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *
     /* Copies the low byte of each lane to its odd bytes. */
     const __m256i to_odd = _mm256_broadcastsi128_si256(
         _mm_setr_epi8(-1, 0, -1, 0, -1, 4, -1, 4, -1, 8, -1, 8, -1, 12, -1, 12));
-    const void *pairs = plane->pairs;
+    /* Positions first and pixels afterwards, so that no load waits for its address. */
+    _Alignas(32) uint32_t offsets[PS_TEMPLATE_AREA];
+    __m256i rows[PS_TEMPLATE_AREA / 8], columns[PS_TEMPLATE_AREA / 8];
     for (int left = 0; left < SIDE; left += 8) {
         __m256i xs = _mm256_add_epi32(_mm256_set1_epi32(grid->x[0] + left * grid->x[1]),
                                       _mm256_mullo_epi32(lanes, _mm256_set1_epi32(grid->x[1]))),
                 ys = _mm256_add_epi32(_mm256_set1_epi32(grid->y[0] + left * grid->y[1]),
                                       _mm256_mullo_epi32(lanes, _mm256_set1_epi32(grid->y[1])));
-        for (int v = 0; v < SIDE; v++) {
+        for (int i = left / 8; i < PS_TEMPLATE_AREA / 8; i += SIDE / 8) {
             const __m256i x = clamped(xs, last_x), y = clamped(ys, last_y);
-            const __m256i index = _mm256_add_epi32(
-                _mm256_mullo_epi32(_mm256_srli_epi32(y, BITS), stride), _mm256_srli_epi32(x, BITS));
-            const __m256i four = _mm256_mask_i32gather_epi32(_mm256_setzero_si256(), pairs, index,
-                                                             _mm256_set1_epi32(-1), 2);
+            _mm256_store_si256(
+                (__m256i *)offsets + i,
+                _mm256_add_epi32(_mm256_mullo_epi32(_mm256_srli_epi32(y, BITS), stride),
+                                 _mm256_srli_epi32(x, BITS)));
             /* The weights are (64 - f, f): in bytes, twice, and then in words. */
             const __m256i below = _mm256_shuffle_epi8(fraction(y), to_odd), right = fraction(x);
-            const __m256i rows =
-                              _mm256_add_epi16(_mm256_sub_epi16(below, _mm256_srli_epi16(below, 8)),
-                                               _mm256_set1_epi16(64)),
-                          columns = _mm256_add_epi32(
-                              _mm256_sub_epi32(_mm256_slli_epi32(right, 16), right),
-                              _mm256_set1_epi32(64));
-            store_grey(samples + v * SIDE + left,
-                       _mm256_madd_epi16(_mm256_maddubs_epi16(four, rows), columns));
+            rows[i] = _mm256_add_epi16(_mm256_sub_epi16(below, _mm256_srli_epi16(below, 8)),
+                                       _mm256_set1_epi16(64));
+            columns[i] = _mm256_add_epi32(_mm256_sub_epi32(_mm256_slli_epi32(right, 16), right),
+                                          _mm256_set1_epi32(64));
             xs = _mm256_add_epi32(xs, down_x);
             ys = _mm256_add_epi32(ys, down_y);
         }
     }
+    const uint16_t *pairs = plane->pairs;
+    for (int i = 0; i < PS_TEMPLATE_AREA / 8; i++)
+        store_grey(samples + 8 * i,
+                   _mm256_madd_epi16(_mm256_maddubs_epi16(gather(pairs, offsets + 8 * i), rows[i]),
+                                     columns[i]));
 }
 
 /* The sum of each of four vectors. */
