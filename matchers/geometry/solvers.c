@@ -187,21 +187,38 @@ static void least_eigenvector(double a[9][9], int n, double *vector)
     }
 }
 
-static void add_equation(double normal[9][9], const double *row, int n, double weight)
+/* Where the product of two of a point's three coordinates is, among the six that differ. */
+static const int product_at[3][3] = {{0, 1, 2}, {1, 3, 4}, {2, 4, 5}};
+
+/* Both normal matrices are made of the weighted sums of q_a q_b p_c p_d. */
+static void sum_products(const ps_point_pairs *pairs, const float *weights,
+                         double sums[restrict 6][6])
 {
-    for (int i = 0; i < n; i++)
-        for (int j = 0; j <= i; j++)
-            normal[i][j] += weight * row[i] * row[j];
+    for (int i = 0; i < pairs->count; i++) {
+        if (!(weights[i] > 0))
+            continue;
+        const double x = pairs->x[i], y = pairs->y[i], u = pairs->u[i], v = pairs->v[i],
+                     w = weights[i];
+        const double p[6] = {x * x, x * y, x, y * y, y, 1},
+                     q[6] = {w * u * u, w * u * v, w * u, w * v * v, w * v, w};
+        for (int a = 0; a < 6; a++)
+            for (int c = 0; c < 6; c++)
+                sums[a][c] += q[a] * p[c];
+    }
 }
 
 ps_matrix3 ps_homography_fit(const ps_point_pairs *pairs, const float *weights)
 {
-    double normal[9][9] = {0}, rows[2][9];
-    for (int i = 0; i < pairs->count; i++)
-        if (weights[i] > 0) {
-            homography_equations(pairs, i, rows);
-            add_equation(normal, rows[0], 9, weights[i]);
-            add_equation(normal, rows[1], 9, weights[i]);
+    double sums[6][6] = {0}, normal[9][9];
+    sum_products(pairs, weights, sums);
+    for (int c = 0; c < 3; c++)
+        for (int d = 0; d < 3; d++) {
+            const int p = product_at[c][d];
+            normal[c][d] = normal[3 + c][3 + d] = sums[5][p];
+            normal[3 + c][d] = 0;
+            normal[6 + c][d] = -sums[2][p];
+            normal[6 + c][3 + d] = -sums[4][p];
+            normal[6 + c][6 + d] = sums[0][p] + sums[3][p];
         }
     ps_matrix3 h;
     least_eigenvector(normal, 9, h.m);
@@ -210,16 +227,16 @@ ps_matrix3 ps_homography_fit(const ps_point_pairs *pairs, const float *weights)
 
 ps_matrix3 ps_fundamental_fit(const ps_point_pairs *pairs, const float *weights)
 {
-    double normal[9][9] = {0}, gram[9][9] = {0}, row[9], least[3];
-    for (int i = 0; i < pairs->count; i++)
-        if (weights[i] > 0) {
-            epipolar_equation(pairs, i, row);
-            add_equation(normal, row, 9, weights[i]);
-        }
+    double sums[6][6] = {0}, normal[9][9], gram[9][9], least[3];
+    sum_products(pairs, weights, sums);
+    for (int i = 0; i < 9; i++)
+        for (int j = 0; j <= i; j++)
+            normal[i][j] = sums[product_at[i / 3][j / 3]][product_at[i % 3][j % 3]];
     ps_matrix3 f;
     least_eigenvector(normal, 9, f.m);
-    for (int r = 0; r < 3; r++)
-        add_equation(gram, f.m + 3 * r, 3, 1);
+    for (int i = 0; i < 3; i++)
+        for (int j = 0; j <= i; j++)
+            gram[i][j] = f.m[i] * f.m[j] + f.m[3 + i] * f.m[3 + j] + f.m[6 + i] * f.m[6 + j];
     least_eigenvector(gram, 3, least);
     for (int r = 0; r < 3; r++) {
         const double along = ps_dot3(f.m + 3 * r, least);
