@@ -27,6 +27,7 @@
 
 #include <string.h>
 
+#include "core/sort.h"
 #include "detectors/fine_octave.h"
 #include "detectors/noise.h"
 #include "detectors/orientation.h"
@@ -37,11 +38,6 @@ enum { CELLS = 64, MAX_CELLS_ACROSS = 32, SHORTLIST = 3 };
 /* Compression leaves specks on plain surfaces that reach this many peak thresholds. */
 #define SPECK_THRESHOLDS 4.f
 
-typedef struct {
-    float merit;
-    uint32_t index;
-} ranked;
-
 struct ps_detector {
     ps_detector_config config;
     const ps_mask *mask;
@@ -51,7 +47,7 @@ struct ps_detector {
     ps_noise_map noise;
     ps_fine_octave fine_octave;
     ps_extrema extrema; /* of one search */
-    ranked *order;      /* twice the extrema: the second half is the sort's scratch */
+    ps_ranked *order;   /* twice the extrema: the second half is the sort's scratch */
     size_t order_capacity;
     float stronger[MAX_CELLS_ACROSS][MAX_CELLS_ACROSS]; /* k, over all searches of a picture */
     ps_keypoint *keypoints;
@@ -112,31 +108,6 @@ static void apply_mask(ps_detector *detector, const ps_plane *base)
 }
 
 /* Positive floats are in the order of their bits. */
-static unsigned falling_digit(float merit, int shift)
-{
-    uint32_t bits;
-    memcpy(&bits, &merit, sizeof bits);
-    return ~bits >> shift & 255;
-}
-
-/* A stable radix sort, highest merit first; several times as fast as qsort here. */
-static void sort_by_merit(ranked *items, size_t count)
-{
-    ranked *from = items, *to = items + count;
-    for (int shift = 0; shift < 32; shift += 8) {
-        size_t starts[257] = {0};
-        for (size_t i = 0; i < count; i++)
-            starts[falling_digit(from[i].merit, shift) + 1]++;
-        for (int digit = 1; digit < 256; digit++)
-            starts[digit] += starts[digit - 1];
-        for (size_t i = 0; i < count; i++)
-            to[starts[falling_digit(from[i].merit, shift)]++] = from[i];
-        ranked *sorted = to;
-        to = from;
-        from = sorted;
-    }
-}
-
 static ps_keypoint keypoint_of(const ps_scale_layout *layout, const ps_extremum *e)
 {
     const float step = layout->step * (float)(1 << e->octave);
@@ -155,7 +126,7 @@ static void apply_ranking(ps_detector *detector, const ps_scale_space *space, si
     const ps_scale_layout layout = ps_scale_space_layout(space);
     ps_extrema *extrema = &detector->extrema;
     const size_t count = PS_MIN(extrema->count, SHORTLIST * places);
-    const ranked last = detector->order[count - 1];
+    const ps_ranked last = detector->order[count - 1];
     /* As they were found, row by row, so that one's pixels are still in cache for the next. */
     size_t kept = 0;
     for (size_t i = 0; i < extrema->count; i++) {
@@ -168,20 +139,20 @@ static void apply_ranking(ps_detector *detector, const ps_scale_space *space, si
         const float score = ps_clampf(ps_ranking_score(detector->ranking, inputs, units), -1, 1);
         extrema->items[kept] = extrema->items[i];
         detector->order[kept] =
-            (ranked){strength * expf(detector->config.ranking * score), (uint32_t)kept};
+            (ps_ranked){strength * expf(detector->config.ranking * score), (uint32_t)kept};
         kept++;
     }
-    sort_by_merit(detector->order, extrema->count = kept);
+    ps_sort_by_merit(detector->order, extrema->count = kept);
 }
 
 static void rank_extrema(ps_detector *detector, const ps_scale_space *space, const ps_plane *base)
 {
     const ps_detector_config *config = &detector->config;
     const ps_extrema *extrema = &detector->extrema;
-    ranked *ranking = detector->order;
+    ps_ranked *ranking = detector->order;
     for (size_t i = 0; i < extrema->count; i++)
-        ranking[i] = (ranked){strength_of(config, &extrema->items[i]), (uint32_t)i};
-    sort_by_merit(ranking, extrema->count);
+        ranking[i] = (ps_ranked){strength_of(config, &extrema->items[i]), (uint32_t)i};
+    ps_sort_by_merit(ranking, extrema->count);
     const size_t places = (size_t)(config->keypoints - detector->count);
     if (detector->ranking && extrema->count > places)
         apply_ranking(detector, space, places);
@@ -196,7 +167,7 @@ static void rank_extrema(ps_detector *detector, const ps_scale_space *space, con
         const int row = (int)(e->y * (float)(rows << e->octave) / height);
         ranking[i].merit *= powf(1 + detector->stronger[row][column]++ / quota, -config->spread);
     }
-    sort_by_merit(ranking, extrema->count);
+    ps_sort_by_merit(ranking, extrema->count);
 }
 
 /* Two candidates can be refined to one extremum, and twins would fail every ratio test. They
@@ -215,7 +186,8 @@ static int take_best(ps_detector *detector, const ps_scale_space *space, ps_erro
     const ps_detector_config *config = &detector->config;
     const ps_scale_layout layout = ps_scale_space_layout(space);
     ps_extrema *extrema = &detector->extrema;
-    if (!ps_grow(&detector->order, &detector->order_capacity, 2 * extrema->count, sizeof(ranked)))
+    if (!ps_grow(&detector->order, &detector->order_capacity, 2 * extrema->count,
+                 sizeof(ps_ranked)))
         return PS_NO_MEMORY(error);
     const ps_plane base = ps_scale_space_level(space, 0, 0);
     if (detector->mask && extrema->count)

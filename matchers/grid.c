@@ -13,7 +13,7 @@ static ps_point point_of(const void *items, size_t stride, int index)
 
 static int cell_along(const ps_point_grid *grid, float offset)
 {
-    return (int)ps_clampf(offset / grid->cell, 0, (float)(grid->side - 1));
+    return (int)ps_clampf(offset * grid->density, 0, (float)(grid->side - 1));
 }
 
 static int cell_of(const ps_point_grid *grid, ps_point point)
@@ -40,6 +40,7 @@ int ps_point_grid_build(ps_point_grid *grid, const void *items, size_t stride, i
     }
     grid->corner = low;
     grid->cell = (1 + fmaxf(high.x - low.x, high.y - low.y)) / (float)grid->side;
+    grid->density = 1 / grid->cell;
     grid->count = count;
 
     /* A counting sort, whose filling moves each start down into its own place. */

@@ -13,7 +13,7 @@ typedef struct {
     int *starts, *found;
     size_t entry_capacity, start_capacity, found_capacity;
     ps_point corner;
-    float cell;
+    float cell, density; /* the side of a cell, and its inverse */
     int side, count;
 } ps_point_grid;
 

@@ -34,7 +34,9 @@ static float steepness(const ps_undistorted *point, float a, float b)
     return x * x + y * y;
 }
 
-void ps_measure_planar(ps_ransac *r, const ps_matrix3 *matrix)
+/* `lens` is a constant at each call, so that the loop without one is vectorised. */
+static inline __attribute__((always_inline)) void
+measure_planar(ps_ransac *r, const ps_matrix3 *matrix, bool lens)
 {
     const ps_matrix3 inverse = ps_matrix3_adjugate(matrix);
     float h[9], g[9], *restrict errors = r->errors;
@@ -52,7 +54,7 @@ void ps_measure_planar(ps_ransac *r, const ps_matrix3 *matrix)
                     dv = (h[3] * x + h[4] * y + h[5]) * there - v;
         const float dx = (g[0] * u + g[1] * v + g[2]) * back - x,
                     dy = (g[3] * u + g[4] * v + g[5]) * back - y;
-        if (!pairs.first) {
+        if (!lens) {
             errors[i] = (du * du + dv * dv + dx * dx + dy * dy) * unit;
             continue;
         }
@@ -62,7 +64,16 @@ void ps_measure_planar(ps_ransac *r, const ps_matrix3 *matrix)
     }
 }
 
-void ps_measure_epipolar(ps_ransac *r, const ps_matrix3 *matrix)
+void ps_measure_planar(ps_ransac *r, const ps_matrix3 *matrix)
+{
+    if (r->pairs.first)
+        measure_planar(r, matrix, true);
+    else
+        measure_planar(r, matrix, false);
+}
+
+static inline __attribute__((always_inline)) void
+measure_epipolar(ps_ransac *r, const ps_matrix3 *matrix, bool lens)
 {
     float f[9], *restrict errors = r->errors;
     for (int i = 0; i < 9; i++)
@@ -74,13 +85,21 @@ void ps_measure_epipolar(ps_ransac *r, const ps_matrix3 *matrix)
         const float a = f[0] * x + f[1] * y + f[2], b = f[3] * x + f[4] * y + f[5];
         const float c = f[0] * u + f[3] * v + f[6], d = f[1] * u + f[4] * v + f[7];
         const float residual = a * u + b * v + f[6] * x + f[7] * y + f[8];
-        if (!pairs.first) {
+        if (!lens) {
             errors[i] = residual * residual * unit / (a * a + b * b + c * c + d * d);
             continue;
         }
         r->gains[i] = 1 / (steepness(&pairs.second[i], a, b) + steepness(&pairs.first[i], c, d));
         errors[i] = residual * residual * unit * r->gains[i];
     }
+}
+
+void ps_measure_epipolar(ps_ransac *r, const ps_matrix3 *matrix)
+{
+    if (r->pairs.first)
+        measure_epipolar(r, matrix, true);
+    else
+        measure_epipolar(r, matrix, false);
 }
 
 void ps_measure_essential(ps_ransac *r, const ps_matrix3 *matrix)

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "core/sort.h"
 #include "matchers/geometry/ransac.h"
 
 ps_point ps_geometry_nearest(const ps_geometry *geometry, ps_point p, ps_point q)
@@ -31,17 +32,9 @@ float ps_geometry_error(const ps_geometry *geometry, ps_point p, ps_point q)
            (ps_geometry_is_planar(geometry->kind) ? 2 : sqrtf(2));
 }
 
-static int by_distance(const void *a, const void *b)
-{
-    const ps_match *first = a, *second = b;
-    if (first->distance != second->distance)
-        return first->distance < second->distance ? -1 : 1;
-    return first->j - second->j;
-}
-
 typedef struct {
     ps_ransac ransac;
-    ps_match *order;        /* of the points; j is a place among the caller's matches */
+    ps_ranked *order;       /* of the points, as places among the caller's matches */
     ps_undistorted *points; /* with a camera: those of the first view, and then of the second */
     ps_matrix3 first_to_unit, second_to_unit;
     int unmoved;
@@ -56,14 +49,14 @@ static void load_points(problem *p, const ps_camera cameras[2], bool normalised,
     ps_ransac *r = &p->ransac;
     for (int k = 0; k < count; k++) {
         const ps_keypoint *a = &first[matches[k].i], *b = &second[matches[k].j];
-        r->errors[k] = hypotf(a->x - b->x, a->y - b->y);
+        r->errors[k] = sqrtf((a->x - b->x) * (a->x - b->x) + (a->y - b->y) * (a->y - b->y));
         p->unmoved += r->errors[k] < r->tolerance / 6;
-        p->order[k] = (ps_match){.j = k, .distance = matches[k].distance};
+        p->order[k] = (ps_ranked){-matches[k].distance, (uint32_t)k};
     }
     p->motion = ps_median(r->errors, count) / r->tolerance;
-    qsort(p->order, (size_t)count, sizeof *p->order, by_distance);
+    ps_sort_by_merit(p->order, (size_t)count);
     for (int k = 0; k < count; k++) {
-        const ps_match *m = &matches[p->order[k].j];
+        const ps_match *m = &matches[p->order[k].index];
         const ps_undistorted a = ps_camera_undistort(
                                  &cameras[0], (ps_point){first[m->i].x, first[m->i].y}, normalised),
                              b = ps_camera_undistort(&cameras[1],
@@ -145,7 +138,7 @@ static int solve(problem *p, const ps_matcher_config *config, ps_match *matches,
     ps_ransac_judge(r, best.kind, best.matrix);
     memset(r->pool, 0, count * sizeof *r->pool);
     for (int k = 0; k < r->pairs.count; k++)
-        r->pool[p->order[k].j] = r->errors[k] < 1;
+        r->pool[p->order[k].index] = r->errors[k] < 1;
     int kept = 0;
     for (int k = 0; k < count; k++)
         if (r->pool[k])
@@ -170,7 +163,7 @@ int ps_verify(const ps_matcher_config *config, const ps_keypoint *first, const p
         return 0;
     const size_t n = (size_t)count;
     float *floats = ps_alloc(7 * n, sizeof *floats);
-    problem p = {.order = ps_alloc(n, sizeof *p.order),
+    problem p = {.order = ps_alloc(2 * n, sizeof *p.order),
                  .points = undistorts ? ps_alloc(2 * n, sizeof *p.points) : NULL};
     int *pool = ps_alloc(n, sizeof *pool);
     int kept = floats && pool && p.order && (p.points || !undistorts) ? 0 : PS_NO_MEMORY(error);

@@ -10,6 +10,7 @@
 enum { MAX_SAMPLES = 3000 };
 
 #define MISS_CHANCE 0.002
+#define MIN_GAIN 0.001f /* of the score, for a refit to be followed by another */
 
 typedef struct {
     const char *name;
@@ -74,8 +75,9 @@ void ps_ransac_consider(ps_ransac *r, ps_hypothesis *best, ps_matrix3 matrix)
 {
     ps_hypothesis candidate = ps_ransac_judge(r, best->kind, matrix);
     for (int refits = 0; candidate.score > best->score; refits++) {
+        const bool settled = refits && candidate.score < (1 + MIN_GAIN) * best->score;
         *best = candidate;
-        if (refits == PS_MAX_REFITS || candidate.inliers < 10)
+        if (settled || refits == PS_MAX_REFITS || candidate.inliers < 10)
             break;
         ps_ransac_weigh(r);
         candidate = ps_ransac_refit(r, best);

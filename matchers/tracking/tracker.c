@@ -413,11 +413,6 @@ static int verify_anchor(ps_tracker *t, ps_error *error)
     return ps_field_thin(&t->other, error);
 }
 
-static int by_second(const void *a, const void *b)
-{
-    return ((const ps_match *)a)->j - ((const ps_match *)b)->j;
-}
-
 static int list_matches(ps_tracker *t, ps_frame_matches *result, ps_error *error)
 {
     const ps_reference *reference = t->anchor.valid ? &t->anchor : &t->previous;
@@ -425,15 +420,23 @@ static int list_matches(ps_tracker *t, ps_frame_matches *result, ps_error *error
         PS_TRY(verify_anchor(t, error));
     const ps_field *field = t->anchor.valid ? &t->other : &t->field;
     t->matches.size = 0;
-    ps_match *matches = ps_bytes_extend(&t->matches, field->count * sizeof *matches);
+    const int keypoints = t->now.features.count;
+    ps_match *matches = ps_bytes_extend(&t->matches, keypoints * sizeof *matches);
     if (!matches)
         return PS_NO_MEMORY(error);
+    /* In the order of this frame's keypoints, each of which has at most one link. */
+    for (int j = 0; j < keypoints; j++)
+        matches[j].i = -1;
+    for (const ps_link *link = field->links; link < field->links + field->count; link++) {
+        const ps_track *track = reference->tracks[link->index];
+        if (track->visible)
+            matches[track->index] =
+                (ps_match){link->index, track->index, ps_patch_distance(link->score), 0};
+    }
     int count = 0;
-    for (const ps_link *link = field->links; link < field->links + field->count; link++)
-        if (reference->tracks[link->index]->visible)
-            matches[count++] = (ps_match){link->index, reference->tracks[link->index]->index,
-                                          ps_patch_distance(link->score), 0};
-    qsort(matches, (size_t)count, sizeof *matches, by_second);
+    for (int j = 0; j < keypoints; j++)
+        if (matches[j].i >= 0)
+            matches[count++] = matches[j];
     const ps_features first = ps_features_lend(&reference->features),
                       second = ps_features_lend(&t->now.features);
     if (t->scores)
