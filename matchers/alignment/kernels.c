@@ -14,9 +14,10 @@ static void smooth_c(uint8_t *restrict out, const uint8_t *const rows[3], int ga
 }
 
 static void sample_c(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *plane,
-                     const ps_fixed_grid *grid)
+                     const ps_fixed_grid *grid, const ps_weighted_patch *soon)
 {
-    for (int v = 0; v < SIDE; v++)
+    for (int v = 0; v < SIDE; v++) {
+        ps_prefetch_row(soon, v);
         for (int u = 0; u < SIDE; u++) {
             const int x = ps_clamp(grid->x[0] + u * grid->x[1] + v * grid->x[2], 0,
                                    (plane->width - 1) << BITS),
@@ -28,6 +29,7 @@ static void sample_c(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *pla
                       second = (at[1] & 255) * (64 - below) + (at[1] >> 8) * below;
             *samples++ = (float)(first * (64 - right) + second * right) / 4096 - 128;
         }
+    }
 }
 
 static void moments_c(ps_moments *sums, const float samples[PS_TEMPLATE_AREA],

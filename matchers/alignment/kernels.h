@@ -25,6 +25,15 @@ typedef struct {
     float value[PS_TEMPLATE_AREA], across[PS_TEMPLATE_AREA], down[PS_TEMPLATE_AREA];
 } ps_weighted_patch;
 
+/* A frame's templates do not stay in cache, and asking for a whole one at once stalls the
+ * processor. So each row of sampling asks for that row. */
+static inline void ps_prefetch_row(const ps_weighted_patch *patch, int row)
+{
+    __builtin_prefetch(patch->value + row * PS_TEMPLATE_SIDE);
+    __builtin_prefetch(patch->across + row * PS_TEMPLATE_SIDE);
+    __builtin_prefetch(patch->down + row * PS_TEMPLATE_SIDE);
+}
+
 /* Sums over the samples s, with (u, v) measured from the middle and w the window. */
 typedef struct {
     float basis[4];    /* of w s, w u s, w v s, and value s */
@@ -37,9 +46,10 @@ typedef struct {
      * at `count`. The result must not pass 255. It may go on for 32 values past `count`. */
     void (*smooth)(uint8_t *out, const uint8_t *const rows[3], int gain, int count);
 
-    /* Bilinear samples, as grey less 128. Beyond the plane its border continues. */
+    /* Bilinear samples, as grey less 128. Beyond the plane its border continues. `soon` is
+     * the patch that they are for, which is fetched into cache meanwhile. */
     void (*sample)(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *plane,
-                   const ps_fixed_grid *grid);
+                   const ps_fixed_grid *grid, const ps_weighted_patch *soon);
 
     void (*moments)(ps_moments *sums, const float samples[PS_TEMPLATE_AREA],
                     const ps_weighted_patch *patch, const float window[PS_TEMPLATE_AREA]);

@@ -3,6 +3,8 @@
 #include <immintrin.h>
 #include <stdbool.h>
 
+#include "core/basics.h"
+
 enum { SIDE = PS_TEMPLATE_SIDE, BITS = PS_FRACTION_BITS };
 
 static inline __m256i load_words(const uint8_t *bytes)
@@ -89,48 +91,71 @@ static inline __m256i gather(const uint16_t *pairs, const uint32_t offsets[8])
     return _mm256_blend_epi32(_mm256_blend_epi32(a, b, 12), _mm256_blend_epi32(c, d, 192), 240);
 }
 
-static void sample_avx2(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *plane,
-                        const ps_fixed_grid *grid)
+static bool lies_within(const int32_t axis[3], int size)
 {
-    if (sample_shifted(samples, plane, grid))
-        return;
+    const int32_t across = (SIDE - 1) * axis[1], down = (SIDE - 1) * axis[2];
+    return axis[0] + PS_MIN(across, 0) + PS_MIN(down, 0) >= 0 &&
+           axis[0] + PS_MAX(across, 0) + PS_MAX(down, 0) <= (size - 1) << BITS;
+}
+
+/* Where each sample's pixels are, and their weights (64 - f, f): in bytes, twice, and then in
+ * words. */
+typedef struct {
+    uint32_t offsets[PS_TEMPLATE_AREA];
+    __m256i rows[PS_TEMPLATE_AREA / 8], columns[PS_TEMPLATE_AREA / 8];
+} taps;
+
+static inline __attribute__((always_inline)) void find_taps(taps *t, const ps_paired_plane *plane,
+                                                            const ps_fixed_grid *grid, bool clamps)
+{
     const __m256i last_x = _mm256_set1_epi32((plane->width - 1) << BITS),
                   last_y = _mm256_set1_epi32((plane->height - 1) << BITS),
                   stride = _mm256_set1_epi32((int)plane->stride),
                   lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
     const __m256i down_x = _mm256_set1_epi32(grid->x[2]), down_y = _mm256_set1_epi32(grid->y[2]);
-    /* Copies the low byte of each lane to its odd bytes. */
-    const __m256i to_odd = _mm256_broadcastsi128_si256(
-        _mm_setr_epi8(-1, 0, -1, 0, -1, 4, -1, 4, -1, 8, -1, 8, -1, 12, -1, 12));
-    /* Positions first and pixels afterwards, so that no load waits for its address. */
-    _Alignas(32) uint32_t offsets[PS_TEMPLATE_AREA];
-    __m256i rows[PS_TEMPLATE_AREA / 8], columns[PS_TEMPLATE_AREA / 8];
     for (int left = 0; left < SIDE; left += 8) {
         __m256i xs = _mm256_add_epi32(_mm256_set1_epi32(grid->x[0] + left * grid->x[1]),
                                       _mm256_mullo_epi32(lanes, _mm256_set1_epi32(grid->x[1]))),
                 ys = _mm256_add_epi32(_mm256_set1_epi32(grid->y[0] + left * grid->y[1]),
                                       _mm256_mullo_epi32(lanes, _mm256_set1_epi32(grid->y[1])));
         for (int i = left / 8; i < PS_TEMPLATE_AREA / 8; i += SIDE / 8) {
-            const __m256i x = clamped(xs, last_x), y = clamped(ys, last_y);
+            const __m256i x = clamps ? clamped(xs, last_x) : xs,
+                          y = clamps ? clamped(ys, last_y) : ys;
             _mm256_store_si256(
-                (__m256i *)offsets + i,
+                (__m256i *)t->offsets + i,
                 _mm256_add_epi32(_mm256_mullo_epi32(_mm256_srli_epi32(y, BITS), stride),
                                  _mm256_srli_epi32(x, BITS)));
-            /* The weights are (64 - f, f): in bytes, twice, and then in words. */
-            const __m256i below = _mm256_shuffle_epi8(fraction(y), to_odd), right = fraction(x);
-            rows[i] = _mm256_add_epi16(_mm256_sub_epi16(below, _mm256_srli_epi16(below, 8)),
-                                       _mm256_set1_epi16(64));
-            columns[i] = _mm256_add_epi32(_mm256_sub_epi32(_mm256_slli_epi32(right, 16), right),
-                                          _mm256_set1_epi32(64));
+            t->rows[i] =
+                _mm256_add_epi32(_mm256_mullo_epi32(fraction(y), _mm256_set1_epi32(0x00ff00ff)),
+                                 _mm256_set1_epi16(64));
+            t->columns[i] = _mm256_add_epi32(
+                _mm256_mullo_epi32(fraction(x), _mm256_set1_epi32(0xffff)), _mm256_set1_epi32(64));
             xs = _mm256_add_epi32(xs, down_x);
             ys = _mm256_add_epi32(ys, down_y);
         }
     }
+}
+
+static void sample_avx2(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *plane,
+                        const ps_fixed_grid *grid, const ps_weighted_patch *soon)
+{
+    if (sample_shifted(samples, plane, grid))
+        return;
+    /* Positions first and pixels afterwards, so that no load waits for its address. */
+    taps t;
+    if (lies_within(grid->x, plane->width) && lies_within(grid->y, plane->height))
+        find_taps(&t, plane, grid, false);
+    else
+        find_taps(&t, plane, grid, true);
     const uint16_t *pairs = plane->pairs;
-    for (int i = 0; i < PS_TEMPLATE_AREA / 8; i++)
-        store_grey(samples + 8 * i,
-                   _mm256_madd_epi16(_mm256_maddubs_epi16(gather(pairs, offsets + 8 * i), rows[i]),
-                                     columns[i]));
+    for (int v = 0; v < SIDE; v++) {
+        ps_prefetch_row(soon, v);
+        for (int i = v * SIDE / 8; i < (v + 1) * SIDE / 8; i++)
+            store_grey(
+                samples + 8 * i,
+                _mm256_madd_epi16(_mm256_maddubs_epi16(gather(pairs, t.offsets + 8 * i), t.rows[i]),
+                                  t.columns[i]));
+    }
 }
 
 /* The sum of each of four vectors. */

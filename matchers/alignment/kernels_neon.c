@@ -76,11 +76,12 @@ static inline uint8x8x2_t rows_apart(uint16x8_t pairs)
 }
 
 static void sample_neon(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *plane,
-                        const ps_fixed_grid *grid)
+                        const ps_fixed_grid *grid, const ps_weighted_patch *soon)
 {
     if (sample_shifted(samples, plane, grid))
         return;
     for (int i = 0; i < PS_TEMPLATE_AREA; i += 8) {
+        ps_prefetch_row(soon, i / SIDE);
         uint32x4_t x[2], y[2];
         uint16x8_t pixels[2];
         UNROLLED

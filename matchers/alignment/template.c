@@ -41,7 +41,8 @@ enum { SIDE = PS_TEMPLATE_SIDE, AREA = PS_TEMPLATE_AREA, HOPEFUL_STEPS = 2, QUIC
 #define SPARE_GAIN 0.02f
 #define MAX_SPACING 256.f /* in pixels of a level, so that fixed point holds */
 
-static bool sample(const ps_pyramid *pyramid, int level, const ps_warp *w, float samples[AREA])
+static bool sample(const ps_template *t, const ps_pyramid *pyramid, int level, const ps_warp *w,
+                   float samples[AREA])
 {
     const float step = (float)(1 << level), unit = (1 << PS_FRACTION_BITS) / step;
     if (!ps_pyramid_holds(pyramid, w->centre, -MIDDLE * step) ||
@@ -55,7 +56,7 @@ static bool sample(const ps_pyramid *pyramid, int level, const ps_warp *w, float
                                  (int32_t)(unit * w->down.x)},
                                 {(int32_t)(unit * corner.y) + half, (int32_t)(unit * w->across.y),
                                  (int32_t)(unit * w->down.y)}};
-    pyramid->kernels.sample(samples, &pyramid->levels[level], &grid);
+    pyramid->kernels.sample(samples, &pyramid->levels[level], &grid, &t->patch);
     return true;
 }
 
@@ -145,14 +146,14 @@ bool ps_template_cut(ps_template *t, const ps_pyramid *pyramid, const ps_warp *w
     const float spacing = ps_warp_scale(warp);
     const int level = level_for(pyramid, (freedom == PS_SHIFT ? 1.1f : SHARP_SHARE) * spacing),
               n = (int)freedom;
-    float padded[AREA + 2 * SIDE], *samples = padded + SIDE, j[6][AREA], normal[6][6];
+    float padded[AREA + 2 * SIDE], *samples = padded + SIDE, j[6][AREA], normal[6][6],
+                                   solver[6][10];
     ps_moments m, of_j[6];
     t->contrast = t->sharpness = 0;
-    t->freedom = freedom;
     t->blur = (float)(1 << level) / spacing;
     for (int u = 0; u < SIDE; u++)
         padded[u] = samples[AREA + u] = 0;
-    if (!sample(pyramid, level, warp, samples))
+    if (!sample(t, pyramid, level, warp, samples))
         return false;
     const float variance = measure(&blank, pyramid, samples, &m);
     if (!(variance > MIN_CONTRAST * MIN_CONTRAST))
@@ -165,10 +166,10 @@ bool ps_template_cut(ps_template *t, const ps_pyramid *pyramid, const ps_warp *w
     for (int r = 0; r < n; r++) {
         for (int c = 0; c < 6; c++) {
             normal[r][c] = of_j[r].gradient[c];
-            t->solver[r][4 + c] = (float)(r == c);
+            solver[r][4 + c] = (float)(r == c);
         }
         for (int e = 0; e < 4; e++) {
-            t->solver[r][e] = -of_j[r].basis[e];
+            solver[r][e] = -of_j[r].basis[e];
             for (int c = 0; c < n; c++)
                 normal[r][c] -= of_j[r].basis[e] * of_j[c].basis[e];
         }
@@ -177,9 +178,11 @@ bool ps_template_cut(ps_template *t, const ps_pyramid *pyramid, const ps_warp *w
     t->sharpness = sqrtf(fmaxf(0, mean - ps_length((ps_point){normal[0][0] - mean, normal[0][1]})));
     for (int r = 2; r < n; r++)
         normal[r][r] += SHAPE_DAMPING * mean * pyramid->spread * pyramid->spread;
-    if (!(freedom == PS_SHIFT ? solve(normal, t->solver, PS_SHIFT)
-                              : solve(normal, t->solver, PS_AFFINE)))
+    if (!(freedom == PS_SHIFT ? solve(normal, solver, PS_SHIFT) : solve(normal, solver, PS_AFFINE)))
         return false;
+    for (int c = 0; c < 10; c++)
+        for (int r = 0; r < 8; r++)
+            t->solver[c][r] = r < n ? solver[r][c] : 0;
     t->contrast = sqrtf(variance);
     return true;
 }
@@ -200,21 +203,22 @@ static bool find_step(step *s, const ps_template *t, const ps_pyramid *pyramid, 
 {
     float samples[AREA], *d = s->d;
     ps_moments m;
-    if (!sample(pyramid, level, warp, samples))
+    if (!sample(t, pyramid, level, warp, samples))
         return false;
     const float variance = measure(t, pyramid, samples, &m);
     if (!(variance > MIN_CONTRAST * MIN_CONTRAST / 4))
         return false;
     *s = (step){.gain = 1 / sqrtf(variance)};
     s->score = PS_MIN(m.basis[3] * s->gain, 1);
-    for (int r = 0; r < (int)t->freedom; r++) {
-        float sum = 0;
-        for (int c = 0; c < 4; c++)
-            sum += t->solver[r][c] * m.basis[c];
-        for (int c = 0; c < 6; c++)
-            sum += t->solver[r][4 + c] * m.gradient[c];
-        d[r] = sum;
+    float sums[8] = {0};
+    for (int c = 0; c < 10; c++) {
+        const float moment = c < 4 ? m.basis[c] : m.gradient[c - 4];
+#pragma GCC unroll 1
+        for (int r = 0; r < 8; r++)
+            sums[r] += t->solver[c][r] * moment;
     }
+    for (int r = 0; r < 6; r++)
+        d[r] = sums[r];
     const float shape =
         pyramid->spread * pyramid->spread * (d[2] * d[2] + d[3] * d[3] + d[4] * d[4] + d[5] * d[5]);
     s->size = s->gain * sqrtf(d[0] * d[0] + d[1] * d[1] + shape / 4);

@@ -129,11 +129,11 @@ static void link_doubtful(ps_tracker *t, attempt *a)
         add_link(t, a);
 }
 
-/* All the templates together do not stay in cache from one frame to the next. */
+/* Sampling fetches the patch itself. */
 static inline void prefetch_template(const ps_track *track)
 {
-    for (size_t at = 0; at < sizeof(ps_template); at += 64)
-        __builtin_prefetch((const char *)&track->look->template + at, 0, 2);
+    for (size_t at = 0; at < offsetof(ps_template, patch); at += 64)
+        __builtin_prefetch((const char *)&track->look->template + at);
     __asm__ volatile(""); /* or GCC 12 finds that the function does nothing, and drops it */
 }
 

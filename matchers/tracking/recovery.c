@@ -3,7 +3,7 @@
  * A lost track is carried along in two ways: with its nearest neighbours, which is right where
  * there is parallax, and with the scene's dominant plane, which is right when those neighbours lie
  * on the thing that hides it. Its template is tried at both places: at first in
- * every frame, and later in every third.
+ * every frame, later in every third, and then in every sixth.
  *
  * On a keyframe, lost tracks are also matched by descriptor with the detections that no track lies
  * on, and each match is checked by alignment. It must be near where the track was expected, so that
@@ -91,8 +91,10 @@ void ps_recover_by_prediction(ps_tracker *t)
         ps_track *track = t->tracks[i];
         /* Neighbours that have gone far from the plane are more likely on another thing. */
         const float parting = ps_apart(track->planar.centre, track->warp.centre);
-        const bool due = track->missed <= RETRY_FRAMES || t->frame->still ||
-                         (track->id + t->frame->number) % RETRY_FRAMES == 0;
+        const int period = track->missed <= RETRY_FRAMES       ? 1
+                           : track->missed <= 4 * RETRY_FRAMES ? RETRY_FRAMES
+                                                               : 2 * RETRY_FRAMES;
+        const bool due = t->frame->still || (track->id + t->frame->number) % period == 0;
         if (due && is_lost(track) && !track->unplaced && !try_at(t, track, track->planar) &&
             parting > t->now.pyramid.pixel && parting < FAR_PIXELS * t->now.pyramid.pixel)
             try_at(t, track, track->warp);

@@ -48,8 +48,8 @@ TEST(samples_and_moments_agree_with_plain_c)
                                            : 25 + ps_random_within(&random, 45)));
         }
         float wanted[PS_TEMPLATE_AREA], got[PS_TEMPLATE_AREA];
-        p.kernels.sample(wanted, p.levels, &grid);
-        fast.sample(got, p.levels, &grid);
+        p.kernels.sample(wanted, p.levels, &grid, &(ps_weighted_patch){0});
+        fast.sample(got, p.levels, &grid, &(ps_weighted_patch){0});
         assert_memory_equal(wanted, got, sizeof got);
         if (trial % 20)
             continue;

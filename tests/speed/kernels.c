@@ -125,7 +125,8 @@ static void run_warp(void *context)
 {
     bench *b = context;
     b->alignment.sample(b->out, &(ps_paired_plane){(void *)b->pixels, WIDTH, ROWS, STRIDE},
-                        &(ps_fixed_grid){{5000000, 20000, -9000}, {30000, 9000, 20000}});
+                        &(ps_fixed_grid){{5000000, 20000, -9000}, {30000, 9000, 20000}},
+                        (const void *)b->values);
 }
 
 static void run_shift(void *context)
@@ -133,7 +134,8 @@ static void run_shift(void *context)
     bench *b = context;
     b->alignment.sample(
         b->out, &(ps_paired_plane){(void *)b->pixels, WIDTH, ROWS, STRIDE},
-        &(ps_fixed_grid){{5000000, 1 << PS_FRACTION_BITS, 0}, {30000, 0, 1 << PS_FRACTION_BITS}});
+        &(ps_fixed_grid){{5000000, 1 << PS_FRACTION_BITS, 0}, {30000, 0, 1 << PS_FRACTION_BITS}},
+        (const void *)b->values);
 }
 
 static void run_moments(void *context)
