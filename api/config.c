@@ -139,8 +139,9 @@ static const ps_key keys[] = {
     {KEY(tracker.align), SWITCH, "yes",
      "Follow points by aligning their patches. Without this, every frame is matched by descriptors "
      "alone."},
-    {KEY(tracker.keyframe_interval), INTEGER(1, INT_MAX), "6",
-     "The workers detect and describe keypoints in one frame of a video in this many."},
+    {KEY(tracker.keyframe_interval), INTEGER(1, INT_MAX), "20",
+     "The workers detect and describe keypoints in one frame of a video in this many, and with "
+     "--loops in at least one in six."},
     {KEY(tracker.refill), REAL(0, 1), "0.85",
      "The tracker also detects keypoints as soon as less than this share of its points is left."},
     {KEY(tracker.memory), REAL(0, 3600), "2",
@@ -175,6 +176,9 @@ static const ps_key keys[] = {
     {KEY(view.hold), CHOICE("no|yes|auto"), "auto",
      "Serve the live page after the last frame too, until Ctrl-C; `auto` does so at a terminal."},
 
+    {KEY(mining.share), REAL(0.001, 1), "0.05",
+     "The share of a video's frames that `match` mines, after its first 300. `learn` mines them "
+     "all."},
     {KEY(mining.min_gap), INTEGER(1, 1000), "2",
      "The fewest frames between the two patches of a training pair."},
     {KEY(mining.max_gap), INTEGER(1, 1000), "60",

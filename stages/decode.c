@@ -78,7 +78,7 @@ static void add_frames(source *s)
         if (got <= 0)
             return;
         frame.info.keyframe =
-            frame.info.restores ||
+            frame.info.restores || !ps_graph_has(s->stage->run->graph, PS_STAGE_MATCH) ||
             ps_keyframe_is_due(&s->stage->run->config.tracker, state.taken, frame.info.still);
         s->last_mark = frame.info.mark;
         ps_stage_account(s->stage, PS_STAGE_DECODE, frame.info.seconds);

@@ -58,7 +58,7 @@ static int on_picture(void *context, ps_packet **held, ps_frame_info *info, ps_e
     if (!info)
         return PS_OK;
     info->keypoints = 0;
-    if (ps_packet_kind(packet) == PS_FRAME && (info->keyframe || info->to_learn.round)) {
+    if (ps_packet_kind(packet) == PS_FRAME && info->keyframe) {
         const int needed = detect(w, packet, info, &keypoints, error);
         if (needed <= 0)
             return needed;
@@ -66,8 +66,11 @@ static int on_picture(void *context, ps_packet **held, ps_frame_info *info, ps_e
                              info->keypoints * sizeof *keypoints, error));
     }
     ps_stage_account(w->stage, PS_STAGE_DETECT, info->seconds);
+    /* Training is paced by all frames, mined or not. */
+    const bool mined = ps_run_mines(w->stage->run, ps_packet_number(packet), info->still);
     if (info->to_learn.round)
-        PS_TRY(ps_stage_forward(w->stage, PS_STAGE_PAIR, packet, info, 0, error));
+        PS_TRY(ps_stage_forward(w->stage, PS_STAGE_PAIR, packet, info,
+                                mined ? PS_SECTION_BIT(PS_SECTION_PIXELS) : 0, error));
     if (!ps_graph_has(w->stage->run->graph, PS_STAGE_DESCRIBE))
         return PS_OK;
     if (!info->keyframe)

@@ -1,5 +1,6 @@
 /* The pair stage: one miner for each clip that is playing. It builds the scale space again from
- * the picture, which costs less than being sent it. */
+ * the picture, which costs less than being sent it. Between keyframes it also detects, so that
+ * matching does not wait for work that only the learner needs. */
 #include <sys/resource.h>
 
 #include "learners/pairs/miner.h"
@@ -9,7 +10,7 @@ enum { NICENESS = 10 };
 
 typedef struct {
     ps_stage *stage;
-    ps_scale_space *space;
+    ps_extractor extractor;
     ps_miner *miners[PS_MAX_LANES];
     int64_t clips[PS_MAX_LANES];
     ps_miner_setup setup;
@@ -41,7 +42,15 @@ static int mine(pairer *p, const ps_packet *packet, const ps_frame_info *info, p
     ps_image picture;
     const ps_keypoint *keypoints;
     PS_TRY(ps_read_pixels(packet, info, 1, &picture, error));
-    PS_TRY(ps_read_keypoints(packet, info, &p->keypoints, &keypoints, error));
+    int count = info->keypoints;
+    if (info->keyframe) {
+        PS_TRY(ps_read_keypoints(packet, info, &p->keypoints, &keypoints, error));
+        PS_TRY(ps_scale_space_build(p->extractor.space, &picture, error));
+    } else {
+        const ps_run *run = p->stage->run;
+        PS_TRY(count = ps_extractor_detect(&p->extractor, &picture, ps_run_mask(run, &info->mark),
+                                           &run->models.model->ranking, &keypoints, error));
+    }
     if (p->clips[info->lane] != info->mark.clip)
         PS_TRY(end_clip(p, info->lane, error));
     p->clips[info->lane] = info->mark.clip;
@@ -49,8 +58,7 @@ static int mine(pairer *p, const ps_packet *packet, const ps_frame_info *info, p
     if (!*miner)
         PS_TRY(ps_miner_create(miner, &p->setup, info->mark.clip, error));
     ps_mined_pairs pairs;
-    PS_TRY(ps_scale_space_build(p->space, &picture, error));
-    PS_TRY(ps_miner_push(*miner, &picture, p->space, keypoints, info->keypoints, &pairs, error));
+    PS_TRY(ps_miner_push(*miner, &picture, p->extractor.space, keypoints, count, &pairs, error));
     collect(p, &pairs);
     return PS_OK;
 }
@@ -61,11 +69,11 @@ static int on_keypoints(void *context, ps_packet **packet, ps_frame_info *info, 
     if (!info)
         return PS_OK;
     p->origins.size = p->patches.size = p->outcomes.size = 0;
-    if (ps_packet_kind(*packet) == PS_FRAME)
-        PS_TRY(mine(p, *packet, info, error));
-    else
+    if (ps_packet_kind(*packet) != PS_FRAME)
         for (int lane = 0; lane < PS_MAX_LANES; lane++)
             PS_TRY(end_clip(p, lane, error));
+    else if (ps_run_mines(p->stage->run, ps_packet_number(*packet), info->still))
+        PS_TRY(mine(p, *packet, info, error));
     if (p->origins.failed || p->patches.failed || p->outcomes.failed)
         return PS_NO_MEMORY(error);
     info->pairs = (int32_t)(p->origins.size / sizeof(ps_pair_origin));
@@ -82,12 +90,12 @@ int ps_pair_main(ps_stage *stage, ps_error *error)
     /* Only a courtesy, and refused if the priority is lower already. */
     if (ps_graph_has(stage->run->graph, PS_STAGE_MATCH) && stage->run->live)
         (void)setpriority(PRIO_PROCESS, 0, NICENESS);
-    int status = ps_scale_space_create(&p.space, &config->detector, (ps_isa)config->cpu.isa, error);
+    int status = ps_extractor_open(&p.extractor, &config->detector, (ps_isa)config->cpu.isa, error);
     if (!status)
         status = ps_stage_serve(stage, on_keypoints, NULL, &p, error);
     for (int lane = 0; lane < PS_MAX_LANES; lane++)
         ps_miner_destroy(p.miners[lane]);
-    ps_scale_space_destroy(p.space);
+    ps_extractor_close(&p.extractor);
     ps_bytes_free(&p.keypoints);
     ps_bytes_free(&p.origins);
     ps_bytes_free(&p.patches);

@@ -6,8 +6,16 @@
 
 typedef struct {
     int min_gap, max_gap, coast;
-    float min_change, min_motion;
+    float min_change, min_motion, share;
 } ps_mining_config;
+
+/* Whether a frame of a video is mined beside matching. A run's first frames all are, so that
+ * training starts soon. The later ones come in unbroken runs, because tracks need small steps. */
+static inline bool ps_mining_is_due(const ps_mining_config *config, int64_t frame)
+{
+    enum { FIRST_FRAMES = 300, RUN = 30 };
+    return frame < FIRST_FRAMES || frame % (int64_t)lrintf(RUN / config->share) < RUN;
+}
 
 typedef struct ps_miner ps_miner;
 

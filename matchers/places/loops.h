@@ -3,6 +3,9 @@
 
 #include "matchers/places/verifier.h"
 
+/* The most frames of a video between two that are searched for a loop. */
+enum { PS_LOOP_INTERVAL = 6 };
+
 typedef struct {
     int places, gap, min_matches;
     float min_share, max_zoom;

@@ -263,6 +263,9 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
                   .loops = options->loops,
                   .shared = ps_shared_alloc(sizeof(ps_shared)),
                   .quiet = options->quiet};
+    if (run.loops)
+        run.config.tracker.keyframe_interval =
+            PS_MIN(run.config.tracker.keyframe_interval, PS_LOOP_INTERVAL);
     int status = run.shared ? prepare(&run, options, error) : PS_NO_MEMORY(error);
     if (!status)
         status = options->listen ? ps_learn_server_run(&run, options->listen, error)

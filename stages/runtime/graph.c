@@ -20,7 +20,7 @@ const ps_stage_type ps_stages[PS_STAGE_COUNT] = {
                            PS_WORKERS | PS_DESCRIBES},
     [PS_STAGE_MATCH] = {"match", ps_match_main, IN(DESCRIPTORS), TO(SINK), PS_MATCHING,
                         PS_ORDERED | PS_DESCRIBES},
-    [PS_STAGE_PAIR] = {"pair", ps_pair_main, IN(PIXELS), TO(LEARN), PS_LEARNING, PS_ORDERED},
+    [PS_STAGE_PAIR] = {"pair", ps_pair_main, 0, TO(LEARN), PS_LEARNING, PS_ORDERED},
     [PS_STAGE_LEARN] = {"learn", ps_learn_main, IN(ORIGINS) | IN(PATCHES) | IN(OUTCOMES), TO(SINK),
                         PS_LEARNING, PS_ORDERED | PS_DRAINS},
     [PS_STAGE_SINK] = {"sink", ps_sink_main, IN(TRACKS) | IN(MATCHES) | IN(LOOP) | IN(HOW_FOUND), 0,

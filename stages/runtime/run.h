@@ -79,6 +79,12 @@ static inline bool ps_run_tracks_pixels(const ps_run *run)
     return run->config.tracker.align || run->follow_count;
 }
 
+static inline bool ps_run_mines(const ps_run *run, int64_t frame, bool still)
+{
+    return still || !ps_graph_has(run->graph, PS_STAGE_MATCH) ||
+           ps_mining_is_due(&run->config.mining, frame);
+}
+
 /* The mask is of the footage, and not of a reference image. */
 static inline const ps_mask *ps_run_mask(const ps_run *run, const ps_bookmark *mark)
 {

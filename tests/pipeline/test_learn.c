@@ -38,6 +38,28 @@ TEST(new_weights_arrive_while_no_frame_is_lost)
     json_decref(frames);
 }
 
+static double pairs_mined(const char *flags)
+{
+    expect_status(
+        0, text("rm -rf run && patchstream match long.y4m --learn run --jsonl m.jsonl --model fast "
+                "--keypoints 40 "
+                "--set learn.updates_per_frame=0 --set mining.max_gap=10 %s" UNDOUBLED EVERY_PAIR,
+                flags));
+    return end_figure("m.jsonl", "pairs");
+}
+
+TEST(beside_matching_only_a_share_of_the_later_frames_is_mined)
+{
+    save_clip("clip.y4m", 30, 1);
+    expect_status(0, "ffmpeg -v error -stream_loop 13 -i clip.y4m -s 160x120 long.y4m");
+    /* Of the 120 frames after the first 300, these mine none, 60 and all. */
+    const double none = pairs_mined(""), half = pairs_mined("--set mining.share=0.5"),
+                 all = pairs_mined("--set mining.share=1");
+    AT_LEAST(none, 100);
+    BETWEEN(none / all, 0.6, 0.8);
+    BETWEEN((half - none) / (all - none), 0.25, 0.75);
+}
+
 static double matches_at_a_slant(const char *model)
 {
     const ps_image scene = dead_leaves(500, 400, 9);
@@ -171,6 +193,7 @@ TEST(every_format_still_opens_and_resumes)
 }
 
 TEST_MAIN(CASE(new_weights_arrive_while_no_frame_is_lost),
+          CASE(beside_matching_only_a_share_of_the_later_frames_is_mined),
           CASE(learning_from_nothing_improves_matching),
           CASE(a_budget_of_steps_gives_the_same_model_and_naming_the_folder_resumes),
           CASE(a_budget_of_time_ends_the_run),

@@ -171,9 +171,12 @@ def sizes() -> None:
 
 
 def mining() -> None:
-    clip = make_clip(640, 480)
-    plain, mined = match(clip), match(clip, "--learn", "mined", "--set", "learn.updates_per_frame=0")
-    print(f"Mining, without training, adds {mined.cpu_ms - plain.cpu_ms:.1f} CPU ms to a 640x480 frame's {plain.cpu_ms:.1f}")
+    """The first 300 frames are all mined, so the cost of a later one is the difference between two lengths."""
+    clip, quiet = looped(make_clip(640, 480), 1500), ("--set", "learn.updates_per_frame=0")
+    added = [1000 * (match(clip, "--frames", str(frames), "--learn", f"mined{frames}", *quiet).cpu_seconds
+                     - match(clip, "--frames", str(frames)).cpu_seconds) for frames in (300, 1500)]
+    print(f"Mining, without training, adds {added[0] / 300:.1f} CPU ms to each of the first 300 frames of 640x480, "
+          f"and {(added[1] - added[0]) / 1200:.1f} to a later one")
 
 
 def stills() -> None:
