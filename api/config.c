@@ -104,6 +104,7 @@ static const ps_key keys[] = {
 
     {KEY(describer.model), TEXT, "default",
      "The name or file of the model, as given to --model or --from. `random` makes a new convnet "
+     "and `random-hobbesian` a new Hobbesian network "
      "from [network], `random-rbm` a new RBM from [rbm], and `random-encoder` a new label-free "
      "model from [encoder]."},
     {KEY(describer.rbm), TEXT, "auto",
@@ -384,7 +385,8 @@ static const ps_key keys[] = {
     {KEY(encoder_training.target), REAL(0.001, 0.999), "0.05",
      "The share of the time that a sparse unit should be on."},
     {KEY(encoder_training.noise), REAL(0, 10), "0",
-     "The standard deviation of the noise that is added to an autoencoder's input."},
+     "The standard deviation of the noise that is added to the input of an autoencoder or a "
+     "Hobbesian network."},
     {KEY(encoder_training.leapfrogs), INTEGER(1, 1000), "20",
      "The number of leapfrog steps in each move of an mcrbm's hybrid Monte Carlo sampler."},
     {KEY(encoder_training.pool_after), INTEGER(0, INT_MAX), "1000",

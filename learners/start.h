@@ -14,8 +14,8 @@ typedef struct {
     ps_trainer_config trainer; /* what a model for training must suit */
 } ps_start_config;
 
-/* As ps_model_open, or a new one: `random`, `random-rbm` or `random-encoder`. For `training`, it
- * must have weights, and gets the code that the config asks for. */
+/* As ps_model_open, or a new one: `random`, `random-rbm` or another kind's `new_name`. For
+ * `training`, it must have weights, and gets the code that the config asks for. */
 int ps_model_start(ps_model **model, const char *name, ps_start_config config, bool training,
                    ps_error *error);
 

@@ -6,7 +6,8 @@
 #include "core/basics.h"
 #include "descriptors/normalise.h"
 
-enum { MAX_PARAMETERS = 1 << 24, MAX_MAP = 1 << 20, MAX_WINDOW = 64, MAX_NAME = 31 };
+enum { MAX_PARAMETERS = 1 << 24, MAX_MAP = 1 << 20, MAX_ALL_MAPS = 1 << 26 };
+enum { MAX_WINDOW = 64, MAX_NAME = 31 };
 
 static const char *const names[] = {
     "conv",     "dense",   "batchnorm", "relu",      "tanh",    "sigmoid", "abs",   "maxout",
@@ -314,8 +315,12 @@ static int find_readers(ps_architecture *net, const char *key, ps_error *error)
 
 static int place_parameters(ps_architecture *net, const char *key, ps_error *error)
 {
+    int values = 0;
     for (int i = 0; i < net->layer_count && net->parameter_count <= MAX_PARAMETERS; i++) {
         ps_layer *layer = &net->layers[i];
+        if ((values += ps_shape_size(layer->out)) > MAX_ALL_MAPS)
+            return PS_REFUSE(error, "the maps of %s together pass the limit of %d values", key,
+                             MAX_ALL_MAPS);
         if (ps_layer_is_linear(layer))
             net->multiply_adds += (int64_t)layer->weight_count * layer->out.side * layer->out.side;
         if (layer->owner == i) {

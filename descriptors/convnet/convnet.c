@@ -24,6 +24,9 @@ void ps_convnet_constrain(ps_convnet *net)
             for (int k = 0; k < units; k++)
                 row[k] = PS_MIN(row[k], 0);
             row[unit] = 0;
+            const bool vanished = ps_dot(row, row, (size_t)units) < 1e-12f;
+            for (int k = 0; vanished && k < units; k++)
+                row[k] = k == unit ? 0 : -1;
             ps_scale_to_unit(row, units, PS_NORMALISE_L2);
         }
     }

@@ -98,6 +98,7 @@ TEST(wrong_layers_are_explained)
         {"dense 8, reshape 3", "do not fill"},
         {"dense 8, slice 4 first=5", "only 8 channels"},
         {"upsample 64, dense 8", "limit"},
+        {"upsample 32, repeat 64, relu, end, dense 1", "together pass the limit"},
         {"dense 8, repeat 2, relu", "no end"},
         {"dense 8, end", "no repeat"},
         {"repeat 2, repeat 2, dense 8, end, end", "cannot hold another"},

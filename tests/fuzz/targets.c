@@ -108,8 +108,9 @@ static void describe_with(const ps_model *model)
     ps_describer *describer;
     ps_config_defaults(&config);
     /* A few bytes can ask for a vast feature map, which is legal and only slow. */
-    if (ps_model_convnet(model) && (ps_model_convnet(model)->architecture.largest_map > 20000 ||
-                                    ps_model_convnet(model)->architecture.multiply_adds > 200000))
+    const ps_convnet *net =
+        model->kind == &ps_hobbesian_kind ? model->weights : ps_model_convnet(model);
+    if (net && (net->architecture.largest_map > 20000 || net->architecture.multiply_adds > 200000))
         return;
     if (ps_describer_create(&describer, model, ps_config_arithmetic(&config), &ignored))
         return;
@@ -140,6 +141,10 @@ static bool seed_model(int index, ps_bytes *input)
         "describer.model=random\nnetwork.layers=conv 4 size=3, maxout 2, stochpool 2, dense 32, "
         "sigmoid\n"
         "code.kind=median",
+        "describer.model=random\nnetwork.layers=a: conv 2 size=3 pad=1, blur, avgpool 2, "
+        "upsample 2, subtract a, concat input, slice 1 first=1, conv 2 size=3 share=a, reshape 1",
+        "describer.model=random-hobbesian\nnetwork.layers=x: dense 4, repeat 2, inhibit, "
+        "multiply x, scale 1 learned, descriptor: add x, end, dense 64",
         "describer.model=random-rbm\n[rbm]\ninput=8\ncomponents=4\nfactors=6\nhidden=3",
         ("describer.model=random-encoder\ncode.kind=median\n"
          "[encoder]\ninput=8\ncomponents=4\nunits=32")};

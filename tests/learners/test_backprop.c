@@ -115,7 +115,7 @@ static void check_layers(trial *t, const char *name, int each)
         const int parts[2][2] = {{layer->weights, layer->weight_count},
                                  {layer->biases, layer->bias_count}};
         for (int k = 0; k < 2; k++)
-            if (parts[k][1])
+            if (parts[k][1] && layer->owner == i)
                 check_gradient(text("%s, layer %d", name, i), weighted_outputs, t,
                                t->net->parameters + parts[k][0], gradient + parts[k][0],
                                parts[k][1], parts[k][1] / each | 1);
@@ -159,7 +159,7 @@ TEST(so_has_every_preset_network)
             strstr(config->network.layers, "stochpool"))
             continue;
         trial t = begin(&config->network, strstr(config->network.layers, "batchnorm") ? 4 : 1, 2);
-        check_layers(&t, preset->name, 3);
+        check_layers(&t, preset->name, t.net->architecture.graph ? 1 : 3);
         if (!strcmp(preset->name, "l4"))
             CHECK(t.net->architecture.parameter_count == 132864 &&
                   t.net->architecture.dimension == 32);
