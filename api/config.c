@@ -104,9 +104,8 @@ static const ps_key keys[] = {
 
     {KEY(describer.model), TEXT, "default",
      "The name or file of the model, as given to --model or --from. `random` makes a new convnet "
-     "and `random-hobbesian` a new Hobbesian network "
-     "from [network], `random-rbm` a new RBM from [rbm], and `random-encoder` a new label-free "
-     "model from [encoder]."},
+     "and `random-hobbesian` a new Hobbesian network from [network]. `random-rbm`, "
+     "`random-encoder` and `random-variational` make new models from the sections of those names."},
     {KEY(describer.rbm), TEXT, "auto",
      "The three-way RBM that scores matches, and that the learner starts from. `auto` means the "
      "shipped `rbm`, or `random-rbm` if the convnet is `random`."},
@@ -393,6 +392,25 @@ static const ps_key keys[] = {
      "How many updates an mcrbm makes before its pooling weights start to learn."},
     {KEY(encoder_training.pool_pace), REAL(0, 100), "0.02",
      "The learning rate of an mcrbm's pooling weights, as a fraction of optimizer.rate."},
+
+    {KEY(variational.input), INTEGER(8, 64), "32",
+     "The side of the patches that a new variational model takes: 8, 16, 32 or 64."},
+    {KEY(variational.latents), INTEGER(0, PS_MAX_UNITS / 2), "32",
+     "The number of its Gaussian latent variables. With 0 it has no decoder, and only clusters."},
+    {KEY(variational.clusters), INTEGER(0, PS_MAX_UNITS), "0",
+     "The most clusters that it sorts patches into by RIM, or 0. If it has any, their "
+     "probabilities are its descriptor."},
+    {KEY(variational.encoder), LIST, "dense 256, relu, dense 256, relu",
+     "Its hidden layers, written as in network.layers. A dense layer of outputs is added to them."},
+    {KEY(variational.decoder), LIST, "dense 256, relu, dense 256, relu, dense 1024",
+     "The layers from its latent variables to a patch's pixels."},
+    {KEY(variational.likelihood), CHOICE("gaussian|bernoulli"), "gaussian",
+     "How pixels scatter about the decoder's output. `bernoulli` suits pictures in two tones."},
+
+    {KEY(variational_training.information), REAL(0, 1e6), "1",
+     "The weight of RIM's objective, beside the autoencoder's bound on the log likelihood."},
+    {KEY(variational_training.penalty), REAL(0, 1000), "0.001",
+     "Strength of RIM's L2 penalty on weights. A higher value leaves fewer clusters in use."},
     {0},
 };
 
@@ -433,6 +451,7 @@ ps_trainer_config ps_config_trainer(const ps_config *config)
                                .augment = config->augment,
                                .rbm = config->rbm_training,
                                .encoder = config->encoder_training,
+                               .variational = config->variational_training,
                                .adapt_lighting = config->learn.adapt_lighting,
                                .rehearsal = config->learn.rehearsal,
                                .teacher = config->train.teacher,
@@ -445,6 +464,7 @@ ps_start_config ps_config_start(const ps_config *config)
                              .network = config->network,
                              .rbm = config->rbm,
                              .encoder = config->encoder,
+                             .variational = config->variational,
                              .code_kind = config->code.kind,
                              .code_bits = config->code.bits,
                              .trainer = ps_config_trainer(config)};
@@ -486,6 +506,8 @@ static int write_training_settings(const void *settings, const ps_span *stored, 
     copy.augment = config->augment;
     copy.encoder = config->encoder;
     copy.encoder_training = config->encoder_training;
+    copy.variational = config->variational;
+    copy.variational_training = config->variational_training;
     copy.rbm = config->rbm;
     copy.rbm_training = config->rbm_training;
     ps_settings_write(ps_config_settings(&copy), text);

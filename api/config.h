@@ -71,6 +71,8 @@ typedef struct {
     ps_rbm_training rbm_training;
     ps_encoder_shape encoder;
     ps_encoder_training encoder_training;
+    ps_variational_shape variational;
+    ps_variational_training variational_training;
 } ps_config;
 
 void ps_config_defaults(ps_config *config);

@@ -144,9 +144,18 @@ typedef struct {
     int line, status;
     char
         value[PS_TEXT_SIZE + 1]; /* of the current line, cut off where it is too long for any key */
-    const ps_key *list_begun;
+    uint64_t lists_begun;        /* a bit for each list, as list_bit gives it */
     ps_error *error;
 } ini_reading;
+
+/* 0 for a key that is no list. */
+static uint64_t list_bit(const ps_key *keys, const ps_key *key)
+{
+    uint64_t bit = key->type == PS_KEY_LIST;
+    for (; keys < key; keys++)
+        bit <<= keys->type == PS_KEY_LIST;
+    return bit;
+}
 
 /* A no-break space, as pasting from a web page leaves, is a blank too. */
 static const char *skip_blanks(const char *c, const char *end)
@@ -238,10 +247,10 @@ static int take_entry(void *context, const char *section, const char *name, cons
                                                      value, reading->error)
                                  : PS_REFUSE(reading->error, "there is no preset '%s'", value);
     } else if (!(reading->status = find_key(reading->settings, full_name, &key, reading->error))) {
+        const uint64_t bit = list_bit(reading->settings.keys, key);
         reading->status =
-            set_value(reading->settings, key, value, key == reading->list_begun, reading->error);
-        if (key->type == PS_KEY_LIST)
-            reading->list_begun = key;
+            set_value(reading->settings, key, value, reading->lists_begun & bit, reading->error);
+        reading->lists_begun |= bit;
     }
     return !reading->status;
 }

@@ -8,7 +8,7 @@
 /* The one list of the kinds of model. Each NAME has a ps_NAME_kind in this folder. A learned one
  * also has a ps_NAME_trainer (learners/kind.h) and ps_NAME_figures (learners/report/figures.h). */
 #define PS_FIXED_KINDS(X) X(sift) X(rootsift) X(raw)
-#define PS_LEARNED_KINDS(X) X(convnet) X(rbm) X(encoder) X(hobbesian)
+#define PS_LEARNED_KINDS(X) X(convnet) X(rbm) X(encoder) X(hobbesian) X(variational)
 
 enum { PS_MODEL_FORMAT_VERSION = 3, PS_MAX_MODEL_BYTES = 128 << 20 };
 enum { PS_PRECISION_INT8, PS_PRECISION_FLOAT };

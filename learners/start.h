@@ -10,6 +10,7 @@ typedef struct {
     ps_network_config network; /* the shapes of new models */
     ps_rbm_shape rbm;
     ps_encoder_shape encoder;
+    ps_variational_shape variational;
     int code_kind, code_bits;
     ps_trainer_config trainer; /* what a model for training must suit */
 } ps_start_config;

@@ -6,6 +6,7 @@
 #include "learners/optimizer.h"
 #include "learners/pairs/augment.h"
 #include "learners/rbm/gibbs.h"
+#include "learners/variational/objectives.h"
 
 typedef struct {
     ps_isa isa;
@@ -16,6 +17,7 @@ typedef struct {
     ps_augment_config augment;
     ps_rbm_training rbm;
     ps_encoder_training encoder;
+    ps_variational_training variational;
     float adapt_lighting, rehearsal; /* of [learn], for ps_trainer_adapt */
     const char *teacher;             /* borrowed; empty for none */
     float distillation;

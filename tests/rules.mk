@@ -79,6 +79,7 @@ accuracy:
 	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/cameras.py $(BUILD)/patchstream
 	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=python:examples LD_LIBRARY_PATH=$(BUILD) tests/accuracy/examples.py
 	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/places.py $(BUILD)/patchstream
+	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/clustering.py $(BUILD)/patchstream
 
 reconstruction:
 	@.ci/install build test

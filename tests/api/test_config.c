@@ -61,6 +61,9 @@ TEST(a_file_replaces_a_list_and_its_lines_add_to_it)
     ps_config *config = config_with(NULL);
     OK(parse(config, "[network]\nlayers = conv 4 size=3, relu\nlayers = dense 8\n"));
     assert_string_equal(config->network.layers, "conv 4 size=3, relu, dense 8");
+    OK(parse(config, "[variational]\nencoder = dense 4\ndecoder = dense 5\nencoder = relu\n"));
+    assert_string_equal(config->variational.encoder, "dense 4, relu");
+    assert_string_equal(config->variational.decoder, "dense 5");
 }
 
 TEST(every_preset_loads_and_survives_being_written_out)

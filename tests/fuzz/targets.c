@@ -110,6 +110,8 @@ static void describe_with(const ps_model *model)
     /* A few bytes can ask for a vast feature map, which is legal and only slow. */
     const ps_convnet *net =
         model->kind == &ps_hobbesian_kind ? model->weights : ps_model_convnet(model);
+    if (model->kind == &ps_variational_kind)
+        net = &((const ps_variational *)model->weights)->encoder;
     if (net && (net->architecture.largest_map > 20000 || net->architecture.multiply_adds > 200000))
         return;
     if (ps_describer_create(&describer, model, ps_config_arithmetic(&config), &ignored))
@@ -147,7 +149,9 @@ static bool seed_model(int index, ps_bytes *input)
         "multiply x, scale 1 learned, descriptor: add x, end, dense 64",
         "describer.model=random-rbm\n[rbm]\ninput=8\ncomponents=4\nfactors=6\nhidden=3",
         ("describer.model=random-encoder\ncode.kind=median\n"
-         "[encoder]\ninput=8\ncomponents=4\nunits=32")};
+         "[encoder]\ninput=8\ncomponents=4\nunits=32"),
+        ("describer.model=random-variational\n[variational]\ninput=8\nlatents=2\nclusters=3\n"
+         "encoder=conv 2 size=4 stride=4, batchnorm\ndecoder=dense 4, reshape 2, upsample 4")};
     if (index == PS_COUNT(settings))
         return false;
     ps_config config;
