@@ -7,7 +7,7 @@
 #define MIN_SPACING 1.8f
 #define MAX_SPACING 2.6f
 #define MARGIN 3.f     /* samples from the border */
-#define LAST_STEP 0.1f /* in samples */
+#define LAST_STEP 0.2f /* in samples */
 #define MAX_JERK 1.5f  /* the stretch that one alignment may add */
 #define RENEW_STRETCH 2.f
 #define RENEW_SCORE 0.85f
