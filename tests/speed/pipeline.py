@@ -155,6 +155,15 @@ def live() -> None:
           f"{totals['updates'] * batch / cost.seconds:.0f} pairs trained on a second, {max(cost.megabytes):.0f} MB")
 
 
+def learning() -> None:
+    """A live source that is faster than matching, so that the frames that are not dropped give matching's rate."""
+    subprocess.run(["ffmpeg", "-v", "error", "-y", "-itsscale", "0.1", "-i", looped(make_clip(640, 480), 4500), "-c", "copy", "fast.mp4"],
+                   stdin=subprocess.DEVNULL, check=True)
+    alone, beside = match("fast.mp4", "--live"), match("fast.mp4", "--live", "--learn", "beside")
+    print(f"A source at 300 fps: {alone.fps:.0f} fps are matched, and {beside.fps:.0f} beside a learner that made "
+          f"{beside.totals['updates']} updates")
+
+
 def cores() -> None:
     clip = looped(make_clip(640, 480), 300)
     for count in (1, 2):
@@ -183,6 +192,14 @@ def stills() -> None:
     subprocess.run(["ffmpeg", "-v", "error", "-i", make_clip(1280, 720, 30), "-vf", "framestep=20", "-frames:v", "2", "still%d.jpg"],
                    stdin=subprocess.DEVNULL, check=True)
     print(f"Two 1280x720 stills: {min(match('still1.jpg', 'still2.jpg').seconds for _ in range(3)):.2f} s from the start")
+    os.mkdir("far")
+    subprocess.run(["ffmpeg", "-v", "error", "-i", make_clip(640, 480), "-vf", "framestep=5", "-vsync", "0", "far/%d.jpg"],
+                   stdin=subprocess.DEVNULL, check=True)
+    count, flags = CLIP_FRAMES // 5, ("far", "--geometry", "fundamental")
+    print(f"CPU ms for each of {count} stills of 640x480, matched with the one before: {match(*flags).cpu_ms:.0f}, "
+          f"with redetect {match(*flags, '--config', 'redetect').cpu_ms:.0f}, "
+          f"OpenCV SIFT {opencv_ms('far/%d.jpg', cv2.SIFT_create(1000), cv2.NORM_L2, count):.0f}, "
+          f"OpenCV ORB {opencv_ms('far/%d.jpg', cv2.ORB_create(1000), cv2.NORM_HAMMING, count):.0f}")
 
 
 def endurance() -> None:
@@ -191,7 +208,7 @@ def endurance() -> None:
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (peers, live, cores, sizes, mining, stills, endurance)}
+    sections = {section.__name__: section for section in (peers, live, learning, cores, sizes, mining, stills, endurance)}
     chosen = sys.argv[1:] or [name for name in sections if name != "endurance"]  # That takes a quarter of an hour.
     if not set(chosen) <= set(sections):
         sys.exit(f"{__doc__}\nSections: {', '.join(sections)}")
