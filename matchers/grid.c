@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MAX_NEAREST = 16, MOTION_VOTERS = 3 };
+enum { MAX_NEAREST = 16, USUAL_NEAREST = 5, MAX_WIDENINGS = 48, MOTION_VOTERS = 3 };
 
 static ps_point point_of(const void *items, size_t stride, int index)
 {
@@ -96,17 +96,13 @@ int ps_point_grid_within(ps_point_grid *grid, ps_point centre, float radius)
     return count;
 }
 
-int ps_point_grid_nearest(ps_point_grid *grid, ps_point centre, int wanted)
+/* An insertion sort without branches, which keeps only the first few. A key is a distance, whose
+ * bits are in the order of its values, and then a place. */
+static inline void keep_nearest(ps_point_grid *grid, ps_point centre, int count, int wanted)
 {
-    wanted = PS_MIN(PS_MIN(wanted, MAX_NEAREST), grid->count);
-    int count = 0;
-    for (int doubling = 0; count < wanted && doubling < 32; doubling++)
-        count = entries_within(grid, centre, grid->cell * (float)(1u << doubling));
-    wanted = PS_MIN(wanted, count);
-    /* An insertion sort without branches, which keeps only the first few. A key is a distance,
-     * whose bits are in the order of its values, and then a place. */
     uint64_t least[MAX_NEAREST];
-    memset(least, 0xff, sizeof least);
+    for (int place = 0; place < wanted; place++)
+        least[place] = UINT64_MAX;
     for (int k = 0; k < count; k++) {
         const float distance = squared_distance(grid->entries[grid->found[k]].at, centre);
         uint32_t bits;
@@ -120,6 +116,23 @@ int ps_point_grid_nearest(ps_point_grid *grid, ps_point centre, int wanted)
     }
     for (int k = 0; k < wanted; k++)
         grid->found[k] = grid->entries[(uint32_t)least[k]].index;
+}
+
+int ps_point_grid_nearest(ps_point_grid *grid, ps_point centre, int wanted)
+{
+    wanted = PS_MIN(PS_MIN(wanted, MAX_NEAREST), grid->count);
+    int count = 0;
+    float radius = grid->cell;
+    for (int round = 0; count < wanted && round < MAX_WIDENINGS; round++) {
+        count = entries_within(grid, centre, radius);
+        radius *= 1.6f;
+    }
+    wanted = PS_MIN(wanted, count);
+    /* With a constant, the keys stay in registers. */
+    if (wanted == USUAL_NEAREST)
+        keep_nearest(grid, centre, count, USUAL_NEAREST);
+    else
+        keep_nearest(grid, centre, count, wanted);
     return wanted;
 }
 

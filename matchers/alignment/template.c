@@ -195,10 +195,10 @@ static int level_under(const ps_template *t, const ps_pyramid *pyramid, const ps
 
 /* A Gauss-Newton step is `gain` times `d`, and moves the samples by about `size`. */
 typedef struct {
-    float score, gain, size, d[6];
+    float score, gain, size, d[8];
 } step;
 
-static bool find_step(step *s, const ps_template *t, const ps_pyramid *pyramid, int level,
+static bool find_step(step *restrict s, const ps_template *t, const ps_pyramid *pyramid, int level,
                       const ps_warp *warp)
 {
     float samples[AREA], *d = s->d;
@@ -210,15 +210,14 @@ static bool find_step(step *s, const ps_template *t, const ps_pyramid *pyramid, 
         return false;
     *s = (step){.gain = 1 / sqrtf(variance)};
     s->score = PS_MIN(m.basis[3] * s->gain, 1);
-    float sums[8] = {0};
-    for (int c = 0; c < 10; c++) {
-        const float moment = c < 4 ? m.basis[c] : m.gradient[c - 4];
-#pragma GCC unroll 1
-        for (int r = 0; r < 8; r++)
-            sums[r] += t->solver[c][r] * moment;
+    for (int r = 0; r < 8; r++) {
+        float sum = 0;
+        for (int c = 0; c < 4; c++)
+            sum += t->solver[c][r] * m.basis[c];
+        for (int c = 0; c < 6; c++)
+            sum += t->solver[4 + c][r] * m.gradient[c];
+        d[r] = sum;
     }
-    for (int r = 0; r < 6; r++)
-        d[r] = sums[r];
     const float shape =
         pyramid->spread * pyramid->spread * (d[2] * d[2] + d[3] * d[3] + d[4] * d[4] + d[5] * d[5]);
     s->size = s->gain * sqrtf(d[0] * d[0] + d[1] * d[1] + shape / 4);

@@ -27,7 +27,8 @@ typedef struct {
     size_t capacity;
 } ps_keyframe;
 
-enum { PS_BLOCK_TRACKS = 64 };
+/* Enough for a block to get huge pages. With small ones, nearly every track would miss the TLB. */
+enum { PS_BLOCK_TRACKS = 576 };
 
 /* The tracks' looks follow it in memory. */
 typedef struct ps_track_block {
