@@ -9,7 +9,10 @@
  * thing in front of another. Such a point has no true place, and is left out.
  *
  * A point that lands on another is the same one, reached by two ways, as when a loop closes. A
- * feature of the new view that no point lands on begins a point of its own. */
+ * feature of the new view that no point lands on begins a point of its own. Features crowd where
+ * the contrast is high, but a camera is fixed best by points all over its picture, and alignment
+ * needs no descriptor. So each cell of a lattice that is still empty begins a point too, if it has
+ * a patch that promises a fair weight. */
 #include "matchers/multiview/linker.h"
 
 #include <string.h>
@@ -20,6 +23,9 @@
 #include "matchers/multiview/overlap.h"
 
 enum { POINTS_FOR_EACH_FEATURE = 3, STEPS = 6, FEW_ESTIMATES = 60 };
+/* Growth is most of the cost. Once it has linked two views, it finds hardly a point more in a view
+ * that shares an eighth of its own with those, so there the shared ones are only measured. */
+enum { GROWN_VIEWS = 2, SHARED_ONE_IN = 8 };
 enum { LEFT_OUT = -1, UNLISTED = -2 };
 
 /* Lengths are in pixels of detection. */
@@ -30,6 +36,9 @@ enum { LEFT_OUT = -1, UNLISTED = -2 };
 #define MIN_SCORE 0.9f
 #define PERFECT_SCORE 1.002f /* some error remains at a correlation of 1 */
 #define FAIR_WEIGHT 3.f
+#define USUAL_SCORE 0.995f /* of a patch without noise */
+#define USUAL_NOISE 0.5f   /* in greys, after smoothing */
+#define MIN_CELL 12.f
 #define ALIGNED_TOLERANCE 0.4f /* of matcher.tolerance */
 #define CALIBRATED_SHARE 0.9f  /* of the matches, that an essential matrix must keep */
 
@@ -61,6 +70,7 @@ struct ps_linker {
     estimate *estimates;
     earlier_view *earlier;
     int point_count, estimate_count, earlier_count;
+    int linked; /* of the earlier views */
     size_t point_capacity, estimate_capacity, earlier_capacity;
     ps_id_table ids; /* both of the points that were found before the view in hand was added */
     ps_point_grid grid;
@@ -95,7 +105,7 @@ void ps_linker_destroy(ps_linker *l)
 void ps_linker_begin(ps_linker *l, ps_linked_view *view)
 {
     l->view = view;
-    l->point_count = l->estimate_count = l->earlier_count = 0;
+    l->point_count = l->estimate_count = l->earlier_count = l->linked = 0;
 }
 
 static ps_matcher_config config_for(const ps_linker *l, const earlier_view *earlier)
@@ -137,6 +147,11 @@ static int list_known(ps_linker *l, const ps_linked_view *earlier, float toleran
     return ps_point_grid_build(&l->grid, l->points, sizeof *l->points, l->point_count, error);
 }
 
+static float weight_of(float gradient, float score)
+{
+    return gradient * gradient / (PERFECT_SCORE - score);
+}
+
 /* Aligns a link once more. Returns the weight of the estimate, which is 0 if that fails. */
 static float measure(const ps_pyramid *then, const ps_pyramid *now, ps_link *link)
 {
@@ -152,8 +167,7 @@ static float measure(const ps_pyramid *then, const ps_pyramid *now, ps_link *lin
         !ps_pyramid_holds(now, here.centre, MARGIN * ps_warp_scale(&here)))
         return 0;
     link->to = ps_warp_between(&there, &here);
-    const float gradient = template.sharpness * now->pixel / ps_warp_scale(&here);
-    return gradient * gradient / (PERFECT_SCORE - link->score);
+    return weight_of(template.sharpness * now->pixel / ps_warp_scale(&here), link->score);
 }
 
 /* The found point that an observation is of, which may be a new one; or NULL, if there is no room.
@@ -192,9 +206,9 @@ static void add_estimate(ps_linker *l, const ps_linked_view *earlier, const ps_l
         (estimate){link->from, link->index, (int)(point - l->points), link->score};
 }
 
-static int add_estimates(ps_linker *l, const ps_linked_view *earlier, ps_error *error)
+static int add_estimates(ps_linker *l, const ps_linked_view *earlier, ps_field *field,
+                         ps_error *error)
 {
-    const ps_field *field = &l->overlap.field;
     l->scratch.size = 0;
     float *weights = ps_bytes_extend(&l->scratch, 2 * sizeof *weights * field->count);
     if (!weights)
@@ -214,7 +228,7 @@ static int add_estimates(ps_linker *l, const ps_linked_view *earlier, ps_error *
 
 int ps_linker_add(ps_linker *l, const ps_linked_view *earlier, ps_error *error)
 {
-    const ps_overlap *overlap = &l->overlap;
+    ps_overlap *overlap = &l->overlap;
     const size_t room = (size_t)earlier->count + 1;
     if (!ps_grow(&l->points, &l->point_capacity, l->point_count + room, sizeof *l->points) ||
         !ps_grow(&l->estimates, &l->estimate_capacity, l->estimate_count + room,
@@ -226,15 +240,22 @@ int ps_linker_add(ps_linker *l, const ps_linked_view *earlier, ps_error *error)
     *added = (earlier_view){earlier->id, l->estimate_count, .camera = earlier->camera};
     const ps_matcher_config config = config_for(l, added);
     PS_TRY(list_known(l, earlier, config.tolerance, error));
-    PS_TRY(ps_overlap_find(&l->overlap, earlier, l->view, &config, seed_for(l, added->id), error));
-    if (overlap->align && overlap->field.count)
-        PS_TRY(add_estimates(l, earlier, error));
-    for (int k = 0; !overlap->align && k < overlap->field.count; k++) {
-        const ps_link *link = &overlap->field.links[k];
+    const bool well_known =
+        l->linked >= GROWN_VIEWS &&
+        overlap->known.count >= PS_MAX(FEW_ESTIMATES, earlier->count / SHARED_ONE_IN);
+    ps_field *field = well_known ? &overlap->known : &overlap->field;
+    if (!well_known)
+        PS_TRY(ps_overlap_find(overlap, earlier, l->view, &config, seed_for(l, added->id), error));
+    if (overlap->align && field->count)
+        PS_TRY(add_estimates(l, earlier, field, error));
+    for (int k = 0; !overlap->align && k < field->count; k++) {
+        const ps_link *link = &field->links[k];
         l->estimates[l->estimate_count++] =
             (estimate){link->from, link->index, overlap->candidates[k].j, link->score};
     }
-    return added->count = l->estimate_count - added->first_estimate;
+    added->count = l->estimate_count - added->first_estimate;
+    l->linked += added->count >= config.min_inliers;
+    return added->count;
 }
 
 static found_point *nearest_unlisted(ps_linker *l, ps_point at)
@@ -296,6 +317,67 @@ static int drop_twins(ps_linker *l, ps_error *error)
     return PS_OK;
 }
 
+/* The next observation of the view, as the first of its point. */
+static ps_observation new_point(const ps_linked_view *view, const ps_keypoint *key)
+{
+    return (ps_observation){ps_warp_of(key), (int64_t)view->id << 32 | view->count};
+}
+
+/* The weight that an estimate from this place may be expected to get. */
+static float promise(const ps_pyramid *picture, const ps_keypoint *key)
+{
+    const ps_warp there = ps_warp_upright((ps_point){key->x, key->y}, picture->pixel);
+    ps_template t;
+    if (!ps_template_cut(&t, picture, &there, PS_SHIFT))
+        return 0;
+    const float noise = USUAL_NOISE / t.contrast;
+    return weight_of(t.sharpness, USUAL_SCORE - noise * noise);
+}
+
+/* The lattice has at most a cell for each feature. Four places are tried in each. */
+static int fill_gaps(ps_linker *l, const ps_mask *mask, float margin, ps_error *error)
+{
+    ps_linked_view *view = l->view;
+    const ps_pyramid *picture = &view->pyramid;
+    const float border = 2 * MARGIN * picture->pixel, width = (float)picture->width - 2 * border,
+                height = (float)picture->height - 2 * border;
+    if (width <= 0 || height <= 0 || !view->features.count)
+        return PS_OK;
+    const float cell =
+        fmaxf(sqrtf(width * height / (float)view->features.count), MIN_CELL * picture->pixel);
+    const int columns = (int)(width / cell), rows = (int)(height / cell);
+    if (!ps_grow(&view->observations, &view->capacity, (size_t)view->count + (size_t)columns * rows,
+                 sizeof *view->observations))
+        return PS_NO_MEMORY(error);
+    PS_TRY(ps_point_grid_build(&l->grid, view->observations, sizeof *view->observations,
+                               view->count, error));
+    for (int k = 0; k < columns * rows; k++) {
+        const int row = k / columns, column = k % columns;
+        const ps_point middle = {border + ((float)column + 0.5f) * width / (float)columns,
+                                 border + ((float)row + 0.5f) * height / (float)rows};
+        if (ps_point_grid_within(&l->grid, middle, 0.6f * cell))
+            continue;
+        ps_keypoint best = {0};
+        float most = FAIR_WEIGHT;
+        for (int corner = 0; corner < 4; corner++) {
+            const ps_keypoint key = {.x = roundf(middle.x + (corner & 1 ? cell : -cell) / 5),
+                                     .y = roundf(middle.y + (corner & 2 ? cell : -cell) / 5),
+                                     .sigma = 2 * picture->pixel};
+            const float weight =
+                ps_is_masked(mask, margin, picture, &key) ? 0 : promise(picture, &key);
+            if (weight > most) {
+                most = weight;
+                best = key;
+            }
+        }
+        if (most > FAIR_WEIGHT) {
+            view->observations[view->count] = new_point(view, &best);
+            view->count++;
+        }
+    }
+    return PS_OK;
+}
+
 int ps_linker_finish(ps_linker *l, const ps_mask *mask, float margin, ps_error *error)
 {
     ps_linked_view *view = l->view;
@@ -307,18 +389,16 @@ int ps_linker_finish(ps_linker *l, const ps_mask *mask, float margin, ps_error *
         PS_TRY(drop_twins(l, error));
     PS_TRY(choose_points(l, mask, margin, error));
     for (view->count = 0; view->count < features->count; view->count++) {
-        const ps_warp shape = ps_warp_of(&features->keypoints[view->count]);
-        found_point *point = nearest_unlisted(l, shape.centre);
+        const ps_observation own = new_point(view, &features->keypoints[view->count]);
+        found_point *point = nearest_unlisted(l, own.shape.centre);
         if (point)
             point->index = view->count;
-        view->observations[view->count] =
-            point ? point->observation
-                  : (ps_observation){shape, (int64_t)view->id << 32 | view->count};
+        view->observations[view->count] = point ? point->observation : own;
     }
     for (int n = 0; n < l->point_count; n++)
         if (l->points[n].index == UNLISTED)
             view->observations[l->points[n].index = view->count++] = l->points[n].observation;
-    return PS_OK;
+    return l->overlap.align ? fill_gaps(l, mask, margin, error) : PS_OK;
 }
 
 /* Returns how many. Match k has its ends at 2 k and 2 k + 1. */

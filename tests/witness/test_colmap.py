@@ -57,7 +57,10 @@ def colmap_rebuilds_a_generated_scene_from_keyframes():
 
     points = keypoints()
     recorded = np.array(frames_of("m.jsonl")[0]["keypoints"])[:, :2] + 0.5
-    assert len(points[0]) > 250 and np.abs(points[0][:, None] - recorded).max(2).min(1).max() < 1e-3
+    apart = np.linalg.norm(points[0][:, None] - recorded, axis=2).min(1)
+    assert (apart < 1e-3).sum() > 250 and 20 < (apart > 5).sum() == (apart >= 1e-3).sum()
+    # The points that fill the gaps between those are found again too.
+    assert (apart[pairs()[1, 2][:, 0]] > 5).sum() > 20
     (matrix, *unset), = query("SELECT F, E, H, qvec, tvec FROM two_view_geometries WHERE pair_id = 2147483647 + 4")
     i, j = pairs()[1, 4].T
     lines = cv2.computeCorrespondEpilines(points[0][i], 1, np.frombuffer(matrix).reshape(3, 3))[:, 0]
