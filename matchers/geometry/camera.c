@@ -19,6 +19,7 @@
 enum { SIMPLE_PINHOLE, PINHOLE, SIMPLE_RADIAL, RADIAL, OPENCV, FISHEYE, FULL_OPENCV, MODELS };
 enum { MAX_STEPS = 30 };
 
+#define LARGEST 1e9
 #define MAX_RADIUS 28.6 /* tan 88 degrees */
 
 static const struct {
@@ -27,6 +28,19 @@ static const struct {
 } models[MODELS] = {{"SIMPLE_PINHOLE", 3, 1}, {"PINHOLE", 4, 2}, {"SIMPLE_RADIAL", 4, 1},
                     {"RADIAL", 5, 1},         {"OPENCV", 8, 2},  {"OPENCV_FISHEYE", 8, 2},
                     {"FULL_OPENCV", 12, 2}};
+
+bool ps_camera_is_sound(const ps_camera *camera)
+{
+    if (camera->model < 0 || camera->model >= MODELS)
+        return false;
+    const double *p = camera->parameters;
+    bool sound = camera->count ? camera->count == models[camera->model].count && p[0] > 0 &&
+                                     p[models[camera->model].focal_lengths - 1] > 0
+                               : !camera->model;
+    for (int i = 0; i < PS_CAMERA_PARAMETERS; i++)
+        sound &= i < camera->count ? fabs(p[i]) < LARGEST : p[i] == 0;
+    return sound;
+}
 
 int ps_camera_parse(ps_camera *camera, const char *text, ps_error *error)
 {
@@ -44,7 +58,7 @@ int ps_camera_parse(ps_camera *camera, const char *text, ps_error *error)
          *(rest += strspn(rest, separators)) && count < PS_CAMERA_PARAMETERS; count++) {
         char *end;
         p[count] = strtod(rest, &end);
-        if (end == rest || !(fabs(p[count]) < 1e9))
+        if (end == rest)
             break;
         rest = end;
     }
@@ -54,14 +68,13 @@ int ps_camera_parse(ps_camera *camera, const char *text, ps_error *error)
         p[2] += 0.5;
         p[3] += 0.5;
     }
-    if (*rest || camera->model == MODELS || count != models[camera->model].count || p[0] <= 0 ||
-        p[models[camera->model].focal_lengths - 1] <= 0)
+    camera->count = count;
+    if (*rest || !count || !ps_camera_is_sound(camera))
         return PS_REFUSE(error,
                          "--camera takes FX,FY,CX,CY[,K1,K2[,P1,P2[,K3[,K4,K5,K6]]]], or "
                          "SIMPLE_PINHOLE, PINHOLE, SIMPLE_RADIAL, RADIAL, OPENCV, FULL_OPENCV or "
                          "OPENCV_FISHEYE and its parameters, not '%s'",
                          text);
-    camera->count = count;
     return PS_OK;
 }
 

@@ -18,6 +18,9 @@ typedef struct {
  * (0, 0); or a model's name and its parameters, as in COLMAP's cameras.txt. */
 int ps_camera_parse(ps_camera *camera, const char *text, ps_error *error);
 
+/* Whether a camera that was stored is unknown, or is one that could have been parsed. */
+bool ps_camera_is_sound(const ps_camera *camera);
+
 /* What COLMAP assumes of a camera that it knows only the focal length of, in pixels; or with 0,
  * nothing. */
 ps_camera ps_camera_guess(int width, int height, double focal_length);

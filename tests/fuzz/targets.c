@@ -16,6 +16,7 @@
 #include "learners/transfer/pictures.h"
 #include "media/photo.h"
 #include "media/references.h"
+#include "stages/outputs/colmap/keyframes.h"
 #include "stages/runtime/messages.h"
 #include "transport/wire.h"
 
@@ -335,17 +336,22 @@ static bool seed_input(int index, ps_bytes *input)
                                index - 1, input);
 }
 
-static int use_index(const char *path, bool adding)
+static ps_image random_blocks(void)
 {
     enum { SIDE = 64, BLOCK = 4 };
     static uint8_t pixels[SIDE * SIDE];
-    static ps_config config;
     for (int i = 0; i < SIDE * SIDE; i++) {
         ps_random random =
             ps_random_stream(1, (uint64_t)(i / SIDE / BLOCK * SIDE) + i % SIDE / BLOCK);
         pixels[i] = (uint8_t)ps_random_below(&random, 256);
     }
-    const ps_image picture = {pixels, SIDE, SIDE, SIDE};
+    return (ps_image){pixels, SIDE, SIDE, SIDE};
+}
+
+static int use_index(const char *path, bool adding)
+{
+    static ps_config config;
+    const ps_image picture = random_blocks();
     ps_config_defaults(&config);
     config.detector.keypoints = 24;
     config.detector.double_below = 0;
@@ -374,8 +380,91 @@ static bool seed_index(int index, ps_bytes *input)
     return !index;
 }
 
-const fuzz_target fuzz_targets[FUZZ_TARGETS] = {
-    {"wire", run_wire, seed_wire},       {"model", run_model, seed_model},
-    {"config", run_config, seed_config}, {"scene", run_scene, seed_scene},
-    {"words", run_words, seed_words},    {"input", run_input, seed_input},
-    {"index", run_index, seed_index},    {"pictures", run_pictures, seed_pictures}};
+enum { KEYFRAME_LENGTH = 16 };
+
+/* Gives the view a lattice of features in a picture of its own. */
+static void begin_keyframe(ps_keyframes *keyframes, int id, ps_linked_view **view)
+{
+    enum { ACROSS = 5, COUNT = ACROSS * ACROSS };
+    const ps_image grey = random_blocks();
+    uint8_t *rgb = ps_alloc((size_t)grey.width * grey.height, 3);
+    require(rgb);
+    for (int i = 0; i < 3 * grey.width * grey.height; i++)
+        rgb[i] = grey.pixels[i / 3];
+    require(!ps_keyframes_begin(
+        keyframes, id, &(ps_image){rgb, grey.width, grey.height, 3 * grey.stride}, view, &ignored));
+    free(rgb);
+    ps_held_features *f = &(*view)->features;
+    require(!ps_features_hold(f, &(ps_features){.count = COUNT}, KEYFRAME_LENGTH * sizeof(float), 0,
+                              &ignored));
+    ps_random random = {1};
+    for (int i = 0; i < COUNT; i++) {
+        const int x = 14 + 9 * (i % ACROSS), y = 14 + 9 * (i / ACROSS);
+        f->keypoints[i] = (ps_keypoint){.x = (float)x, .y = (float)y, .sigma = 2};
+        f->tracks[i] = i;
+        for (int k = 0; k < KEYFRAME_LENGTH; k++)
+            ((float *)f->descriptors)[i * KEYFRAME_LENGTH + k] =
+                (float)ps_random_below(&random, 100);
+    }
+}
+
+/* Saves a first keyframe of --colmap; or reads it back, and returns its matches with a second. */
+static int use_keyframes(const char *folder, bool resumes)
+{
+    static ps_config config;
+    ps_config_defaults(&config);
+    const ps_matcher_setup setup = {config.matcher, ps_config_arithmetic(&config),
+                                    .type = {PS_METRIC_L2, KEYFRAME_LENGTH}};
+    ps_keyframe_header header = {.name = "a.jpg"};
+    require(!ps_camera_parse(&header.camera, "60,60,32,32,0.1,0", &ignored));
+    ps_keyframes *keyframes;
+    ps_linker *linker;
+    const ps_linked_view *stored = NULL;
+    ps_linked_pair pair = {0};
+    require(!ps_linker_create(&linker, &setup, true, NULL, &ignored));
+    const ps_keyframes_setup where = {folder, &config.detector, setup.arithmetic.isa,
+                                      ps_descriptor_size(setup.type), 0};
+    if (!ps_keyframes_open(&keyframes, &where, resumes, &ignored) &&
+        !(resumes && ps_keyframes_get(keyframes, 1, false, &stored, NULL, &ignored))) {
+        ps_linked_view *view;
+        begin_keyframe(keyframes, 1 + resumes, &view);
+        view->camera = header.camera;
+        ps_linker_begin(linker, view);
+        if (stored) {
+            ps_linked_view earlier = *stored;
+            earlier.pyramid = view->pyramid;
+            require(ps_linker_add(linker, &earlier, &ignored) >= 0);
+        }
+        require(!ps_linker_finish(linker, NULL, 0, &ignored));
+        require(!(stored ? ps_linker_pair(linker, 0, &pair, &ignored)
+                         : ps_keyframes_save(keyframes, &header, &ignored)));
+    }
+    ps_linker_destroy(linker);
+    ps_keyframes_close(keyframes);
+    return pair.views.count;
+}
+
+static bool run_keyframes(const uint8_t *data, size_t size)
+{
+    require(!ps_keyframes_remove(".", &ignored));
+    put_file(PS_KEYFRAMES_FILE, data, size);
+    return use_keyframes(".", true) > 0;
+}
+
+static bool seed_keyframes(int index, ps_bytes *input)
+{
+    if (!ps_is_folder("seed"))
+        require(!ps_folder_make("seed", &ignored) && !use_keyframes("seed", false));
+    require(!ps_file_read("seed/" PS_KEYFRAMES_FILE, SIZE_MAX, input, &ignored));
+    return !index;
+}
+
+const fuzz_target fuzz_targets[FUZZ_TARGETS] = {{"wire", run_wire, seed_wire},
+                                                {"model", run_model, seed_model},
+                                                {"config", run_config, seed_config},
+                                                {"scene", run_scene, seed_scene},
+                                                {"words", run_words, seed_words},
+                                                {"input", run_input, seed_input},
+                                                {"index", run_index, seed_index},
+                                                {"pictures", run_pictures, seed_pictures},
+                                                {"keyframes", run_keyframes, seed_keyframes}};

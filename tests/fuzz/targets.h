@@ -11,7 +11,7 @@ typedef struct {
     bool (*seed)(int index, ps_bytes *input);      /* appends a valid input, while there are more */
 } fuzz_target;
 
-enum { FUZZ_TARGETS = 8 };
+enum { FUZZ_TARGETS = 9 };
 
 /* Some write files in the current folder. */
 extern const fuzz_target fuzz_targets[FUZZ_TARGETS];

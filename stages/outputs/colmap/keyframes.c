@@ -2,6 +2,7 @@
 #include "stages/outputs/colmap/keyframes.h"
 
 #include <string.h>
+#include <zlib.h>
 
 #include "api/patchstream.h"
 #include "core/sql.h"
@@ -10,7 +11,9 @@
 #include "stages/outputs/colmap/database.h"
 
 enum { SLOTS = 12 };
-enum { HEADER, KEYPOINTS, DESCRIPTORS, PATCHES, TRACKS, OBSERVATIONS }; /* the columns */
+enum { HEADER, KEYPOINTS, DESCRIPTORS, PATCHES, TRACKS, OBSERVATIONS, CHECKSUM }; /* the columns */
+
+#define LARGEST 1e7f /* pixels */
 
 typedef struct {
     ps_linked_view view; /* with the id 0 while it holds none */
@@ -48,7 +51,7 @@ int ps_keyframes_open(ps_keyframes **out, const ps_keyframes_setup *setup, bool 
     PS_TRY(ps_sql_open(&k->sql, path, true, error));
     return ps_sql_execute(k->sql,
                           "PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS keyframes (header, "
-                          "keypoints, descriptors, patches, tracks, observations, "
+                          "keypoints, descriptors, patches, tracks, observations, checksum, "
                           "id INTEGER PRIMARY KEY)",
                           error);
 }
@@ -108,23 +111,44 @@ int ps_keyframes_begin(ps_keyframes *k, int id, const ps_image *rgb, ps_linked_v
                         error);
 }
 
-static ps_sql_value blob(const void *data, size_t size)
+typedef struct {
+    void *data;
+    size_t size;
+} part;
+
+/* Where the slot holds each column before the checksum. */
+static void list_parts(const ps_keyframes *k, slot *s, part parts[CHECKSUM])
 {
-    return (ps_sql_value){.data = size ? data : "", size};
+    const ps_held_features *f = &s->view.features;
+    const size_t count = (size_t)f->count;
+    parts[HEADER] = (part){&s->header, sizeof s->header};
+    parts[KEYPOINTS] = (part){f->keypoints, count * sizeof *f->keypoints};
+    parts[DESCRIPTORS] = (part){f->descriptors, count * k->setup.descriptor_size};
+    parts[PATCHES] = (part){f->patches, count * k->setup.patch_size};
+    parts[TRACKS] = (part){f->tracks, count * sizeof *f->tracks};
+    parts[OBSERVATIONS] =
+        (part){s->view.observations, s->view.count * sizeof *s->view.observations};
+}
+
+static int64_t checksum(const part parts[CHECKSUM])
+{
+    uLong sum = 0;
+    for (const part *p = parts; p < parts + CHECKSUM; p++)
+        sum = p->size ? crc32_z(sum, p->data, p->size) : sum;
+    return (int64_t)sum;
 }
 
 int ps_keyframes_save(ps_keyframes *k, const ps_keyframe_header *header, ps_error *error)
 {
-    const ps_linked_view *view = &k->newest->view;
-    const ps_held_features *f = &view->features;
-    const size_t count = (size_t)f->count;
+    part parts[CHECKSUM];
     k->newest->header = *header;
-    return PS_SQL(
-        k->sql, error, "INSERT OR REPLACE INTO keyframes VALUES (?, ?, ?, ?, ?, ?, ?)",
-        blob(header, sizeof *header), blob(f->keypoints, count * sizeof *f->keypoints),
-        blob(f->descriptors, count * k->setup.descriptor_size),
-        blob(f->patches, count * k->setup.patch_size), blob(f->tracks, count * sizeof *f->tracks),
-        blob(view->observations, view->count * sizeof *view->observations), {.number = view->id});
+    list_parts(k, k->newest, parts);
+    ps_sql_value values[] = {[CHECKSUM] = {.number = checksum(parts)},
+                             {.number = k->newest->view.id}};
+    for (int c = 0; c < CHECKSUM; c++)
+        values[c] = (ps_sql_value){.data = parts[c].size ? parts[c].data : "", parts[c].size};
+    return ps_sql_run(k->sql, "INSERT OR REPLACE INTO keyframes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                      values, error);
 }
 
 static int picture_path(const ps_keyframes *k, const char *name, char path[PS_PATH_SIZE],
@@ -164,12 +188,48 @@ static int load_picture(const ps_keyframes *k, slot *s, ps_error *error)
     return failed ? PS_FAILED : PS_OK;
 }
 
-static bool copy_column(ps_sql *sql, int column, void *to, size_t size)
+static bool is_sound_shape(const ps_warp *shape)
 {
-    const ps_span stored = ps_sql_bytes(sql, column);
-    if (size && stored.size == size)
-        memcpy(to, stored.data, size);
-    return stored.size == size;
+    const float sizes =
+        ps_length(shape->centre) + ps_length(shape->across) + ps_length(shape->down);
+    return sizes < LARGEST && ps_warp_scale(shape) > 1 / LARGEST;
+}
+
+static bool is_sound(const slot *s)
+{
+    const ps_linked_view *view = &s->view;
+    const char *name = s->header.name;
+    bool sound = view->count >= view->features.count && ps_camera_is_sound(&s->header.camera) &&
+                 memchr(name, 0, sizeof s->header.name) && *name && !strchr(name, '/');
+    for (int i = 0; i < view->features.count; i++) {
+        const ps_keypoint *key = &view->features.keypoints[i];
+        const ps_warp shape = ps_warp_of(key);
+        sound &= key->sigma > 0 && is_sound_shape(&shape);
+    }
+    for (int i = 0; i < view->count; i++)
+        sound &= is_sound_shape(&view->observations[i].shape);
+    return sound;
+}
+
+/* Fills a slot, whose counts are set, from the row in hand. */
+static bool copy_row(const ps_keyframes *k, slot *s)
+{
+    part parts[CHECKSUM];
+    list_parts(k, s, parts);
+    for (int c = 0; c < CHECKSUM; c++) {
+        const ps_span stored = ps_sql_bytes(k->sql, c);
+        if (stored.size != parts[c].size)
+            return false;
+        if (stored.size)
+            memcpy(parts[c].data, stored.data, stored.size);
+    }
+    return checksum(parts) == ps_sql_integer(k->sql, CHECKSUM) && is_sound(s);
+}
+
+static int changed(const ps_keyframes *k, ps_error *error)
+{
+    return PS_FAIL(error, "%s/%s is damaged, or was changed by another program", k->setup.folder,
+                   PS_KEYFRAMES_FILE);
 }
 
 static int load(ps_keyframes *k, slot *s, int id, ps_error *error)
@@ -180,22 +240,17 @@ static int load(ps_keyframes *k, slot *s, int id, ps_error *error)
     PS_TRY(found);
     const size_t count = ps_sql_bytes(k->sql, KEYPOINTS).size / sizeof *f->keypoints,
                  observed = ps_sql_bytes(k->sql, OBSERVATIONS).size / sizeof *view->observations;
+    if (!found || count > PS_MAX_KEYPOINTS)
+        return changed(k, error);
     PS_TRY(ps_features_hold(f, &(ps_features){.count = (int)count}, k->setup.descriptor_size,
                             k->setup.patch_size, error));
     if (!ps_grow(&view->observations, &view->capacity, observed, sizeof *view->observations))
         return PS_NO_MEMORY(error);
-    if (!found || observed < count || !copy_column(k->sql, HEADER, &s->header, sizeof s->header) ||
-        !copy_column(k->sql, KEYPOINTS, f->keypoints, count * sizeof *f->keypoints) ||
-        !copy_column(k->sql, DESCRIPTORS, f->descriptors, count * k->setup.descriptor_size) ||
-        !copy_column(k->sql, PATCHES, f->patches, count * k->setup.patch_size) ||
-        !copy_column(k->sql, TRACKS, f->tracks, count * sizeof *f->tracks) ||
-        !copy_column(k->sql, OBSERVATIONS, view->observations,
-                     observed * sizeof *view->observations))
-        return PS_FAIL(error, "%s/%s was changed by another program", k->setup.folder,
-                       PS_KEYFRAMES_FILE);
+    view->count = (int)observed;
+    if (!copy_row(k, s))
+        return changed(k, error);
     f->frame = s->header.frame;
     view->camera = s->header.camera;
-    view->count = (int)observed;
     view->id = id;
     return PS_OK;
 }
