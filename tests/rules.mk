@@ -77,6 +77,7 @@ accuracy:
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/accuracy.py $(BUILD)/patchstream
 	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/cameras.py $(BUILD)/patchstream
+	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/fisheye.py $(BUILD)/patchstream
 	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=python:examples LD_LIBRARY_PATH=$(BUILD) tests/accuracy/examples.py
 	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/places.py $(BUILD)/patchstream
 	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/clustering.py $(BUILD)/patchstream

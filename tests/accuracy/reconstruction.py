@@ -11,6 +11,7 @@ import json
 import os
 import re
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -53,6 +54,25 @@ def camera_error(model: Path, truth: Path) -> float:
     return float(np.linalg.norm(a @ (u * signs @ v).T * (sizes @ signs) / (a * a).sum() - b, axis=1).mean())
 
 
+def calibrated_error(model: Path, truth: Path) -> float:
+    """The camera error after a bundle adjustment with the true calibration. The mapper keeps the principal point in the
+    middle, and where that is wrong it causes more of the error than the matches do."""
+    matrix = np.loadtxt(min(truth.glob("*.P")))[:, :3]
+    k = np.linalg.inv(np.linalg.cholesky(np.linalg.inv(matrix @ matrix.T)).T)
+    k /= k[2, 2]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        for path in model.glob("*.txt"):
+            shutil.copy(path, folder)
+        (folder / "cameras.txt").write_text("".join(
+            f"{row[0]} PINHOLE {row[2]} {row[3]} {k[0, 0]} {k[1, 1]} {k[0, 2] + 0.5} {k[1, 2] + 0.5}\n"
+            for row in rows(model / "cameras.txt")))
+        paths = ["--input_path", temporary, "--output_path", temporary]
+        run(COLMAP, "bundle_adjuster", *paths, "--BundleAdjustment.refine_focal_length", "0", "--BundleAdjustment.max_num_iterations", "15")
+        run(COLMAP, "model_converter", *paths, "--output_type", "TXT")
+        return camera_error(folder, truth)
+
+
 def reconstruct(folder: Path, images: Path, source: Path) -> Scores:
     """Scores the largest model. The errors are those that `colmap model_analyzer` gives."""
     (folder / "sparse").mkdir()
@@ -64,7 +84,9 @@ def reconstruct(folder: Path, images: Path, source: Path) -> Scores:
     scores = {"views": len(list(images.glob("*.jpg"))), "registered": len(rows(model / "images.txt")) // 2, "points": len(points),
               "track length": float(np.mean([(len(row) - 8) / 2 for row in points])),
               "reprojection error, px": float(np.mean([float(row[7]) for row in points]))}
-    return scores | ({"camera error, mm": 1000 * camera_error(model, source)} if source.is_dir() else {})
+    if source.is_dir():
+        scores |= {"camera error, mm": 1000 * camera_error(model, source), "calibrated error, mm": 1000 * calibrated_error(model, source)}
+    return scores
 
 
 def with_sift(folder: Path, images: Path, source: Path) -> Scores:
