@@ -36,4 +36,10 @@ static inline ps_rbm *ps_model_rbm(const ps_model *model)
     return model->kind == &ps_rbm_kind ? model->weights : NULL;
 }
 
+/* What to call it in a sentence. */
+static inline const char *ps_rbm_name(const ps_rbm *rbm)
+{
+    return rbm->shape.autoencoder ? "gated autoencoder" : "RBM";
+}
+
 ps_rbm_parts ps_rbm_parts_of(const ps_rbm *rbm, float *array);

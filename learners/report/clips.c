@@ -20,16 +20,20 @@ static void put_example(ps_bytes *page, const ps_clip_result *r, const ps_clip_e
                         int clip)
 {
     const ps_image *pictures = shown->pictures;
-    const int left = pictures[0].width + GAP, width = left + pictures[1].width;
+    const bool stacked = pictures[0].width > 2 * pictures[0].height;
+    const int left = stacked ? 0 : pictures[0].width + GAP,
+              top = stacked ? pictures[0].height + GAP : 0;
+    const int width = PS_MAX(pictures[0].width, left + pictures[1].width);
     ps_bytes_printf(page, "<figure><svg role=\"img\" width=\"1140\" viewBox=\"0 0 %d %d\">", width,
-                    PS_MAX(pictures[0].height, pictures[1].height));
+                    PS_MAX(pictures[0].height, top + pictures[1].height));
     for (int end = 0; end < 2; end++) {
         if (shown != &r->example) {
             ps_bytes_printf(page, "<use href=\"#clip%d-%d\"/>", clip, end);
             continue;
         }
-        ps_bytes_printf(page, "<image id=\"clip%d-%d\" x=\"%d\" width=\"%d\" height=\"%d\" href=\"",
-                        clip, end, end * left, pictures[end].width, pictures[end].height);
+        ps_bytes_printf(
+            page, "<image id=\"clip%d-%d\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" href=\"",
+            clip, end, end * left, end * top, pictures[end].width, pictures[end].height);
         ps_put_png_url(page, &pictures[end]);
         ps_bytes_puts(page, "\"/>");
     }
@@ -40,18 +44,24 @@ static void put_example(ps_bytes *page, const ps_clip_result *r, const ps_clip_e
     for (int k = 0; k < count; k++) {
         const ps_judged_match *m = &matches[k];
         correct += m->correct;
+        const ps_point a = {m->from.x + 0.5f, m->from.y + 0.5f},
+                       b = {(float)left + m->to.x + 0.5f, (float)top + m->to.y + 0.5f};
+        const char *colour = m->correct ? "#56b4e9" : "#ff6a00";
+        ps_bytes_printf(page,
+                        "<path d=\"M%.1f %.1fh0M%.1f %.1fh0\" stroke=\"%s\" stroke-width=\"%.1f\" "
+                        "stroke-linecap=\"round\"/>",
+                        a.x, a.y, b.x, b.y, colour, width / 200.0);
         if (k % step == 0)
             ps_bytes_printf(
-                page, "<path d=\"M%.1f %.1fL%.1f %.1f\" stroke=\"%s\" stroke-width=\"%.2f\"/>",
-                m->from.x + 0.5, m->from.y + 0.5, left + 0.5 + m->to.x, m->to.y + 0.5,
-                m->correct ? "#56b4e9" : "#ff6a00", width / 900.0);
+                page, "<path d=\"M%.1f %.1fL%.1f %.1f\" stroke=\"%s\" stroke-width=\"%.2f\"/>", a.x,
+                a.y, b.x, b.y, colour, width / 900.0);
     }
     ps_bytes_puts(page, "</svg>");
     ps_page_element(page, "figcaption",
-                    "%s, between frames %lld and %lld. Correct matches, in blue: %d; wrong ones, "
-                    "in orange: %d.%s",
+                    "%s, between frames %lld and %lld. Correct matches, in blue: %d; those that "
+                    "the tracker does not confirm, in orange: %d.%s",
                     r->model, (long long)shown->frames[0], (long long)shown->frames[1], correct,
-                    count - correct, step > 1 ? " Only an even sample of them is drawn." : "");
+                    count - correct, step > 1 ? " Only some have a line." : "");
     ps_bytes_puts(page, "</figure>\n");
 }
 
@@ -68,8 +78,9 @@ int ps_report_clips(const ps_clip_result *results, int count, int models, const 
         if (!(page.failed |= verdict.failed))
             ps_page_element(&page, "p", "%s", (const char *)verdict.data);
     }
-    ps_bytes_puts(&page, "<table><tr><th>Clip<th>Model<th>Pairs of frames<th>Frames "
-                         "apart<th>Matches<th>Correct<th>Difference<th>95% interval</tr>\n");
+    ps_page_table(&page,
+                  (const char *[]){"Clip", "Model", "Pairs of frames", "Frames apart", "Matches",
+                                   "Correct", "Difference", "95% interval", NULL});
     for (const ps_clip_result *r = results; r < results + count; r++) {
         ps_bytes_puts(&page, "<tr>");
         ps_page_element(&page, "td", "%s", r->clip);

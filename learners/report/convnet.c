@@ -35,7 +35,9 @@ static int put_layer(ps_bytes *page, const ps_convnet *net, int index, ps_error 
                           .side = layer->size,
                           .tile_step = area,
                           .pixel_step = 1,
-                          .columns = inputs == 1 ? 0 : inputs,
+                          .columns = inputs > 1      ? inputs
+                                     : filters <= 32 ? 8
+                                                     : 0,
                           .scale = inputs == 1 ? PS_TILES_SIGNED : PS_TILES_SHARED});
     ps_page_tiles(page, &tiles, "Layer %d: %d of %d filters, %dx%d%s", index, filters,
                   layer->out.channels, layer->size, layer->size,

@@ -12,8 +12,8 @@ enum { CURVE_POINTS = 200, BINS = 60, MISTAKES = 8, EXAMPLES = 12 };
 
 static void put_table(ps_bytes *page, const ps_evaluation *results, int count)
 {
-    ps_bytes_puts(page, "<table><tr><th>Scene<th>Model<th>Pairs<th>FPR95<th>95% "
-                        "interval<th>Rank-1<th>ROC area<th>Bytes<th>Patches/s</tr>\n");
+    ps_page_table(page, (const char *[]){"Scene", "Model", "Pairs", "FPR95", "95% interval",
+                                         "Rank-1", "ROC area", "Bytes", "Patches/s", NULL});
     for (const ps_evaluation *e = results; e < results + count; e++) {
         ps_bytes_puts(page, "<tr>");
         ps_page_element(page, "td", "%s", e->scene->name);
@@ -166,7 +166,7 @@ static int put_mistakes(ps_bytes *page, const ps_evaluation *e, bool misses, wor
                          w->patches + 2 * PS_SCENE_AREA * found++, error));
     }
     char caption[128];
-    (void)snprintf(caption, sizeof caption, "%s, at %.3g to %.3g",
+    (void)snprintf(caption, sizeof caption, "%s, at %.4g to %.4g",
                    misses ? "The worst misses: the farthest matching pairs"
                           : "The worst false matches: the nearest non-matching pairs",
                    first, last);

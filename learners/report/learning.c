@@ -69,13 +69,13 @@ static void put_plot(ps_bytes *page, const char *title, const char *label, const
 
 static void put_curves(ps_bytes *page, const ps_journal_entry *entries, int count, double limit)
 {
-    static const char *const names[] = {"loss",  "published",       "refused", "starting weights",
+    static const char *const names[] = {NULL,    "published",       "refused", "starting weights",
                                         "drift", "the gate's limit"};
     ps_point points[CURVES][MAX_POINTS];
     ps_series series[CURVES];
     for (int c = 0; c < CURVES; c++) {
         series[c] = (ps_series){names[c], points[c], 0,
-                                c == REFUSED_ERROR ? PS_SERIES_DOTS : PS_SERIES_LINE};
+                                c == ERROR || c == REFUSED_ERROR ? PS_SERIES_DOTS : PS_SERIES_LINE};
         for (int i = 0; i < count; i += count / MAX_POINTS + 1)
             if (isfinite(value_of(&entries[i], (curve)c, limit)))
                 points[c][series[c].count++] =
@@ -85,11 +85,13 @@ static void put_curves(ps_bytes *page, const ps_journal_entry *entries, int coun
     ps_bytes_puts(page, "<div class=\"row\">");
     put_plot(page, "Training loss.", "loss", &series[LOSS], 1);
     put_plot(page,
-             "Error on held-out tracks, less that of the starting weights; below zero is better.",
-             "change of rank-1 error, in points", &series[ERROR], 3);
-    put_plot(page, "Drift from the starting weights, on generated patches.",
-             "share of the distance between unrelated patches", &series[DRIFT],
-             isnan(limit) ? 1 : 2);
+             "Each new version's error, less that of the starting weights; below zero is better. "
+             "These are the gate's tracks, and the verdict above is on others.",
+             "change of error, in points", &series[ERROR], 3);
+    put_plot(page,
+             "How far the descriptors of generated patches have moved from the starting "
+             "weights', as a share of the distance between unrelated ones.",
+             "drift", &series[DRIFT], isnan(limit) ? 1 : 2);
     ps_bytes_puts(page, "</div>\n");
 }
 
@@ -98,12 +100,17 @@ static void put_verdicts(ps_bytes *page, const ps_journal_entry *entries, int co
     int tally[PS_VERDICTS] = {0};
     for (int i = 0; i < count; i++)
         tally[entries[i].verdict]++;
-    ps_page_element(page, "p",
-                    "Versions in this folder's log: %d published; %d refused as worse, %d as "
-                    "drifted and %d as diverged; "
-                    "%d dropped before enough tracks were held out to judge them.",
-                    tally[PS_PUBLISHED], tally[PS_REFUSED_WORSE], tally[PS_REFUSED_DRIFTED],
-                    tally[PS_REFUSED_DIVERGED], tally[PS_UNJUDGED]);
+    static const char *const words[PS_VERDICTS] = {
+        [PS_REFUSED_WORSE] = "refused as worse than the one in use",
+        [PS_REFUSED_DRIFTED] = "refused for too much drift",
+        [PS_REFUSED_DIVERGED] = "refused as diverged",
+        [PS_UNJUDGED] = "dropped before enough tracks were held out"};
+    ps_bytes_printf(page, "<p>New versions in this folder's log: %d published",
+                    tally[PS_PUBLISHED]);
+    for (int verdict = 0; verdict < PS_VERDICTS; verdict++)
+        if (words[verdict] && tally[verdict])
+            ps_bytes_printf(page, "; %d %s", tally[verdict], words[verdict]);
+    ps_bytes_puts(page, ".</p>\n");
 }
 
 static void put_samples(ps_bytes *page, const ps_replay *replay)
@@ -128,9 +135,9 @@ static void put_samples(ps_bytes *page, const ps_replay *replay)
 static void put_about(ps_bytes *page, const ps_learning_about *about)
 {
     const int count = about->inputs->count;
-    ps_page_element(page, "p",
-                    "This run started from the model %s, and saved it in %s. It learned from:",
-                    about->model, about->folder);
+    ps_page_element(
+        page, "p", "This run started from the model %s, and saved its work in %s. It learned from:",
+        about->model, about->folder);
     ps_bytes_puts(page, count ? "<ul>" : "<ul><li>the cameras that connected to it");
     for (int i = 0; i < PS_MIN(count, NAMED_INPUTS); i++) {
         char *name = ps_input_public_name(about->inputs->paths[i]);

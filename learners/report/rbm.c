@@ -46,8 +46,7 @@ static int put_filters(ps_bytes *page, const void *weights, ps_error *error)
         page,
         &(ps_tiles){tiles, 2 * count, side, rbm->pixels, 1, 16, PS_MAX(1, 48 / side), 2,
                     PS_TILES_SIGNED},
-        "%d of the %s's %d factors: %s", count,
-        rbm->shape.autoencoder ? "gated autoencoder" : "RBM", rbm->shape.factors,
+        "%d of the %s's %d factors: %s", count, ps_rbm_name(rbm), rbm->shape.factors,
         rbm->shape.tied
             ? "the filters are tied, so each stands beside the one that is pooled most like it."
             : "each one's filter in V, and in W.");

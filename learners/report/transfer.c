@@ -10,8 +10,8 @@ enum { MAX_CONFUSED = 32, MAX_MEANS = 100, MEAN_SIDE = 32, EXAMPLES = 12 };
 
 static void put_table(ps_bytes *page, const ps_transfer_result *results, int count)
 {
-    ps_bytes_puts(page, "<table><tr><th>Model<th>Method<th>Accuracy, %<th>95% "
-                        "interval<th>Clusters</tr>\n");
+    ps_page_table(
+        page, (const char *[]){"Model", "Method", "Accuracy, %", "95% interval", "Clusters", NULL});
     for (const ps_transfer_result *r = results; r < results + count; r++) {
         ps_bytes_puts(page, "<tr>");
         ps_page_element(page, "td", "%s", r->name);

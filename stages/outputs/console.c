@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "descriptors/rbm/rbm.h"
 #include "learners/report/learning.h"
 #include "stages/runtime/terminal.h"
 
@@ -46,6 +47,7 @@ void ps_console_progress(const ps_run *run, const ps_totals *totals)
 void ps_console_summary(const ps_run *run, const ps_totals *totals)
 {
     const ps_learner_report *learner = &totals->learner;
+    const char *rbm = run->models.rbm ? ps_rbm_name(ps_model_rbm(run->models.rbm)) : "RBM";
     if (totals->damaged)
         ps_say("patchstream: warning: %" PRId64 " damaged packets or frames in the input\n",
                totals->damaged);
@@ -54,8 +56,8 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
                totals->dropped);
     if (learner->learned.rollbacks)
         ps_say("patchstream: warning: %" PRId64
-               " updates of the RBM left a NaN or a runaway weight, and were rolled back\n",
-               learner->learned.rollbacks);
+               " updates of the %s left a NaN or a runaway weight, and were rolled back\n",
+               learner->learned.rollbacks, rbm);
     for (int i = 0; i < run->follow_count; i++)
         if (run->follow[i].frame >= totals->frames)
             ps_say("patchstream: warning: target %d was never followed: it starts at frame %" PRId64
@@ -87,9 +89,9 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
         ps_say("versions     %" PRId64 " published, %" PRId64 " refused and rolled back\n",
                learner->learned.published, learner->learned.refused);
         ps_say("rankings     %" PRId64 " published\n", learner->learned.rankings);
-        ps_say("RBM updates  %" PRId64 ", in %.1f s of the learner's time; %" PRId64
+        ps_say("%s updates  %" PRId64 ", in %.1f s of the learner's time; %" PRId64
                " versions published, %" PRId64 " refused\n",
-               learner->learned.rbm_updates, learner->learned.rbm_seconds,
+               rbm, learner->learned.rbm_updates, learner->learned.rbm_seconds,
                learner->learned.rbm_published, learner->learned.rbm_refused);
     }
     ps_say("stage           CPU s  ms a frame\n");

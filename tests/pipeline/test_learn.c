@@ -171,7 +171,7 @@ TEST(a_run_is_reported_and_its_pairs_become_a_scene)
     expect_status(0, command);
     CHECK(strstr(read_file("err.txt", NULL), "held-out pairs went from"));
     const char *page = read_file("r.html", NULL);
-    CHECK(strstr(page, "Training loss") && strstr(page, "Drift from") &&
+    CHECK(strstr(page, "Training loss") && strstr(page, "have moved from") &&
           strstr(page, "base64,iVBOR") && strstr(page, "&#60;b&#62;"));
     CHECK(strstr(page, "<li>clip.y4m") && strstr(page, "s limit"));
     expect_status(0, "test $(wc -l <'<b>/log.csv') = 5 && patchstream eval mined --json");
