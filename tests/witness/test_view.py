@@ -82,7 +82,7 @@ def sliding(count):
 def the_page_shows_the_run_and_pauses_learning():
     save_swing()
     settings = ["train.batch=16", "mining.max_gap=4", "learn.gate=no", "learn.publish_every=4", "learn.held_out=64",
-                "learn.replay=1000", "learn.max_reuse=1", "rbm_training.share=0"]
+                "learn.replay=1000", "learn.max_reuse=1", "rbm_training.share=0", "mining.share=1"]
     with viewing(*[NAME] * 400, "--live", "--learn", "run", *(f"--set={s}" for s in settings)) as (port, process), \
             browser_at(f"http://127.0.0.1:{port}/") as browser:
         until(lambda: browser.text("source") == NAME and "Latest changes" in browser.text("swaps"))
@@ -168,8 +168,11 @@ def a_match_is_inspected_and_a_point_and_a_box_are_followed():
         browser.resize(360, 1300)
         browser.call("/refresh", {"again": True})
         first, second = until(lambda: len(panes(browser)) == 2 and panes(browser))
+        assert browser.evaluate("scrollY") == 0
         assert first["box"][0] == second["box"][0] and "Lines are drawn for" in browser.text("legend")
         assert browser.evaluate("document.documentElement.scrollWidth") <= 360
+        browser.mouse(place(second, second["record"]["keypoints"][second["record"]["matches"][0][1]]))
+        until(lambda: browser.evaluate("inspector.getBoundingClientRect().top >= canvas.getBoundingClientRect().bottom"))
         keep(browser, "phone")
         assert browser.call("/se/log", {"type": "browser"}) == []
 
@@ -253,6 +256,17 @@ def the_terminal_gives_a_latency_of_over_a_second():
         assert int(re.search(r"99% within (\d+)", process.stderr.read())[1]) > 1100
 
 
+def no_stage_is_blamed_for_a_slow_reader():
+    with open("slide.y4m", "wb") as file:
+        file.write(Y4M + b"".join(sliding(40)))
+    os.mkfifo("records")
+    with open(os.open("records", os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as records, \
+            viewing(*["slide.y4m"] * 100, "--jsonl", "records") as (port, process):
+        until(lambda: records.read(4096) and (now := state(port))["frames"] > 20 and now["limit"] and now["waiting"])
+        process.terminate()
+        until(lambda: records.read(1 << 20) == b"", pause=0.01)
+
+
 def strangers_are_refused_and_a_stalled_reader_holds_nothing_up():
     save_swing()
     with viewing(*[NAME] * 3) as (port, _), socket.socket() as stalled:
@@ -273,4 +287,4 @@ def strangers_are_refused_and_a_stalled_reader_holds_nothing_up():
 
 main(the_page_shows_the_run_and_pauses_learning, a_match_is_inspected_and_a_point_and_a_box_are_followed,
      each_of_six_states_is_told_apart, a_loop_comes_with_both_its_frames, the_terminal_gives_a_latency_of_over_a_second,
-     strangers_are_refused_and_a_stalled_reader_holds_nothing_up)
+     no_stage_is_blamed_for_a_slow_reader, strangers_are_refused_and_a_stalled_reader_holds_nothing_up)

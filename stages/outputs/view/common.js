@@ -1,9 +1,12 @@
 // Names reach the page as text only; the HTML from /pairs and /filters holds none.
 
 export const element = (id) => document.getElementById(id);
-export const show = (id, text) => { element(id).textContent = text; };
+export const show = (id, text) => { if (element(id).textContent !== text) element(id).textContent = text; };
 export const count = (number) => number.toLocaleString("en");
 export const counted = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
+
+// Whether the run would use any CPU time that the page leaves it.
+export const isBusy = (state) => state?.state === "running" && state.limit !== "source";
 
 export async function ask(path, method = "GET", signal = AbortSignal.timeout(20000)) {
   const reply = await fetch(path, { method, signal });

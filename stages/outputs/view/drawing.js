@@ -9,6 +9,7 @@ const canvas = element("canvas"), pen = canvas.getContext("2d");
 export const camera = { zoom: 1, x: 0.5, y: 0.5 };
 export let panes = [];
 
+export const nameOf = ({ source }) => source === "-" ? "standard input" : source;
 export const toCanvas = (pane, [x, y]) => [pane.x + (x + 0.5) * pane.scale, pane.y + (y + 0.5) * pane.scale];
 export const toPicture = (pane, [x, y]) => [(x - pane.x) / pane.scale - 0.5, (y - pane.y) / pane.scale - 0.5];
 export const holds = ({ box: [left, top, width, height] }, [x, y]) => x >= left && x <= left + width && y >= top && y <= top + height;
@@ -29,19 +30,21 @@ function layOut(frames) {
     return { frame, box, scale, x: box[0] + width / 2 - camera.x * record.width * scale, y: box[1] + height / 2 - camera.y * record.height * scale };
   });
   // At the screen's resolution, so that lines stay thin and sharp whatever the picture's.
-  canvas.width = Math.max(1, room[0] * devicePixelRatio);
-  canvas.height = Math.max(1, (grid[1] * (height + GAP) - GAP) * devicePixelRatio);
+  const pixels = [room[0], grid[1] * (height + GAP) - GAP].map((length) => Math.max(1, Math.floor(length * devicePixelRatio)));
+  if (canvas.width !== pixels[0] || canvas.height !== pixels[1]) [canvas.width, canvas.height] = pixels;
+  pen.reset();
   pen.scale(devicePixelRatio, devicePixelRatio);
 }
 
-function line(colour, points, width = 1.2) {
+// Without a GPU, a line of one pixel is far quicker to draw than any wider one.
+function line(colour, points, width = 1) {
   Object.assign(pen, { strokeStyle: colour, lineWidth: width });
   pen.beginPath();
   for (const point of points) pen.lineTo(...point);
   pen.stroke();
 }
 
-function ring(colour, point, radius, width = 1.2) {
+function ring(colour, point, radius, width = 1) {
   Object.assign(pen, { strokeStyle: colour, lineWidth: width });
   pen.beginPath();
   pen.arc(...point, radius, 0, 7);
@@ -69,9 +72,8 @@ function within(pane, draw) {
 
 function drawPicture({ frame: { image, record }, x, y, scale }) {
   pen.imageSmoothingEnabled = scale < 4;
+  pen.globalAlpha = 0.75; // so that the marks stand out
   pen.drawImage(image, x, y, record.width * scale, record.height * scale);
-  pen.fillStyle = "#0003";
-  pen.fillRect(x, y, record.width * scale, record.height * scale);
 }
 
 function drawTarget(pane, target, name) {
@@ -128,7 +130,7 @@ export function draw(scene, pointed, box) {
     for (const end of ends) ring("#fff", end, 12, 2);
   }
   for (const { frame, box: [left, top] } of scene.paired ? panes : [])
-    label(`Frame ${count(frame.record.frame)} · ${frame.record.source.split("/").at(-1)}`, [left, top], "#000b");
+    label(`Frame ${count(frame.record.frame)} · ${nameOf(frame.record).split("/").at(-1)}`, [left, top], "#000b");
   if (box) line(CHOSEN, [box[0], [box[1][0], box[0][1]], box[1], [box[0][0], box[1][1]], box[0]], 2);
   return legend;
 }

@@ -2,7 +2,7 @@
 import { count, counted, element, show } from "./common.js";
 import { holds, panes, toCanvas } from "./drawing.js";
 
-const REACH = 14, PATCH_SIGMAS = 24;
+const REACH = 14, ROOM = 240, PATCH_SIGMAS = 24;
 const WAYS = { detected: "Newly detected", matched: "Matched by its descriptor", grown: "Grown from other matches",
   tracked: "Tracked from the frame before", "found again": "Found again" };
 
@@ -31,6 +31,12 @@ function showPatch(id, frame, index) {
   pen.drawImage(frame.image, -x - 0.5, -y - 0.5, frame.record.width, frame.record.height);
 }
 
+// In a top corner of the picture if that hides neither end, and otherwise under it.
+function placeClearOf(ends) {
+  const width = element("canvas").clientWidth, isClear = (left) => !ends.some((end) => holds({ box: [left, 0, ROOM, ROOM] }, end));
+  return width < 2 * ROOM ? "below" : isClear(width - ROOM) ? "right" : isClear(0) ? "left" : "below";
+}
+
 // Returns the keypoint that is pointed at in each pane, or null.
 export function inspect(scene, pointer) {
   const match = pointer && nearest(scene, pointer);
@@ -41,6 +47,7 @@ export function inspect(scene, pointer) {
   showPatch("after", latest, j);
   show("facts", [`Track ${latest.record.tracks[j]}, ${age < 0 ? "of unknown age" : `${counted(age, "frame")} old`}`,
     WAYS[scene.isLoop ? "matched" : latest.how_found[j]], ...(i === null ? [] : [`Distance ${distance.toFixed(3)}`])].join("\n"));
-  element("inspector").className = pointer[0] < element("canvas").clientWidth / 2 ? "right" : "left";
-  return [...(scene.paired ? [reference.record.keypoints[i]] : []), latest.record.keypoints[j]];
+  const keys = [...(scene.paired ? [reference.record.keypoints[i]] : []), latest.record.keypoints[j]];
+  element("inspector").className = placeClearOf(keys.map((key, k) => toCanvas(panes[k], key)));
+  return keys;
 }

@@ -1,6 +1,6 @@
 // Which frame is shown and how: fetching, freezing and stepping, zooming, and choosing a target.
-import { ask, askJson, count, counted, element, repeat, show } from "./common.js";
-import { camera, draw, holds, panes, toPicture } from "./drawing.js";
+import { ask, askJson, count, counted, element, isBusy, repeat, show } from "./common.js";
+import { camera, draw, holds, nameOf, panes, toPicture } from "./drawing.js";
 import { inspect } from "./inspector.js";
 
 const VIEWS = ["tracks", "matches", "loop"], TRAIL_POINTS = 6, MOST_ZOOM = 32, LEAST_DRAG = 5;
@@ -66,8 +66,8 @@ async function update() {
   scene = { latest, reference, isLoop, paired: view !== "tracks" && reference !== null, matches: (isLoop ? record.loop : record).matches, trails: trailsOf(latest) };
   redraw();
   show("caption", describe(scene));
-  show("source", record.source);
-  show("count", count(record.matches.length));
+  show("source", nameOf(record));
+  show("count", count(scene.matches.length));
 }
 
 function showControls() {
@@ -118,7 +118,7 @@ async function follow(from, to) {
 }
 
 function choose() {
-  view = VIEWS.find((name) => location.hash === `#${name}`) ?? "tracks";
+  view = VIEWS.find((name) => location.hash === `#view=${name}`) ?? "tracks";
   showControls();
 }
 
@@ -161,7 +161,7 @@ onkeydown = ({ key, altKey }) => {
 onresize = redraw;
 onhashchange = choose;
 
-for (const name of VIEWS) element(name).onclick = () => location.replace(`#${name}`);
+for (const name of VIEWS) element(name).onclick = () => location.replace(`#view=${name}`);
 element("freeze").onclick = () => frozen ? thaw() : step(0);
 element("back").onclick = () => step(-1);
 element("forward").onclick = () => step(1);
@@ -181,4 +181,4 @@ element("unfollow").onclick = () => {
 
 choose();
 // Waiting in proportion to a frame's cost keeps the page's share of the machine small.
-repeat((took) => frozen || state?.ended ? 50 : Math.min(Math.max(100, 5 * took), 1000), update);
+repeat((took) => frozen || state?.ended ? 80 : Math.min(Math.max(60, (isBusy(state) ? 8 : 3) * took), 1000), update);

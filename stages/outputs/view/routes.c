@@ -4,6 +4,7 @@
 #include "core/assets.h"
 #include "core/clock.h"
 #include "core/text.h"
+#include "descriptors/rbm/rbm.h"
 #include "learners/report/figures.h"
 #include "learners/report/learning.h"
 #include "learners/report/page.h"
@@ -55,6 +56,15 @@ static double cpu_of(ps_graph graph, const ps_shown_figures *f, ps_stage_kind ki
     return f->loads[kind].cpu + (extracts ? f->loads[PS_STAGE_EXTRACT].cpu : 0);
 }
 
+/* Whether the stages together use so little of one core that none of them is to blame. */
+static bool is_waiting(ps_graph graph, const ps_shown_figures *f, double rate)
+{
+    double cpu = 0;
+    for (ps_stage_kind kind = 0; kind < PS_STAGE_COUNT; kind++)
+        cpu += ps_graph_has(graph, kind) ? cpu_of(graph, f, kind) : 0;
+    return rate * cpu < 0.5;
+}
+
 /* What sets the run's rate. That is the source if the stages keep up with it, and otherwise the
  * stage whose processes have the most to do. Learning never holds a live source back. */
 static const char *limit_of(const ps_run *run, const ps_shown_figures *f, double rate)
@@ -64,7 +74,9 @@ static const char *limit_of(const ps_run *run, const ps_shown_figures *f, double
     for (ps_stage_kind kind = 0; kind < PS_STAGE_COUNT; kind++) {
         if (!ps_graph_has(run->graph, kind) || (f->live && ps_stages[kind].when & PS_LEARNING))
             continue;
-        const double cpu = cpu_of(run->graph, f, kind) / ps_graph_processes(run->graph, kind);
+        /* The decoder's time is also that of the frames which the others had no room for. */
+        const double cpu = cpu_of(run->graph, f, kind) / ps_graph_processes(run->graph, kind) /
+                           (kind == PS_STAGE_DECODE ? 1 + f->dropping : 1);
         busiest = cpu > most ? kind : busiest;
         most = fmax(most, cpu);
     }
@@ -117,12 +129,14 @@ static json_t *describe_learning(const ps_run *run, const ps_shown_figures *f)
         ps_put_learning_verdict(&sentence, learned);
     json_t *verdict = sentence.failed ? NULL : text_or_null((const char *)sentence.data);
     ps_bytes_free(&sentence);
-    return json_pack("{so sb sb sI sI sI sI sI so so}", "verdict", verdict, "shared",
-                     run->learn_server != NULL, "paused", learner->paused != 0, "pairs",
-                     (json_int_t)learner->pairs, "updates", (json_int_t)learned->updates,
-                     "rbm_updates", (json_int_t)learned->rbm_updates, "published",
-                     (json_int_t)learned->published, "refused", (json_int_t)learned->refused,
-                     "curve", curve, "swaps", swaps);
+    return json_pack(
+        "{so so sb sb sI sI sI sI sI sI so so}", "verdict", verdict, "rbm_kind",
+        text_or_null(run->models.rbm ? ps_rbm_name(ps_model_rbm(run->models.rbm)) : NULL), "shared",
+        run->learn_server != NULL, "paused", learner->paused != 0, "pairs",
+        (json_int_t)learner->pairs, "updates", (json_int_t)learned->updates, "rbm_updates",
+        (json_int_t)learned->rbm_updates, "published", (json_int_t)learned->published, "refused",
+        (json_int_t)learned->refused, "rankings", (json_int_t)learned->rankings, "curve", curve,
+        "swaps", swaps);
 }
 
 static json_t *describe_state(ps_view_state *state)
@@ -138,18 +152,19 @@ static json_t *describe_state(ps_view_state *state)
     const bool ended = f.outcome != PS_RUN_GOES_ON,
                stalled = !ended && idle > fmax(STALL_SECONDS, STALL_INTERVALS * f.interval);
     const double rate = f.interval > 0 && !stalled ? 1 / f.interval : 0;
-    return json_pack(
-        "{ss so so sb sb so sI so so so so so sI sI sI sI so so}", "state",
-        stalled ? "stalled" : outcomes[f.outcome], "reason", text_or_null(f.failure.message),
-        "idle_seconds", number(idle), "ended", ended, "has_model", has_model, "model",
-        text_or_null(run->config.describer.model), "version", (json_int_t)f.version, "stages",
-        describe_stages(run->graph, &f, rate), "rate", number(rate), "source_rate",
-        f.totals.rate > 0 && !f.stills ? number(f.totals.rate) : json_null(), "limit",
-        text_or_null(rate > 0 ? limit_of(run, &f, rate) : NULL), "latency_ms",
-        number(1000 * f.latency), "frames", frames, "dropped", (json_int_t)f.totals.dropped,
-        "restarts", (json_int_t)run->shared->restarts, "choice", (json_int_t)state->answered,
-        "loops", run->loops ? json_integer(f.totals.loops) : json_null(), "learning",
-        ps_run_learns(run) ? describe_learning(run, &f) : json_null());
+    return json_pack("{ss so so sb sb so sI so so so so sb so sI sI sI sI so so}", "state",
+                     stalled ? "stalled" : outcomes[f.outcome], "reason",
+                     text_or_null(f.failure.message), "idle_seconds", number(idle), "ended", ended,
+                     "has_model", has_model, "model", text_or_null(run->config.describer.model),
+                     "version", (json_int_t)f.version, "stages",
+                     describe_stages(run->graph, &f, rate), "rate", number(rate), "source_rate",
+                     f.totals.rate > 0 && !f.stills ? number(f.totals.rate) : json_null(), "limit",
+                     text_or_null(rate > 0 ? limit_of(run, &f, rate) : NULL), "waiting",
+                     is_waiting(run->graph, &f, rate), "latency_ms", number(1000 * f.latency),
+                     "frames", frames, "dropped", (json_int_t)f.totals.dropped, "restarts",
+                     (json_int_t)run->shared->restarts, "choice", (json_int_t)state->answered,
+                     "loops", run->loops ? json_integer(f.totals.loops) : json_null(), "learning",
+                     ps_run_learns(run) ? describe_learning(run, &f) : json_null());
 }
 
 static void copy_out(ps_view_state *state, const ps_bytes *from, ps_bytes *to)

@@ -1,5 +1,5 @@
 // The run's state and its stages. The other parts of the page hear of them from here.
-import { add, ask, askJson, count, counted, element, repeat, show } from "./common.js";
+import { add, ask, askJson, count, counted, element, isBusy, repeat, show } from "./common.js";
 import { showLearning } from "./learning.js";
 import { tellPicture } from "./picture.js";
 
@@ -20,22 +20,27 @@ function reasonFor(state) {
   return {
     stalled: state.frames ? `No frame has come for ${seconds} s.` : `No frame has come yet, after ${seconds} s.`,
     stopped: `The run was stopped after ${counted(state.frames, "frame")}. Its outputs are complete up to there.`,
-    failed: `The run failed: ${state.reason}.`,
+    failed: `The run ended with an error: ${state.reason}.`,
   }[state.state];
+}
+
+function limitOf({ limit, waiting }) {
+  if (!limit) return "";
+  if (limit === "source") return "The source sets the rate: the stages keep up with it.";
+  return `The ${limit} stage has the most work, ${waiting
+    ? "but the run mostly waits: for its input, for the reader of an output, or for a core." : "and sets the rate."}`;
 }
 
 function showStages(state) {
   element("stages").replaceChildren();
   for (const stage of state.stages) {
-    const row = add(element("stages"), "tr", stage.name === state.limit ? { class: "limit" } : {});
+    const row = add(element("stages"), "tr", stage.name === state.limit && !state.waiting ? { class: "limit" } : {});
     const figures = [stage.rate, stage.cpu_ms, stage.latency_ms, stage.queue].map((value) => value.toFixed(value < 1000 ? 1 : 0));
     for (const cell of [stage.name + (stage.processes > 1 ? ` ×${stage.processes}` : ""), ...figures, count(stage.dropped)])
       add(row, "td", {}, cell);
   }
   const skipped = state.stages.some((stage) => stage.name === "learn" && stage.dropped);
-  show("limit", [!state.limit ? "" : state.limit === "source" ? "The source sets the rate: the stages keep up with it."
-    : `The ${state.limit} stage has the most work, and sets the rate.`,
-  skipped ? "The frames that learning drops are still matched." : ""].join(" "));
+  show("limit", [limitOf(state), skipped ? "The frames that learning drops are still matched." : ""].join(" "));
 }
 
 function showState(state) {
@@ -72,11 +77,19 @@ function lostContact() {
   element("download").ariaDisabled = true;
 }
 
-const updatePart = (id) => async () => {
-  if (!document.hidden) element(id).innerHTML = await (await ask(id)).text();
-};
+// These change only while the run learns, and cost it a picture each time.
+function part(id, keyOf) {
+  let fetched;
+  return async () => {
+    const key = last && keyOf(last);
+    if (document.hidden || !key || key === fetched) return;
+    element(id).innerHTML = await (await ask(id)).text();
+    fetched = key;
+  };
+}
 
 repeat(() => 1000, awaitEnd);
-repeat(() => 400, updateState, lostContact);
-repeat(() => 1000, updatePart("pairs"));
-repeat(() => 4000, updatePart("filters"));
+repeat(() => isBusy(last) ? 1000 : 400, updateState, lostContact);
+repeat(() => 1000, part("pairs", ({ learning }) => learning?.pairs));
+repeat(() => element("filters").firstChild ? 4000 : 400,
+  part("filters", ({ version, learning, ended }) => [version, learning?.rbm_updates, ended].join()));
