@@ -63,8 +63,8 @@ sanitize:
 bench:
 	@.ci/install build test
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(BENCHMARKS)
-	@set -e; for program in $(BENCHMARKS) tests/speed/pipeline.py; do \
-		PATCHSTREAM=$(abspath $(BUILD))/patchstream $$program; done
+	@set -e; for program in $(BENCHMARKS) tests/speed/pipeline.py tests/speed/page.py; do \
+		PYTHONDONTWRITEBYTECODE=1 PATCHSTREAM=$(abspath $(BUILD))/patchstream $$program; done
 	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=python LD_LIBRARY_PATH=$(BUILD) tests/speed/wrapper.py
 
 traffic:

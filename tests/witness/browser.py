@@ -14,7 +14,8 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Browser:
-    def __init__(self, port, profile, width, height):
+    def __init__(self, driver, port, profile, width, height):
+        self.driver = driver
         flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
                  "--disable-component-update", "--disable-sync", "--hide-scrollbars", f"--user-data-dir={profile}",
                  f"--window-size={width},{height}", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
@@ -56,7 +57,7 @@ def browser_at(url, width=1300, height=1300):
             subprocess.Popen(["chromedriver", "--port=0"], stdout=subprocess.PIPE, text=True) as driver:
         try:
             port = next(found[1] for line in driver.stdout if (found := re.search(r"successfully on port (\d+)", line)))
-            browser = Browser(port, profile, width, height)
+            browser = Browser(driver, port, profile, width, height)
             try:
                 browser.call("/url", {"url": url})
                 yield browser

@@ -5,7 +5,13 @@ import cv2
 import numpy as np
 
 WIDTH, HEIGHT, FOCAL = 480, 360, 450.0
-INTRINSICS = np.array([[FOCAL, 0, (WIDTH - 1) / 2], [0, FOCAL, (HEIGHT - 1) / 2], [0, 0, 1]])
+
+
+def intrinsics(width, height, focal):
+    return np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+
+
+INTRINSICS = intrinsics(WIDTH, HEIGHT, FOCAL)
 
 
 @functools.cache
@@ -31,14 +37,14 @@ def pose(angle):
     return np.array([right, np.cross(ahead, right), ahead]), centre
 
 
-def views(angles):
+def views(angles, walls=None, size=(WIDTH, HEIGHT), focal=FOCAL):
     """The inside of a corner of three walls."""
-    walls = [texture(seed) for seed in range(3)]
+    walls = walls or [texture(seed) for seed in range(3)]
     for rotation, centre in map(pose, angles):
-        picture = np.zeros((HEIGHT, WIDTH, 3), np.uint8)
+        picture = np.zeros((size[1], size[0], 3), np.uint8)
         for axis, wall in enumerate(walls):
             plane = np.column_stack([np.delete(np.eye(3), axis, 1) / len(wall), -centre])
-            picture = np.maximum(picture, cv2.warpPerspective(wall, INTRINSICS @ rotation @ plane, (WIDTH, HEIGHT)))
+            picture = np.maximum(picture, cv2.warpPerspective(wall, intrinsics(*size, focal) @ rotation @ plane, size))
         yield picture
 
 
