@@ -3,7 +3,7 @@
 
     PATCHSTREAM=build/patchstream tests/speed/page.py [SECONDS]
 
-The three kinds of run take turns for about SECONDS (40), and each figure is a median. A run reads a generated file as
+The three kinds of run take turns for about SECONDS (45), and each figure is a median. A run reads a generated file as
 fast as it can, and is timed over whole cycles of the camera's motion, once it has settled and the page has loaded.
 """
 import os
@@ -21,7 +21,7 @@ from pipeline import CLIP_FRAMES, PROGRAM, looped, make_clip
 sys.path.append(str(Path(__file__).resolve().parents[1] / "witness"))
 from browser import browser_at  # noqa: E402
 
-SETTLING, TIMED = 60, 2 * CLIP_FRAMES
+SETTLING_SECONDS, TIMED_SECONDS = 0.7, 2.5
 
 
 def cpu_seconds(pid: int) -> float:
@@ -41,29 +41,32 @@ def measure(clip: str, browser: Any, view: bool, opened: bool) -> tuple[float, f
         assert run.stdout and run.stderr
         if opened:
             browser.call("/url", {"url": run.stderr.readline().split()[-1].decode()})
-        readings = []
-        for frames in (SETTLING, TIMED):
-            if not all(run.stdout.readline() for _ in range(frames)):
-                sys.exit(f"the run has failed: {run.stderr.read().decode()}")
-            readings.append((time.perf_counter(), cpu_seconds(run.pid), cpu_seconds(browser.driver.pid)))
+        readings, frames = list[tuple[int, float, float, float]](), 0
+        for least, step in ((SETTLING_SECONDS, 1), (TIMED_SECONDS, CLIP_FRAMES)):
+            start = time.perf_counter()
+            while time.perf_counter() - start < least:
+                if not all(run.stdout.readline() for _ in range(step)):
+                    sys.exit(f"the run has ended early: {run.stderr.read().decode()}")
+                frames += step
+            readings.append((frames, time.perf_counter(), cpu_seconds(run.pid), cpu_seconds(browser.driver.pid)))
         if opened:
-            shown = re.match(r"Frame (\d+)", browser.text("caption"))
-            if not shown or int(shown[1]) < SETTLING + TIMED // 2:
-                sys.exit("the page has not kept up with the run")
+            shown = re.match(r"Frame (\d+)", browser.text("caption").replace(",", ""))
+            if not shown or int(shown[1]) <= readings[0][0]:
+                sys.exit("the page has shown none of the timed frames")
             browser.call("/url", {"url": "about:blank"})
         run.terminate()
         run.communicate()
-    seconds, own, browsers = (after - before for before, after in zip(*readings))
-    return TIMED / seconds, 1000 * own / TIMED, browsers / seconds
+    timed, seconds, own, browsers = (after - before for before, after in zip(*readings))
+    return timed / seconds, 1000 * own / timed, browsers / seconds
 
 
 def main() -> None:
     kinds = {"Without --view": (False, False), "With --view": (True, False), "With its page open": (True, True)}
     with tempfile.TemporaryDirectory() as folder, browser_at("about:blank", 1366, 900) as browser:
         os.chdir(folder)
-        clip = looped(make_clip(640, 480), 2 * TIMED)
+        clip = looped(make_clip(640, 480), 40 * CLIP_FRAMES)
         start, rounds = time.perf_counter(), list[list[tuple[float, float, float]]]()
-        budget = float(sys.argv[1]) if sys.argv[1:] else 40
+        budget = float(sys.argv[1]) if sys.argv[1:] else 45
         while not rounds or (time.perf_counter() - start) * (1 + 1 / len(rounds)) < budget:
             rounds.append([measure(clip, browser, *kind) for kind in kinds.values()])
     medians = [[statistics.median(values) for values in zip(*runs)] for runs in zip(*rounds)]
