@@ -220,7 +220,8 @@ static int prepare(ps_run *run, const ps_options *options, ps_error *error)
     if (*run->config.pipeline.address && !run->learn_folder)
         PS_TRY(ps_model_fingerprint(run->models.model, &run->fingerprint, error));
     PS_TRY(claim_paths(run, options, error));
-    if (!run->quiet && !by_hand &&
+    /* Opening has put a saved file in place of the name, or `default` beside a new RBM. */
+    if (!run->quiet && !by_hand && strcmp(run->config.describer.model, "default") != 0 &&
         strcmp(run->config.describer.model, options->config.describer.model) != 0)
         ps_say("resuming from %s, version %lld\n", run->config.describer.model,
                (long long)run->models.model->version);

@@ -89,8 +89,8 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
         ps_say("versions     %" PRId64 " published, %" PRId64 " refused and rolled back\n",
                learner->learned.published, learner->learned.refused);
         ps_say("rankings     %" PRId64 " published\n", learner->learned.rankings);
-        ps_say("%s updates  %" PRId64 ", in %.1f s of the learner's time; %" PRId64
-               " versions published, %" PRId64 " refused\n",
+        ps_say("%s updates  %" PRId64 ", in %.1f s of the learner's time; versions: %" PRId64
+               " published, %" PRId64 " refused\n",
                rbm, learner->learned.rbm_updates, learner->learned.rbm_seconds,
                learner->learned.rbm_published, learner->learned.rbm_refused);
     }

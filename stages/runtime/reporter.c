@@ -81,7 +81,11 @@ int ps_reporter_finish(ps_reporter *r, ps_learning *loop, ps_error *error)
     const ps_run *run = r->stage->run;
     PS_TRY(ps_learning_save(loop, error));
     PS_TRY(ps_online_assess(loop->learner, error));
-    const ps_learning_about about = {run->learn_folder, run->config.describer.model, &run->inputs,
+    const bool rbm_alone =
+        ps_online_subject(loop->learner) == ps_online_published_rbm(loop->learner);
+    const char *rbm = strcmp(run->config.describer.rbm, "auto") ? run->config.describer.rbm : "rbm";
+    const ps_learning_about about = {run->learn_folder,
+                                     rbm_alone ? rbm : run->config.describer.model, &run->inputs,
                                      run->config.learn.gate ? run->config.learn.max_drift : NAN};
     if (run->report)
         PS_TRY(ps_report_learning(loop->learner, &about, run->report, error));

@@ -177,6 +177,13 @@ TEST(a_run_is_reported_and_its_pairs_become_a_scene)
     expect_status(0, "test $(wc -l <'<b>/log.csv') = 5 && patchstream eval mined --json");
     BETWEEN(eval_figure(0, "fpr95"), 0, 2);
     expect_refusal(2, "not empty", text("%s --quiet", command));
+
+    expect_status(0, "patchstream learn clip.y4m --frames 12 --config autoencoder-gated --steps 1 "
+                     "--out gated --report r.html" UNDOUBLED EVERY_PAIR);
+    const char *said = read_file("err.txt", NULL);
+    CHECK(strstr(said, "gated autoencoder updates") && !strstr(said, "RBM") &&
+          !strstr(said, "resuming"));
+    CHECK(strstr(read_file("r.html", NULL), "from the model random-rbm"));
 }
 
 TEST(every_format_still_opens_and_resumes)
