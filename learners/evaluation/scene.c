@@ -105,6 +105,14 @@ static int locate(ps_scene *scene, const char *given, ps_error *error)
                    given);
 }
 
+bool ps_is_scene(const char *folder)
+{
+    ps_scene scene = {0};
+    const bool found = !locate(&scene, folder, &(ps_error){0});
+    ps_path_list_free(&scene.files);
+    return found;
+}
+
 static void take_name(ps_scene *scene, const char *folder)
 {
     char copy[PS_PATH_SIZE];

@@ -38,6 +38,9 @@ typedef struct {
 int ps_scene_open(ps_scene **scene, const char *folder, ps_error *error);
 void ps_scene_destroy(ps_scene *scene);
 
+/* Whether that would find one, be it sound or not. */
+bool ps_is_scene(const char *folder);
+
 /* The path of one of its files, whatever its letter case; or NULL. */
 const char *ps_scene_file(const ps_scene *scene, const char *name);
 

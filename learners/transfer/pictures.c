@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "learners/evaluation/scene.h"
 #include "learners/transfer/stretch.h"
 #include "media/reader.h"
 
@@ -33,27 +34,16 @@ static bool is_class(const char *path)
     return ps_is_folder(path) && strcmp(ps_path_name(path), "__MACOSX") != 0;
 }
 
-static bool is_scene(const char *folder)
-{
-    ps_path_list entries = {0};
-    bool found = false;
-    if (!ps_path_list_add_folder(&entries, folder, &(ps_error){0}))
-        for (int i = 0; i < entries.count; i++)
-            found |= !strcasecmp(ps_path_name(entries.paths[i]), "info.txt");
-    ps_path_list_free(&entries);
-    return found;
-}
-
 /* The sheets of a folder of scenes must not pass for pictures of classes. */
 static bool holds_classes(const char *folder)
 {
     ps_path_list entries = {0};
     int classes = 0;
-    bool scenes = is_scene(folder) || ps_path_list_add_folder(&entries, folder, &(ps_error){0});
+    bool scenes = ps_is_scene(folder) || ps_path_list_add_folder(&entries, folder, &(ps_error){0});
     for (int i = 0; i < entries.count && !scenes; i++)
         if (is_class(entries.paths[i])) {
             classes++;
-            scenes = is_scene(entries.paths[i]);
+            scenes = ps_is_scene(entries.paths[i]);
         }
     ps_path_list_free(&entries);
     return !scenes && classes > 1;
@@ -91,6 +81,21 @@ static int add_class(ps_pictures *set, const char *folder, size_t *capacity,
     return ps_path_list_add(&set->classes, ps_path_name(folder), error);
 }
 
+/* The folder above a set's train/ and test/ would otherwise pass for two classes unnoticed. */
+static void warn_of_nesting(const ps_pictures *set, void (*warn)(const char *))
+{
+    for (int i = 0; i < set->count; i++) {
+        const char *inside = strchr(set->files.paths[i] + strlen(set->path) + 1, '/');
+        if (inside && strchr(inside + 1, '/')) {
+            ps_error news;
+            ps_error_set(&news, "%s counts as class %s, though it lies in a folder inside that",
+                         set->files.paths[i], set->classes.paths[set->labels[i]]);
+            warn(news.message);
+            return;
+        }
+    }
+}
+
 static int list_folder(ps_pictures *set, void (*warn)(const char *), ps_error *error)
 {
     if (!holds_classes(set->path))
@@ -105,12 +110,15 @@ static int list_folder(ps_pictures *set, void (*warn)(const char *), ps_error *e
             status = add_class(set, entries.paths[i], &capacity, warn, error);
     }
     ps_path_list_free(&entries);
+    if (status || !warn)
+        return status;
+    warn_of_nesting(set, warn);
     ps_error news;
     ps_error_set(&news, "%s: left out %d file%s in no class's folder", set->path, loose,
                  loose == 1 ? " that is" : "s that are");
-    if (!status && loose && warn)
+    if (loose)
         warn(news.message);
-    return status;
+    return PS_OK;
 }
 
 /* Whether it is the other name with "labels" for "images" and "idx1" for "idx3". Letter case does

@@ -115,7 +115,9 @@ def folders_and_gzip_read_like_plain_files() -> None:
     assert "<b>" not in page and "&#60;b&#62;" in page and "The mean test picture" in page
     Path("new/notes.txt").touch()
     said = subprocess.run([PROGRAM, "eval", "new@odd", "--train", "new", "--model", "raw"], capture_output=True, text=True).stderr
-    assert "left out 1 file" in said and "10 of the pictures are also trained on" in said
+    assert "left out 1 file" in said and "10 of the pictures are also trained on" in said and "lies in a folder" not in said
+    said = subprocess.run([PROGRAM, "eval", ".", "--check"], capture_output=True, text=True).stderr
+    assert "counts as class known@2" in said
 
 
 def training_on_classes_brings_them_together() -> None:
@@ -162,7 +164,8 @@ def bad_files_are_refused() -> None:
     refused(1, "has two pictures", "train", "set@odd", "--out", "m")
     Path("set/b/9.bmp").write_text("no picture")
     refused(1, "set/b/9.bmp", "eval", "set", "--check")
-    Path("other/a/info.txt").touch()
+    Path("other/a/nested").mkdir()
+    Path("other/a/nested/INFO.TXT").touch()
     refused(1, "is not a scene", "train", "other", "--out", "m")
 
 
