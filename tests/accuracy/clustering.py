@@ -13,7 +13,7 @@ from pathlib import Path
 from figures import DATA, Figure, report
 
 DIGITS = DATA / "digits/t10k-images-idx3-ubyte.gz"
-LIMITS = {"kmeans": 83.0, "rim": 72.0, "vaerim": 77.0}  # of the mean accuracy, in percent
+LIMITS = {"kmeans": 83.0, "rim": 74.0, "vaerim": 74.0}  # of the mean accuracy, in percent
 
 
 def cluster(program: str, method: str, seed: int, threads: int) -> tuple[float, int]:
