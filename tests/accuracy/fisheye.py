@@ -9,7 +9,6 @@ if it lies within 1.5 pixels of where the room puts it. Each count is compared w
 import sys
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import cv2

@@ -108,7 +108,7 @@ def compare(program: str, cache: Path, name: str) -> list[Figure]:
         folder = Path(temporary)
         seconds = run(program, "match", source, "--colmap", folder, "--quiet", *os.environ.get("OPTIONS", "").split())
         ours = reconstruct(folder, folder / "images", source) | {"CPU s": seconds}
-        if not cached.exists():
+        if not cached.exists() or json.loads(cached.read_text()).keys() != ours.keys():
             cache.mkdir(parents=True, exist_ok=True)
             cached.write_text(json.dumps(with_sift(folder / "sift", source if source.is_dir() else folder / "images", source)))
     theirs: Scores = json.loads(cached.read_text())
