@@ -43,7 +43,7 @@ TEST(every_preset_learns_from_footage_trains_is_scored_and_matches)
             fail_at(__FILE__, __LINE__, "%s matched nothing", preset->name);
         json_decref(frames);
     }
-    AT_LEAST(models, 6);
+    AT_LEAST(models, 7);
 }
 
 TEST(a_learner_resumes_only_with_suitable_settings)
