@@ -62,12 +62,15 @@ def true_matches(program: str, folder: str, *options: str) -> int:
 
 
 def shares(program: str, folder: str) -> Iterator[Figure]:
-    for name, preset in ("default", []), ("redetect", ["--config", "redetect"]):
+    presets: dict[str, list[str]] = {"default": [], "redetect": ["--config", "redetect"]}
+    cases: dict[str, list[str]] = {"no camera": [], "with it": ["--camera", CAMERA],
+                                   "essential": ["--camera", CAMERA, "--geometry", "essential"]}
+    for name, preset in presets.items():
         unfiltered = true_matches(program, folder, *preset, "--geometry", "none")
         yield f"{name}: true matches without geometry", unfiltered, ">=", 100 * VIEWS
-        for case, options, limit in (("no camera", [], 0), ("with it", ["--camera", CAMERA], 0.97),
-                                     ("essential", ["--camera", CAMERA, "--geometry", "essential"], 0.97)):
-            yield f"{name}: share kept, {case}", true_matches(program, folder, *preset, *options) / unfiltered, ">=", limit
+        for case, options in cases.items():
+            kept = true_matches(program, folder, *preset, *options)
+            yield f"{name}: share kept, {case}", kept / unfiltered, ">=", 0.97 if options else 0
 
 
 def main(program: str) -> int:
