@@ -99,4 +99,4 @@ clean:
 
 include pipeline/packaging/rules.mk
 -include tests/rules.mk tests/arm/rules.mk
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -name sysroot -prune -o -type f -name '*.d' -print 2>/dev/null)
