@@ -157,11 +157,11 @@ def live() -> None:
 
 def learning() -> None:
     """A live source that is faster than matching, so that the frames that are not dropped give matching's rate."""
-    subprocess.run(["ffmpeg", "-v", "error", "-y", "-itsscale", "0.1", "-i", looped(make_clip(640, 480), 4500), "-c", "copy", "fast.mp4"],
+    subprocess.run(["ffmpeg", "-v", "error", "-y", "-itsscale", "0.1", "-i", looped(make_clip(640, 480), 3000), "-c", "copy", "fast.mp4"],
                    stdin=subprocess.DEVNULL, check=True)
-    alone, beside = match("fast.mp4", "--live"), match("fast.mp4", "--live", "--learn", "beside")
-    print(f"A source at 300 fps: {alone.fps:.0f} fps are matched, and {beside.fps:.0f} beside a learner that made "
-          f"{beside.totals['updates']} updates")
+    rounds = [(match("fast.mp4", "--live").totals, match("fast.mp4", "--live", "--learn", f"beside{n}").totals) for n in range(3)]
+    alone, beside = (np.median([totals["frames"] for totals in side]) for side in zip(*rounds))
+    print(f"Of 3,000 frames at 300 fps, {alone:.0f} are matched, and {beside:.0f} beside a learner")
 
 
 def cores() -> None:

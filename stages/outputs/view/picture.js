@@ -181,4 +181,4 @@ element("unfollow").onclick = () => {
 
 choose();
 // Waiting in proportion to a frame's cost keeps the page's share of the machine small.
-repeat((took) => frozen || state?.ended ? 80 : Math.min(Math.max(60, (isBusy(state) ? 8 : 3) * took), 1000), update);
+repeat((took) => frozen || state?.ended ? 80 : Math.min(Math.max(60, (isBusy(state) ? 12 : 3) * took), 1000), update);
