@@ -162,6 +162,10 @@ def learning() -> None:
     rounds = [(match("fast.mp4", "--live").totals, match("fast.mp4", "--live", "--learn", f"beside{n}").totals) for n in range(3)]
     alone, beside = (np.median([totals["frames"] for totals in side]) for side in zip(*rounds))
     print(f"Of 3,000 frames at 300 fps, {alone:.0f} are matched, and {beside:.0f} beside a learner")
+    flags = looped(make_clip(1920, 1080, 30), 600), "--live", "--keypoints", "2000"
+    plain, learned = match(*flags).totals, match(*flags, "--learn", "large").totals
+    print(f"Of 600 frames of 1080p at 30 fps, with 2,000 keypoints, {plain['frames']} are matched, "
+          f"and {learned['frames']} beside a learner that makes {learned['updates']} updates")
 
 
 def cores() -> None:
