@@ -209,9 +209,10 @@ TEST(stages_run_by_hand_and_a_worker_that_comes_back_is_fed_again)
 {
     save_clip("clip.y4m", 12, 1);
     expect_status(0, "mkdir sockets && mkfifo held && patchstream match - --keypoints 100 --jsonl "
-                     "whole.jsonl <clip.y4m");
-    const char *options = "- --keypoints 100 --jsonl hand.jsonl --set "
-                          "pipeline.address=ipc://sockets --set pipeline.workers=1";
+                     "whole.jsonl --set tracker.keyframe_interval=2 <clip.y4m");
+    const char *options =
+        "- --keypoints 100 --jsonl hand.jsonl --set "
+        "pipeline.address=ipc://sockets --set pipeline.workers=1 --set tracker.keyframe_interval=2";
     const char *stages[] = {"describe", "decode", "detect", "match", "sink"};
     pid_t pids[PS_COUNT(stages)];
     for (int i = 0; i < PS_COUNT(stages); i++)
@@ -223,7 +224,7 @@ TEST(stages_run_by_hand_and_a_worker_that_comes_back_is_fed_again)
     const int pipe = open("held", O_WRONLY | O_CLOEXEC);
     CHECK(pipe >= 0 && write(pipe, clip, size - last_two) == (ssize_t)(size - last_two));
     await_lines("hand.jsonl", 11);
-    /* The last frames go to a worker that will never take them. */
+    /* The last keyframe goes to a worker that will never take them. */
     CHECK(!kill(pids[0], SIGSTOP) &&
           write(pipe, clip + size - last_two, last_two) == (ssize_t)last_two && !close(pipe));
     usleep(300000);
