@@ -395,7 +395,7 @@ static const ps_key keys[] = {
 
     {KEY(variational.input), INTEGER(8, 64), "32",
      "The side of the patches that a new variational model takes: 8, 16, 32 or 64."},
-    {KEY(variational.latents), INTEGER(0, PS_MAX_UNITS / 2), "32",
+    {KEY(variational.latents), INTEGER(0, PS_MAX_UNITS / 2.0), "32",
      "The number of its Gaussian latent variables. With 0 it has no decoder, and only clusters."},
     {KEY(variational.clusters), INTEGER(0, PS_MAX_UNITS), "0",
      "The most clusters that it sorts patches into by RIM, or 0. If it has any, their "
