@@ -92,7 +92,7 @@ def photographs(program: str, scratch: Path) -> Iterator[Figure]:
             answers = first_answers(program, index, queries)
             right = [answer for query, answer in zip(queries, answers) if Path(answer["source"]).parent == query.parent]
             yield f"{model}, {name} views: right, of {len(queries)}", len(right), ">=", limit * len(queries)
-            yield f"{model}, {name} views: and verified", sum(answer["verified"] for answer in right), ">=", limit * len(right)
+            yield f"{model}, {name} views: and verified", sum(answer["verified"] for answer in right), ">=", limit * len(queries)
             yield f"{model}, {name} views: mean matches", np.mean([answer["matches"] for answer in right]), ">=", 0
         verified = sum(answer["verified"] for answer in first_answers(program, index, strangers))
         yield f"{model}: verified, of {len(strangers)} unrelated", verified, "<=", 0
