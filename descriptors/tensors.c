@@ -279,6 +279,16 @@ const char *ps_tensors_text(const ps_tensors *tensors, const char *key)
     return json_string_value(json_object_get(tensors->fields, key));
 }
 
+int ps_tensors_copy_text(const ps_tensors *tensors, const char *key, char *text, size_t size,
+                         ps_error *error)
+{
+    const char *stored = ps_tensors_text(tensors, key);
+    if (!stored || strlen(stored) >= size)
+        return PS_FAIL(error, "field '%s' is missing or too long", key);
+    memcpy(text, stored, strlen(stored) + 1);
+    return PS_OK;
+}
+
 int ps_tensors_integer(const ps_tensors *tensors, const char *key, int64_t low, int64_t high,
                        int64_t *value, ps_error *error)
 {

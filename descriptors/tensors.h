@@ -43,6 +43,10 @@ int ps_tensors_decode(ps_tensors **tensors, const void *data, size_t size, const
 
 /* NULL if there is no such field. */
 const char *ps_tensors_text(const ps_tensors *tensors, const char *key);
+
+/* These three fail if the field is missing, or is past their limits. */
+int ps_tensors_copy_text(const ps_tensors *tensors, const char *key, char *text, size_t size,
+                         ps_error *error);
 int ps_tensors_integer(const ps_tensors *tensors, const char *key, int64_t low, int64_t high,
                        int64_t *value, ps_error *error);
 int ps_tensors_real(const ps_tensors *tensors, const char *key, double low, double high,

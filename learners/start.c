@@ -35,6 +35,17 @@ static int prepare_for_training(ps_model *model, const ps_start_config *config, 
                           config->code_bits, config->seed, error);
 }
 
+static int check_settings(const ps_model *model, const ps_trainer_config *config, ps_error *error)
+{
+    const ps_trainer_kind *kind = ps_trainer_kind_of(model);
+    if (kind->unpaired && config->default_optimizer)
+        return PS_REFUSE(error,
+                         "the default settings are a convnet's, and would ruin this %s model; give "
+                         "its preset with --config",
+                         model->kind->name);
+    return kind->check ? kind->check(model, config, error) : PS_OK;
+}
+
 int ps_model_start(ps_model **out, const char *name, ps_start_config config, bool training,
                    ps_error *error)
 {
@@ -44,8 +55,8 @@ int ps_model_start(ps_model **out, const char *name, ps_start_config config, boo
     ps_model *model;
     PS_TRY(*fresh ? (*fresh)->create(&model, &config, error) : ps_model_open(&model, name, error));
     int status = training || *fresh ? prepare_for_training(model, &config, error) : PS_OK;
-    if (!status && training && ps_trainer_kind_of(model)->check)
-        status = ps_trainer_kind_of(model)->check(model, &config.trainer, error);
+    if (!status && training)
+        status = check_settings(model, &config.trainer, error);
     PS_RETURN_NEW(out, model, ps_model_destroy, status);
 }
 

@@ -212,13 +212,11 @@ static int restore(void **weights, const ps_model_kind *kind, const ps_tensors *
     int64_t input;
     PS_TRY(ps_tensors_integer(tensors, "input", 8, 64, &input, error));
     ps_network_config config = {.input = (int)input};
-    const char *layers = ps_tensors_text(tensors, "layers"),
-               *output = ps_tensors_text(tensors, "output");
+    const char *output = ps_tensors_text(tensors, "output");
     if (output && strcmp(output, "gaussian") != 0)
         return PS_FAIL(error, "outputs of kind '%s' need a newer patchstream", output);
     config.output = output ? PS_OUTPUT_GAUSSIAN : PS_OUTPUT_POINT;
-    if (!layers || snprintf(config.layers, PS_TEXT_SIZE, "%s", layers) >= PS_TEXT_SIZE)
-        return PS_FAIL(error, "field 'layers' is missing or too long");
+    PS_TRY(ps_tensors_copy_text(tensors, "layers", config.layers, PS_TEXT_SIZE, error));
     ps_convnet *net;
     if (ps_convnet_create(&net, &config, 0, error))
         return PS_FAILED;

@@ -109,25 +109,16 @@ static int get_count(const ps_tensors *tensors, const char *key, int most, int *
     return PS_OK;
 }
 
-static int get_layers(const ps_tensors *tensors, const char *key, char layers[PS_TEXT_SIZE],
-                      ps_error *error)
-{
-    const char *text = ps_tensors_text(tensors, key);
-    if (!text || snprintf(layers, PS_TEXT_SIZE, "%s", text) >= PS_TEXT_SIZE)
-        return PS_FAIL(error, "field '%s' is missing or too long", key);
-    return PS_OK;
-}
-
 static int restore(void **weights, const ps_tensors *tensors, ps_error *error)
 {
     ps_variational_shape shape = {0};
     PS_TRY(get_count(tensors, "input", 64, &shape.input, error));
     PS_TRY(get_count(tensors, "latents", PS_MAX_UNITS, &shape.latents, error));
     PS_TRY(get_count(tensors, "clusters", PS_MAX_UNITS, &shape.clusters, error));
-    PS_TRY(get_layers(tensors, "encoder", shape.encoder, error));
+    PS_TRY(ps_tensors_copy_text(tensors, "encoder", shape.encoder, PS_TEXT_SIZE, error));
     if (shape.latents) {
         PS_TRY(get_count(tensors, "likelihood", PS_LIKELIHOOD_BERNOULLI, &shape.likelihood, error));
-        PS_TRY(get_layers(tensors, "decoder", shape.decoder, error));
+        PS_TRY(ps_tensors_copy_text(tensors, "decoder", shape.decoder, PS_TEXT_SIZE, error));
     }
     ps_variational *model;
     if (ps_variational_create(&model, &shape, 0, error))

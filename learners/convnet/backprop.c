@@ -148,26 +148,23 @@ const float *ps_backprop_input_gradient(const ps_backprop *b)
     return b->buffers[b->buffer_of[0]];
 }
 
-void ps_convnet_track_statistics(ps_convnet *net, const float *seen, float rate_share,
-                                 int64_t updates)
+bool ps_backprop_is_finite(const ps_backprop *b)
 {
-    const float pace =
-        fmaxf(fmaxf(STATISTICS_PACE * rate_share, MIN_STATISTICS_PACE), 1 / (float)updates);
-    for (int i = 0; i < net->architecture.statistic_count; i++)
-        net->statistics[i] += pace * (seen[i] - net->statistics[i]);
+    const ps_architecture *architecture = &b->net->architecture;
+    const float *gradient = b->shards->d_parameters;
+    return isfinite(ps_dot(gradient, gradient, (size_t)architecture->parameter_count)) &&
+           isfinite(ps_dot(b->statistics, b->statistics, (size_t)architecture->statistic_count));
 }
 
-int ps_convnet_descend(ps_model *model, const ps_backprop *b, ps_optimizer *optimizer,
-                       float *gradient, float rate_share, ps_error *error)
+void ps_backprop_descend(const ps_backprop *b, ps_convnet *net, ps_optimizer *optimizer,
+                         float rate_share, int64_t update)
 {
-    ps_convnet *net = model->weights;
-    const size_t statistics = (size_t)net->architecture.statistic_count;
-    if (!isfinite(ps_dot(b->statistics, b->statistics, statistics)) ||
-        !ps_optimizer_step(optimizer, net->parameters, gradient, rate_share))
-        return ps_diverged(error);
+    ps_optimizer_step(optimizer, net->parameters, b->shards->d_parameters, rate_share);
     ps_convnet_constrain(net);
-    ps_convnet_track_statistics(net, b->statistics, rate_share, ++model->updates);
-    return PS_OK;
+    const float pace =
+        fmaxf(fmaxf(STATISTICS_PACE * rate_share, MIN_STATISTICS_PACE), 1 / (float)update);
+    for (int i = 0; i < net->architecture.statistic_count; i++)
+        net->statistics[i] += pace * (b->statistics[i] - net->statistics[i]);
 }
 
 /* The floats of `samples` in a map. */

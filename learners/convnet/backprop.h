@@ -33,10 +33,10 @@ const float *ps_backprop_input_gradient(const ps_backprop *backprop);
 /* The last batch's means and variances, laid out like the network's statistics. */
 const float *ps_backprop_statistics(const ps_backprop *backprop);
 
-/* Moves the network's statistics toward those `seen` in its update number `updates`, from 1. */
-void ps_convnet_track_statistics(ps_convnet *net, const float *seen, float rate_share,
-                                 int64_t updates);
+/* Whether the last gradient and the last batch's statistics are fit to descend by. */
+bool ps_backprop_is_finite(const ps_backprop *backprop);
 
-/* One update of a model that is this network alone, from the gradient of the last backward pass. */
-int ps_convnet_descend(ps_model *model, const ps_backprop *backprop, ps_optimizer *optimizer,
-                       float *gradient, float rate_share, ps_error *error);
+/* Moves its network down the last gradient, which the caller may have added to, and moves the
+ * network's statistics toward the batch's. `update` counts from 1. */
+void ps_backprop_descend(const ps_backprop *backprop, ps_convnet *net, ps_optimizer *optimizer,
+                         float rate_share, int64_t update);

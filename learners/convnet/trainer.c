@@ -73,9 +73,12 @@ static int step(void *self, float rate_share, uint64_t seed, double *loss, ps_er
     float *gradient = ps_backprop_backward(t->backprop, t->d_outputs);
     if (t->rehearsal)
         *loss += ps_rehearse(t->rehearsal, ps_random_bits(&random), gradient);
-    return isfinite(*loss) ? ps_convnet_descend(t->base.model, t->backprop, t->base.optimizers[0],
-                                                gradient, rate_share, error)
-                           : ps_diverged(error);
+    if (!isfinite(*loss) || !ps_backprop_is_finite(t->backprop))
+        return ps_diverged(error);
+    ps_model *model = t->base.model;
+    ps_backprop_descend(t->backprop, model->weights, t->base.optimizers[0], rate_share,
+                        ++model->updates);
+    return PS_OK;
 }
 
 static int adapt(void *self, const ps_model *origin, ps_error *error)

@@ -70,11 +70,6 @@ static int check(const ps_model *model, const ps_trainer_config *config, ps_erro
     const ps_encoder *encoder = model->weights;
     const ps_method *method;
     PS_TRY(ps_method_of(encoder, &method, error));
-    if (config->default_optimizer)
-        return PS_REFUSE(error,
-                         "the default settings are a convnet's, and would ruin this %s; give its "
-                         "preset with --config",
-                         method->name);
     if (method->fit && config->encoder.sample < encoder->plan.tiers[0].outputs)
         return PS_REFUSE(error, "encoder_training.sample must be at least encoder.units");
     return PS_OK;

@@ -28,15 +28,6 @@ static int create(ps_model **model, const ps_start_config *config, ps_error *err
                                    error);
 }
 
-static int check(const ps_model *model, const ps_trainer_config *config, ps_error *error)
-{
-    (void)model;
-    if (config->default_optimizer)
-        return PS_REFUSE(error, "the default settings are a convnet's, and would ruin this "
-                                "Hobbesian network; give its preset with --config");
-    return PS_OK;
-}
-
 static int init(void *self, ps_error *error)
 {
     hobbesian_trainer *t = self;
@@ -77,10 +68,13 @@ static int step(void *self, float rate_share, uint64_t seed, double *loss, ps_er
         *loss += (double)each * miss * miss / 2;
         t->misses[i] = each * miss;
     }
-    float *gradient = ps_backprop_backward(t->backprop, t->misses);
-    return isfinite(*loss) ? ps_convnet_descend(t->base.model, t->backprop, t->base.optimizers[0],
-                                                gradient, rate_share, error)
-                           : ps_diverged(error);
+    ps_backprop_backward(t->backprop, t->misses);
+    if (!isfinite(*loss) || !ps_backprop_is_finite(t->backprop))
+        return ps_diverged(error);
+    ps_model *model = t->base.model;
+    ps_backprop_descend(t->backprop, model->weights, t->base.optimizers[0], rate_share,
+                        ++model->updates);
+    return PS_OK;
 }
 
 const ps_trainer_kind ps_hobbesian_trainer = {
@@ -92,5 +86,4 @@ const ps_trainer_kind ps_hobbesian_trainer = {
     .init = init,
     .release = release,
     .step = step,
-    .check = check,
 };

@@ -111,8 +111,8 @@ ps_bound_estimate ps_bound_evaluate(ps_bound *bound, const float *patches, const
     }
     ps_bound_estimate estimate =
         compare(bound, patches, ps_backprop_forward(bound->decoder, ps_random_bits(&random)));
-    estimate.d_decoder = ps_backprop_backward(bound->decoder, bound->d_decoded);
-    estimate.statistics = ps_backprop_statistics(bound->decoder);
+    ps_backprop_backward(bound->decoder, bound->d_decoded);
+    estimate.decoder = bound->decoder;
 
     const float *g = ps_backprop_input_gradient(bound->decoder), each = 1 / (float)bound->count;
     for (int i = 0; i < bound->count; i++, g += latents, h += latents) {

@@ -10,10 +10,9 @@ typedef struct {
 } ps_variational_training;
 
 typedef struct {
-    double cost;             /* minus the lower bound on the log likelihood */
-    float squared_error;     /* the mean over pixels, under a Gaussian likelihood */
-    float *d_decoder;        /* the cost's gradient in the decoder's parameters; lent */
-    const float *statistics; /* as ps_backprop_statistics, of the decoder */
+    double cost;                /* minus the lower bound on the log likelihood */
+    float squared_error;        /* the mean over pixels, under a Gaussian likelihood */
+    const ps_backprop *decoder; /* holds the cost's gradient in the decoder's parameters; lent */
 } ps_bound_estimate;
 
 typedef struct ps_bound ps_bound;

@@ -25,15 +25,6 @@ static int create(ps_model **model, const ps_start_config *config, ps_error *err
     return ps_model_create(model, &ps_variational_kind, weights, error);
 }
 
-static int check(const ps_model *model, const ps_trainer_config *config, ps_error *error)
-{
-    (void)model;
-    return config->default_optimizer
-               ? PS_REFUSE(error, "the default settings are a convnet's, and would ruin this "
-                                  "variational model; give its preset with --config")
-               : PS_OK;
-}
-
 static int init(void *self, ps_error *error)
 {
     variational_trainer *t = self;
@@ -64,20 +55,6 @@ static void release(void *self)
     free(t->d_outputs);
 }
 
-static bool is_finite(const ps_convnet *net, const float *gradient, const float *statistics)
-{
-    return isfinite(ps_dot(gradient, gradient, (size_t)net->architecture.parameter_count)) &&
-           isfinite(ps_dot(statistics, statistics, (size_t)net->architecture.statistic_count));
-}
-
-static void descend(const variational_trainer *t, int part, ps_convnet *net, float *gradient,
-                    const float *statistics, float rate_share)
-{
-    ps_optimizer_step(t->base.optimizers[part], net->parameters, gradient, rate_share);
-    ps_convnet_constrain(net);
-    ps_convnet_track_statistics(net, statistics, rate_share, t->base.model->updates);
-}
-
 static int step(void *self, float rate_share, uint64_t seed, double *loss, ps_error *error)
 {
     variational_trainer *t = self;
@@ -100,15 +77,16 @@ static int step(void *self, float rate_share, uint64_t seed, double *loss, ps_er
     if (model->shape.clusters)
         *loss += ps_clustering_penalty(model, config->information * config->penalty, d_encoder);
 
-    const float *statistics = ps_backprop_statistics(t->encoder);
-    if (!isfinite(*loss) || !is_finite(&model->encoder, d_encoder, statistics) ||
-        (t->bound && !is_finite(&model->decoder, bound.d_decoder, bound.statistics)))
+    if (!isfinite(*loss) || !ps_backprop_is_finite(t->encoder) ||
+        (t->bound && !ps_backprop_is_finite(bound.decoder)))
         return ps_diverged(error);
-    t->base.model->updates++;
-    descend(t, ENCODER, &model->encoder, d_encoder, statistics, rate_share);
+    const int64_t updates = ++t->base.model->updates;
+    ps_backprop_descend(t->encoder, &model->encoder, t->base.optimizers[ENCODER], rate_share,
+                        updates);
     if (!t->bound)
         return PS_OK;
-    descend(t, DECODER, &model->decoder, bound.d_decoder, bound.statistics, rate_share);
+    ps_backprop_descend(bound.decoder, &model->decoder, t->base.optimizers[DECODER], rate_share,
+                        updates);
     if (model->shape.likelihood == PS_LIKELIHOOD_GAUSSIAN)
         model->variance += VARIANCE_PACE * rate_share *
                            (fmaxf(bound.squared_error, MIN_VARIANCE) - model->variance);
@@ -125,5 +103,4 @@ const ps_trainer_kind ps_variational_trainer = {
     .init = init,
     .release = release,
     .step = step,
-    .check = check,
 };

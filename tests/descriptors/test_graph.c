@@ -1,7 +1,7 @@
 /* What graphs of layers compute, beside values and equations worked out here. */
 #include "descriptors/convnet/inference.h"
-#include "descriptors/describer.h"
 #include "descriptors/normalise.h"
+#include "tests/support/models.h"
 #include "tests/support/pictures.h"
 
 TEST(layers_without_weights_give_their_known_values)
@@ -42,21 +42,10 @@ TEST(layers_without_weights_give_their_known_values)
 
 static ps_model *preset_model(const char *preset)
 {
-    ps_config *config = config_with(NULL);
-    OK(ps_settings_load(ps_config_settings(config), preset, &problem));
+    const ps_config *config = preset_with(preset, "");
     ps_model *model;
     OK(ps_model_start(&model, config->describer.model, ps_config_start(config), false, &problem));
     return model;
-}
-
-static const float *described(const ps_model *model, const uint8_t *patch)
-{
-    float *descriptor = scratch((size_t)ps_model_descriptor_type(model).length, sizeof(float));
-    ps_describer *describer;
-    OK(ps_describer_create(&describer, model, ps_config_arithmetic(config_with(NULL)), &problem));
-    ps_describe(describer, patch, 1, descriptor);
-    ps_describer_destroy(describer);
-    return descriptor;
 }
 
 enum { UNITS = 196, PIXELS = 32 * 32 };
@@ -115,7 +104,7 @@ TEST(the_hobbesian_presets_solve_their_equation)
             }
             memcpy(h, next, sizeof h);
         }
-        const float *got = described(model, patch);
+        const float *got = descriptors_of(model, patch, 1);
         for (int u = 0; u < UNITS; u++)
             NEAR(got[u], h[u], 1e-3);
         ps_model_destroy(model);
@@ -175,15 +164,10 @@ TEST(the_first_files_with_graphs_describe_as_they_did)
         float wanted[3];
     } files[] = {{"tests/data/graph-3", {0.08937f, -1.08625f, -1.23341f}},
                  {"tests/data/hobbesian-3", {-0.38142f, 0.33253f, -0.29520f}}};
-    uint8_t patch[8 * 8];
-    for (int i = 0; i < PS_COUNT(patch); i++)
-        patch[i] = (uint8_t)(i * i);
     for (int i = 0; i < PS_COUNT(files); i++) {
         ps_model *model;
         OK(ps_model_open(&model, source_path(files[i].path), &problem));
-        const float *got = described(model, patch);
-        for (int k = 0; k < 3; k++)
-            NEAR(got[k], files[i].wanted[k], 1e-3);
+        expect_stored_descriptor(files[i].path, files[i].wanted, 1e-3);
         ps_bytes saved = {0};
         OK(ps_model_encode(model, &saved, &problem));
         CHECK(strstr((char *)saved.data + 8, "\"format_version\":\"3\""));

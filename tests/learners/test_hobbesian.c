@@ -1,15 +1,8 @@
-#include "learners/start.h"
 #include "tests/support/gradient.h"
+#include "tests/support/models.h"
 #include "tests/support/pictures.h"
 
 enum { AREA = 8 * 8, UNITS = 5, PAIRS = 3 };
-
-typedef struct {
-    ps_model *model;
-    ps_convnet *net;
-    ps_thread_pool *pool;
-    ps_trainer *trainer;
-} trial;
 
 static void draw(const void *patches, int count, ps_random *random, ps_batch *batch)
 {
@@ -22,42 +15,21 @@ static void draw(const void *patches, int count, ps_random *random, ps_batch *ba
 }
 
 /* With plain descent, so that a step shows the gradient. */
-static trial begin(const char *step_layers)
+static training begin(const char *step_layers)
 {
-    ps_config *config = config_with(NULL);
-    OK(ps_settings_load(ps_config_settings(config), "hobbesian", &problem));
     const char *settings =
         text("[network]\ninput=8\nlayers=x: dense %d, h: scale 0, repeat 3\nlayers=%s\n"
              "layers=h: add h, end, descriptor: scale 1, dense %d\n[train]\nbatch=%d\n"
              "[optimizer]\nkind=sgd\nrate=0.01\nweight_decay=0\n[encoder_training]\nnoise=0.5",
              UNITS, step_layers, AREA, PAIRS);
-    OK(ps_settings_parse(ps_config_settings(config), settings, strlen(settings), "test", &problem));
-    trial t;
-    OK(ps_model_start(&t.model, config->describer.model, ps_config_start(config), true, &problem));
-    t.net = t.model->weights;
-    OK(ps_thread_pool_create(&t.pool, 1, &problem));
+    const ps_config *config = preset_with("hobbesian", settings);
     const ps_pair_source source = {draw, random_bytes((size_t)2 * PAIRS * AREA, &(ps_random){1})};
-    OK(ps_trainer_create(&t.trainer, t.model, source, ps_config_trainer(config), t.pool, &problem));
-    return t;
-}
-
-static void end(trial *t)
-{
-    ps_trainer_destroy(t->trainer);
-    ps_thread_pool_destroy(t->pool);
-    ps_model_destroy(t->model);
-}
-
-static double step(const trial *t, float rate_share)
-{
-    double loss;
-    OK(ps_trainer_step(t->trainer, rate_share, 1, &loss, &problem));
-    return loss;
+    return begin_training(config->describer.model, config, source, 1);
 }
 
 static double cost(void *t)
 {
-    return step(t, 0);
+    return train_once(t, 0, 1);
 }
 
 /* A dense layer stands for `inhibit`, whose projection would hide the gradient. */
@@ -69,29 +41,31 @@ TEST(each_kind_of_step_descends_the_gradient_of_its_cost)
         ("q: dense 5, add x, tanh, subtract h, scale 0.15, m: add h, "
          "dense 5 share=q, add x, tanh, subtract m, scale 0.3")};
     for (int s = 0; s < PS_COUNT(steps); s++) {
-        trial t = begin(steps[s]);
-        const int count = t.net->architecture.parameter_count;
+        training t = begin(steps[s]);
+        ps_convnet *net = t.model->weights;
+        const int count = net->architecture.parameter_count;
         float *before = scratch((size_t)count, 2 * sizeof(float)), *gradient = before + count;
-        memcpy(before, t.net->parameters, sizeof(float) * count);
-        step(&t, 1);
+        memcpy(before, net->parameters, sizeof(float) * count);
+        train_once(&t, 1, 1);
         for (int i = 0; i < count; i++) {
-            gradient[i] = (before[i] - t.net->parameters[i]) / 0.01f;
-            t.net->parameters[i] = before[i];
+            gradient[i] = (before[i] - net->parameters[i]) / 0.01f;
+            net->parameters[i] = before[i];
         }
-        check_gradient(steps[s], cost, &t, t.net->parameters, gradient, count, 3);
-        end(&t);
+        check_gradient(steps[s], cost, &t, net->parameters, gradient, count, 3);
+        end_training(&t);
     }
 }
 
 TEST(inhibition_stays_negative_and_of_unit_length_as_the_cost_falls)
 {
-    trial t = begin("inhibit, add x, tanh, subtract h, scale 0.3");
-    const float *q = t.net->parameters + t.net->architecture.layers[2].weights;
+    training t = begin("inhibit, add x, tanh, subtract h, scale 0.3");
+    ps_convnet *net = t.model->weights;
+    const float *q = net->parameters + net->architecture.layers[2].weights;
     float first[UNITS * UNITS];
     memcpy(first, q, sizeof first);
     const double before = cost(&t);
     for (int i = 0; i < 300; i++)
-        step(&t, 5);
+        train_once(&t, 5, 1);
     BETWEEN(cost(&t), 0, before / 4);
     float moved = 0;
     for (int i = 0; i < UNITS * UNITS; i++) {
@@ -101,19 +75,20 @@ TEST(inhibition_stays_negative_and_of_unit_length_as_the_cost_falls)
     AT_LEAST(moved, 0.1);
     for (int unit = 0; unit < UNITS; unit++)
         NEAR(ps_dot(q + unit * UNITS, q + unit * UNITS, UNITS), 1, 1e-5);
-    end(&t);
+    end_training(&t);
 }
 
 TEST(a_row_of_inhibition_that_has_vanished_is_still_of_unit_length)
 {
-    trial t = begin("inhibit, add x, tanh, subtract h, scale 0.3");
-    float *q = t.net->parameters + t.net->architecture.layers[2].weights;
+    training t = begin("inhibit, add x, tanh, subtract h, scale 0.3");
+    ps_convnet *net = t.model->weights;
+    float *q = net->parameters + net->architecture.layers[2].weights;
     for (int k = 0; k < UNITS; k++)
         q[k] = 1;
-    ps_convnet_constrain(t.net);
+    ps_convnet_constrain(net);
     for (int k = 0; k < UNITS; k++)
         NEAR(q[k], k ? -0.5 : 0, 1e-6);
-    end(&t);
+    end_training(&t);
 }
 
 TEST_MAIN(CASE(each_kind_of_step_descends_the_gradient_of_its_cost),

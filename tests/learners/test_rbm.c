@@ -5,6 +5,7 @@
 #include "learners/trainer.h"
 #include "learners/whiten.h"
 #include "tests/support/gradient.h"
+#include "tests/support/models.h"
 #include "tests/support/pictures.h"
 
 enum { VISIBLE = 5, FACTORS = 7, HIDDEN = 4, SIDE = 8, AREA = SIDE * SIDE };
@@ -213,32 +214,14 @@ static void draw_dots(const void *context, int count, ps_random *random, ps_batc
     *batch = (ps_batch){batch->pairs, count, SIDE, 1};
 }
 
-typedef struct {
-    ps_model *model;
-    ps_thread_pool *pool;
-    ps_trainer *trainer;
-} training;
-
 static training begin(const char *first, const char *second)
 {
     ps_config *config = config_with("rbm.input=8", "rbm.components=0", "rbm.factors=144",
                                     "rbm.hidden=32", "rbm.tied=no", "rbm_training.batch=64",
                                     "rbm_training.rate=0.01", first, second, NULL);
     config->augment = (ps_augment_config){0};
-    training t;
-    OK(ps_model_start(&t.model, "random-rbm", ps_config_start(config), true, &problem));
-    OK(ps_thread_pool_create(&t.pool, 1, &problem));
-    OK(ps_trainer_create(&t.trainer, t.model,
-                         (ps_pair_source){draw_dots, scratch(4096, (size_t)2 * AREA)},
-                         ps_config_trainer(config), t.pool, &problem));
-    return t;
-}
-
-static void end(training *t)
-{
-    ps_trainer_destroy(t->trainer);
-    ps_thread_pool_destroy(t->pool);
-    ps_model_destroy(t->model);
+    return begin_training("random-rbm", config,
+                          (ps_pair_source){draw_dots, scratch(4096, (size_t)2 * AREA)}, 1);
 }
 
 /* Names each unseen pair's direction by the nearest of the directions' mean codes. */
@@ -287,7 +270,7 @@ TEST(mapping_units_tell_the_direction_of_a_shift)
         const double share = share_told(ps_model_rbm(t.model));
         print_message("# method %d: %.1f%% of unseen shifts told\n", m, 100 * share);
         AT_LEAST(share, 0.9);
-        end(&t);
+        end_training(&t);
     }
 }
 
@@ -305,7 +288,7 @@ TEST(a_nan_or_a_runaway_is_rolled_back)
         assert_memory_equal(rbm->parameters, sound, size);
         assert_int_equal(ps_trainer_step(t.trainer, 1, 2, &loss, &problem), PS_OK);
     }
-    end(&t);
+    end_training(&t);
 }
 
 TEST(full_whitening_makes_the_covariance_the_identity)

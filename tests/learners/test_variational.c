@@ -1,17 +1,10 @@
-#include "descriptors/describer.h"
-#include "learners/kind.h"
+#include "descriptors/normalise.h"
 #include "tests/support/gradient.h"
+#include "tests/support/models.h"
 
 enum { SIDE = 8, PIXELS = SIDE * SIDE, LATENTS = 3, PATCHES = 512 };
 
 static uint8_t patches[PATCHES][PIXELS];
-
-typedef struct {
-    ps_model *model;
-    ps_variational *weights;
-    ps_thread_pool *pool;
-    ps_trainer *trainer;
-} training;
 
 /* Each patch is noise added to a mixture of LATENTS fixed pictures, or else to one of them. */
 static void make_patches(bool mixed)
@@ -45,41 +38,25 @@ static void draw_first(const void *context, int count, ps_random *random, ps_bat
 /* A preset on small patches that are not augmented, changed by lines of settings. */
 static ps_config *configure(const char *preset, const char *settings)
 {
-    ps_config *config = config_with(NULL);
-    const char *ini = text("preset=%s\nvariational.input=8\n%s", preset, settings);
-    OK(ps_settings_parse(ps_config_settings(config), ini, strlen(ini), "test", &problem));
+    ps_config *config = preset_with(preset, text("variational.input=8\n%s", settings));
     config->augment = (ps_augment_config){0};
     return config;
 }
 
 static training begin(const ps_config *config, int threads)
 {
-    training t;
-    OK(ps_model_start(&t.model, "random-variational", ps_config_start(config), true, &problem));
-    t.weights = t.model->weights;
-    OK(ps_thread_pool_create(&t.pool, threads, &problem));
-    OK(ps_trainer_create(&t.trainer, t.model, (ps_pair_source){draw_first, NULL},
-                         ps_config_trainer(config), t.pool, &problem));
-    return t;
+    return begin_training("random-variational", config, (ps_pair_source){draw_first, NULL},
+                          threads);
 }
 
-static void end(training *t)
+static ps_variational *weights_of(const training *t)
 {
-    ps_trainer_destroy(t->trainer);
-    ps_thread_pool_destroy(t->pool);
-    ps_model_destroy(t->model);
-}
-
-static double step(const training *t, float rate_share, int seed)
-{
-    double loss;
-    OK(ps_trainer_step(t->trainer, rate_share, (uint64_t)seed, &loss, &problem));
-    return loss;
+    return t->model->weights;
 }
 
 static double cost_of(void *t)
 {
-    return step(t, 0, 1);
+    return train_once(t, 0, 1);
 }
 
 /* One step of plain descent at a rate of 1 moves the weights by minus the gradient. */
@@ -90,16 +67,17 @@ static void check_objective(const char *name, const char *preset, const char *se
         begin(configure(preset,
                         text("optimizer.kind=sgd\noptimizer.rate=1\ntrain.batch=3\n%s", settings)),
               1);
-    t.weights->variance = 0.6f;
+    weights_of(&t)->variance = 0.6f;
     ps_model *before;
     OK(ps_model_clone(&before, t.model, &problem));
     const ps_variational *kept = before->weights;
-    step(&t, 1, 1);
-    float *gradient = scratch(kept->floats, sizeof(float)), *values = t.weights->encoder.parameters;
+    train_once(&t, 1, 1);
+    float *gradient = scratch(kept->floats, sizeof(float)),
+          *values = weights_of(&t)->encoder.parameters;
     for (size_t i = 0; i < kept->floats; i++)
         gradient[i] = kept->encoder.parameters[i] - values[i];
     ps_model_assign(t.model, before);
-    const ps_convnet *nets[] = {&t.weights->encoder, &t.weights->decoder};
+    const ps_convnet *nets[] = {&weights_of(&t)->encoder, &weights_of(&t)->decoder};
     for (int i = 0; i < (kept->shape.latents ? 2 : 1); i++) {
         const int count = nets[i]->architecture.parameter_count;
         check_gradient(text("%s, %s", name, i ? "decoder" : "encoder"), cost_of, &t,
@@ -107,7 +85,7 @@ static void check_objective(const char *name, const char *preset, const char *se
                        1 + count / 400 * 2);
     }
     ps_model_destroy(before);
-    end(&t);
+    end_training(&t);
 }
 
 #define SMALL "[variational]\nlatents=4\nencoder=conv 2 size=3, avgpool 2, tanh\n"
@@ -155,13 +133,14 @@ TEST(information_is_that_of_known_clusterings)
 TEST(vaerim_penalises_only_the_weights_of_its_logits)
 {
     training t = begin(configure("vaerim", DENSE "clusters=5"), 1);
-    const ps_architecture *net = &t.weights->encoder.architecture;
+    const ps_architecture *net = &weights_of(&t)->encoder.architecture;
     float *gradient = scratch((size_t)net->parameter_count, sizeof(float));
-    ps_clustering_penalty(t.weights, 1, gradient);
+    ps_clustering_penalty(weights_of(&t), 1, gradient);
     const int biases = net->parameter_count - (2 * 4 + 5), first = biases - 5 * (3 * 3 * 2);
     for (int i = 0; i < net->parameter_count; i++)
-        CHECK(gradient[i] == (i >= first && i < biases ? t.weights->encoder.parameters[i] : 0));
-    end(&t);
+        CHECK(gradient[i] ==
+              (i >= first && i < biases ? weights_of(&t)->encoder.parameters[i] : 0));
+    end_training(&t);
 }
 
 /* The mean of log N(x; b, W W' + v I), by Cholesky's factor L of the covariance. */
@@ -246,29 +225,21 @@ TEST(on_a_linear_gaussian_model_the_bound_approaches_the_likelihood_from_below)
         if (done == 0 || done == 20 || done == 100 || done == STEPS) {
             double bound = 0;
             for (int k = 0; k < ESTIMATES; k++)
-                bound -= step(&t, 0, STEPS + k) / ESTIMATES;
-            exact = log_likelihood(t.weights, x);
+                bound -= train_once(&t, 0, STEPS + k) / ESTIMATES;
+            exact = log_likelihood(weights_of(&t), x);
             printf("# after %d updates the bound is %.3f, and the likelihood %.3f\n", done, bound,
                    exact);
             /* Sampling leaves the estimate uncertain by about 0.01. */
             BETWEEN(exact - bound, done < STEPS ? 0.1 : -0.03, gap);
             gap = exact - bound;
         }
-        step(&t, 1 - (float)done / STEPS, done);
+        train_once(&t, 1 - (float)done / STEPS, done);
     }
     BETWEEN(gap, -0.03, 0.1);
     const double best = best_log_likelihood(x);
     printf("# the greatest likelihood is %.3f\n", best);
     BETWEEN(exact, best - 0.1, best + 1e-3);
-    end(&t);
-}
-
-static void describe_patches(const ps_model *model, int count, float *descriptors)
-{
-    ps_describer *describer;
-    OK(ps_describer_create(&describer, model, ps_config_arithmetic(config_with(NULL)), &problem));
-    ps_describe(describer, *patches, count, descriptors);
-    ps_describer_destroy(describer);
+    end_training(&t);
 }
 
 TEST(rim_and_vaerim_find_clusters_that_are_plain)
@@ -283,9 +254,8 @@ TEST(rim_and_vaerim_find_clusters_that_are_plain)
                                  latents)),
                   1);
         for (int i = 0; i < 150; i++)
-            step(&t, 1, i);
-        float p[COUNT][CLUSTERS];
-        describe_patches(t.model, COUNT, *p);
+            train_once(&t, 1, i);
+        const float(*p)[CLUSTERS] = (const void *)descriptors_of(t.model, *patches, COUNT);
         int counts[CLUSTERS][LATENTS] = {0}, right = 0;
         for (int n = 0; n < COUNT; n++) {
             int best = 0;
@@ -300,7 +270,7 @@ TEST(rim_and_vaerim_find_clusters_that_are_plain)
         for (int k = 0; k < CLUSTERS; k++)
             right += PS_MAX(counts[k][0], PS_MAX(counts[k][1], counts[k][2]));
         AT_LEAST(right, 0.95 * COUNT);
-        end(&t);
+        end_training(&t);
     }
 }
 
@@ -311,31 +281,31 @@ TEST(threads_change_nothing_and_a_file_keeps_everything)
         "vae", "train.batch=9\n" SMALL "decoder=dense 5, batchnorm, relu, dense 64\nclusters=3");
     training one = begin(config, 1), three = begin(config, 3);
     for (int i = 0; i < 3; i++)
-        CHECK(step(&one, 1, i) == step(&three, 1, i));
+        CHECK(train_once(&one, 1, i) == train_once(&three, 1, i));
     ps_model *copy;
     OK(ps_model_clone(&copy, three.model, &problem));
     const ps_variational *again = copy->weights;
     CHECK(ps_model_same_shape(copy, one.model));
-    CHECK(again->variance == one.weights->variance && again->variance != 1);
-    assert_memory_equal(again->encoder.parameters, one.weights->encoder.parameters,
+    CHECK(again->variance == weights_of(&one)->variance && again->variance != 1);
+    assert_memory_equal(again->encoder.parameters, weights_of(&one)->encoder.parameters,
                         sizeof(float) * again->floats);
     ps_model_destroy(copy);
-    end(&one);
-    end(&three);
+    end_training(&one);
+    end_training(&three);
 }
 
 TEST(a_diverging_step_leaves_the_weights_as_they_were)
 {
     make_patches(true);
     training t = begin(configure("vae", "train.batch=2\n" DENSE), 1);
-    float *values = t.weights->encoder.parameters;
-    values[t.weights->encoder.architecture.parameter_count - 1] = 1000; /* a log variance */
-    const size_t size = sizeof(float) * t.weights->floats;
+    float *values = weights_of(&t)->encoder.parameters;
+    values[weights_of(&t)->encoder.architecture.parameter_count - 1] = 1000; /* a log variance */
+    const size_t size = sizeof(float) * weights_of(&t)->floats;
     const void *before = memcpy(scratch(size, 1), values, size);
     FAILS(ps_trainer_step(t.trainer, 1, 0, &(double){0}, &problem), "diverged");
     assert_memory_equal(values, before, size);
-    CHECK(t.weights->variance == 1 && !t.model->updates);
-    end(&t);
+    CHECK(weights_of(&t)->variance == 1 && !t.model->updates);
+    end_training(&t);
 }
 
 TEST(wrong_shapes_are_explained)

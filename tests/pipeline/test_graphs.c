@@ -1,5 +1,6 @@
 /* Graphs of layers through the commands. test_train.c runs the presets that learn from pairs. */
 #include "core/assets.h"
+#include "tests/support/models.h"
 #include "tests/support/pictures.h"
 #include "tests/support/program.h"
 #include "tests/support/scenes.h"
@@ -13,26 +14,13 @@ TEST(every_hobbesian_preset_learns_trains_is_scored_and_matches)
         if (strncmp(preset->name, "hobbesian", 9) != 0)
             continue;
         models++;
-        const char *options = text("--config %s --set train.batch=2 --steps 1", preset->name);
-        expect_status(0,
-                      text("rm -rf run && patchstream learn clip.y4m --out run %s --keypoints 40 "
-                           "--report learned.html --set learn.replay=64 --set learn.held_out=32 "
-                           "--set mining.min_motion=0 --set mining.max_gap=2 --set "
-                           "mining.min_change=0" UNDOUBLED
-                           "&& patchstream train small --out m --from run/convnet.safetensors %s "
-                           "&& patchstream model info m >info "
-                           "&& patchstream eval small --model m --report page.html >/dev/null "
-                           "&& patchstream match clip.y4m --model m --keypoints 20 --geometry none "
-                           "--jsonl -" UNDOUBLED,
-                           options, options));
+        expect_preset_works(text("--config %s --set train.batch=2", preset->name),
+                            "convnet.safetensors", &ps_hobbesian_kind);
+        expect_status(0, "patchstream model info m >info");
         CHECK(strstr(read_file("info", NULL), "hobbesian"));
         CHECK(strstr(read_file("page.html", NULL), "beside its reconstruction"));
         CHECK(strstr(read_file("learned.html", NULL),
                      strstr(preset->name, "conv") ? "16 of 16 filters" : "Filters: 196 of 196"));
-        json_t *frames = read_frames("out.txt");
-        if (!json_array_size(field(frames, 1, "matches")))
-            fail_at(__FILE__, __LINE__, "%s matched nothing", preset->name);
-        json_decref(frames);
     }
     AT_LEAST(models, 5);
 }

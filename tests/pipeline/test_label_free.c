@@ -1,5 +1,5 @@
 #include "core/assets.h"
-#include "descriptors/describer.h"
+#include "tests/support/models.h"
 #include "tests/support/pictures.h"
 #include "tests/support/program.h"
 #include "tests/support/scenes.h"
@@ -8,50 +8,24 @@
     "--set encoder.input=16 --set encoder_training.sample=256 --set train.batch=2 --set "          \
     "rbm.factors=16 --set rbm.tied=yes --set rbm.components=0 --set rbm_training.batch=2 "
 
-static int64_t updates_of(const char *name, const ps_model_kind *kind)
-{
-    ps_model *model;
-    OK(ps_model_open(&model, name, &problem));
-    assert_ptr_equal(model->kind, kind);
-    const int64_t updates = model->updates;
-    ps_model_destroy(model);
-    return updates;
-}
-
 TEST(every_preset_learns_from_footage_trains_is_scored_and_matches)
 {
     save_scene("small", 16, 10, 1);
     save_clip("clip.y4m", 5, 1);
     int models = 0;
     for (const ps_asset *preset = ps_presets; preset->name; preset++) {
-        ps_config *config = config_with(NULL);
-        OK(ps_settings_load(ps_config_settings(config), preset->name, &problem));
+        const ps_config *config = preset_with(preset->name, "");
         const bool gated = config->rbm.autoencoder;
         if (!gated && strcmp(config->describer.model, "random-encoder") != 0)
             continue;
         models++;
-        const char *options = text("--config %s " SMALL UNDOUBLED "--steps 1", preset->name);
-        const char *learned = gated ? "run/rbm.safetensors" : "run/convnet.safetensors";
-        expect_status(
-            0, text("rm -rf run && patchstream learn clip.y4m --out run %s --keypoints 40 --set "
-                    "learn.replay=64 "
-                    "--report learned.html --set learn.held_out=32 --set mining.min_motion=0 --set "
-                    "mining.max_gap=2 --set "
-                    "mining.min_change=0 "
-                    "&& patchstream train small --out m --from %s %s "
-                    "&& patchstream eval small --model m --report page.html >/dev/null "
-                    "&& patchstream match clip.y4m --model m --keypoints 20 --geometry none "
-                    "--jsonl -" UNDOUBLED,
-                    options, learned, options));
-        assert_int_equal(updates_of("m", gated ? &ps_rbm_kind : &ps_encoder_kind), 2);
+        expect_preset_works(text("--config %s " SMALL, preset->name),
+                            gated ? "rbm.safetensors" : "convnet.safetensors",
+                            gated ? &ps_rbm_kind : &ps_encoder_kind);
         CHECK(strstr(read_file("page.html", NULL),
                      gated ? "Filter pairs" : text("filters of this %s", config->encoder.method)));
         CHECK(strstr(read_file("learned.html", NULL),
                      gated ? "factors" : text("filters of this %s", config->encoder.method)));
-        json_t *frames = read_frames("out.txt");
-        if (!json_array_size(field(frames, 1, "matches")))
-            fail_at(__FILE__, __LINE__, "%s matched nothing", preset->name);
-        json_decref(frames);
     }
     AT_LEAST(models, 11);
 }
@@ -153,21 +127,8 @@ TEST(training_ignores_the_labels_and_lowers_the_cost)
 TEST(the_first_encoder_format_describes_as_it_did_and_trains_on)
 {
     const char *path = source_path("tests/data/encoder-1");
-    static const float expected[] = {0.58154f, 0.57332f, 0.57717f};
-    uint8_t patch[8 * 8];
-    float descriptor[PS_COUNT(expected)];
-    for (int i = 0; i < PS_COUNT(patch); i++)
-        patch[i] = (uint8_t)(i * i);
-    ps_model *model;
-    ps_describer *describer;
-    OK(ps_model_open(&model, path, &problem));
-    OK(ps_describer_create(&describer, model, ps_config_arithmetic(config_with(NULL)), &problem));
-    ps_describe(describer, patch, 1, descriptor);
-    for (int k = 0; k < PS_COUNT(expected); k++)
-        NEAR(descriptor[k], expected[k], 1e-4);
-    const int64_t updates = model->updates;
-    ps_describer_destroy(describer);
-    ps_model_destroy(model);
+    expect_stored_descriptor("tests/data/encoder-1", (float[]){0.58154f, 0.57332f, 0.57717f}, 1e-4);
+    const int64_t updates = updates_of(path, &ps_encoder_kind);
     save_scene("small", 16, 10, 1);
     expect_status(0, text("patchstream train small --config mcrbm --from '%s' --steps 1 --out m && "
                           "patchstream model info m",

@@ -2,6 +2,7 @@
 
 #include "core/assets.h"
 #include "descriptors/model.h"
+#include "tests/support/models.h"
 #include "tests/support/pictures.h"
 #include "tests/support/program.h"
 #include "tests/support/scenes.h"
@@ -90,8 +91,7 @@ TEST(every_preset_network_trains_learns_and_matches)
     save_clip("clip.y4m", 5, 1);
     int networks = 0;
     for (const ps_asset *preset = ps_presets; preset->name; preset++) {
-        ps_config *config = config_with(NULL);
-        OK(ps_settings_load(ps_config_settings(config), preset->name, &problem));
+        const ps_config *config = preset_with(preset->name, "");
         if (strcmp(config->describer.model, "random") != 0)
             continue;
         networks++;
