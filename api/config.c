@@ -317,6 +317,7 @@ static const ps_key keys[] = {
      "The share of patches that get simulated compression artefacts."},
     {KEY(augment.noise), REAL(0, 2), "0.15",
      "The most noise that is added, relative to the standard deviation of the patch."},
+
     {KEY(rbm.input), INTEGER(8, 64), "16",
      "The side of the patches that a new RBM takes: 8, 16, 32 or 64."},
     {KEY(rbm.components), INTEGER(0, PS_MAX_UNITS), "64",
@@ -400,9 +401,9 @@ static const ps_key keys[] = {
     {KEY(variational.clusters), INTEGER(0, PS_MAX_UNITS), "0",
      "The most clusters that it sorts patches into by RIM, or 0. If it has any, their "
      "probabilities are its descriptor."},
-    {KEY(variational.encoder), LIST, "dense 256, relu, dense 256, relu",
+    {KEY(variational.encoder), LIST, "dense 256, batchnorm, relu",
      "Its hidden layers, written as in network.layers. A dense layer of outputs is added to them."},
-    {KEY(variational.decoder), LIST, "dense 256, relu, dense 256, relu, dense 1024",
+    {KEY(variational.decoder), LIST, "dense 256, tanh, dense 1024",
      "The layers from its latent variables to a patch's pixels."},
     {KEY(variational.likelihood), CHOICE("gaussian|bernoulli"), "gaussian",
      "How pixels scatter about the decoder's output. `bernoulli` suits pictures in two tones."},

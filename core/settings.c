@@ -299,6 +299,11 @@ int ps_settings_load(ps_settings settings, const char *name, ps_error *error)
     int status = ps_file_read(name, PS_MAX_CONFIG_BYTES, &text, error);
     if (!status)
         status = ps_settings_parse(settings, (const char *)text.data, text.size, name, error);
+    /* Most likely a model that was saved under its preset's name. */
+    if (status && ps_asset_find(ps_presets, name))
+        ps_error_prefix(
+            error, "a file in this folder hides the preset %s; rename the file to use the preset",
+            name);
     ps_bytes_free(&text);
     return status;
 }

@@ -54,6 +54,8 @@ TEST(mistakes_get_their_line)
           "no config file or preset");
     FAILS(ps_settings_load(ps_config_settings(config), "/dev/zero", &problem),
           "larger than the limit");
+    write_file("vae", "a model\0", 8);
+    FAILS(ps_settings_load(ps_config_settings(config), "vae", &problem), "hides the preset vae");
 }
 
 TEST(a_file_replaces_a_list_and_its_lines_add_to_it)
