@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "media/playlist.h"
+
 /* A key is named after its member of ps_config. */
 #define KEY(member) #member, offsetof(ps_config, member)
 #define INTEGER(low, high) PS_KEY_INTEGER, low, high, NULL
@@ -195,6 +197,9 @@ static const ps_key keys[] = {
     {KEY(learn.replay), INTEGER(16, 4000000), "32768",
      "How many pairs the replay buffer, from which training draws its batches, can hold. Each "
      "takes 6.3 kB for a network with a 32x32 input."},
+    {KEY(learn.interleave), INTEGER(1, PS_MAX_LANES), "32",
+     "How many inputs the `learn` command reads at once, a frame from each in turn. Mining takes "
+     "memory for each."},
     {KEY(learn.warm_up), INTEGER(0, 4000000), "0",
      "How many pairs to collect before the first update, if that is more than train.batch. `learn` "
      "starts with fewer if its footage ends first."},

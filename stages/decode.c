@@ -47,7 +47,7 @@ static int start_feed(source *s, const ps_position *start, ps_error *error)
         {&run->inputs,
          {.config = &run->config.source, .warn = ps_warn, .spool = run->spool},
          run->pipes,
-         in_order ? 1 : PS_MAX_LANES,
+         in_order ? 1 : run->config.learn.interleave,
          run->reference == PS_REFERENCE_FIXED},
         *start,
         run->frames,

@@ -11,7 +11,7 @@
 #define PS_JOURNAL_FILE "log.csv"
 
 typedef struct {
-    int replay, warm_up, held_out, steps, publish_every;
+    int replay, interleave, warm_up, held_out, steps, publish_every;
     bool gate;
     float updates_per_frame, max_reuse, adapt_rate, adapt_lighting, max_drift, rehearsal,
         checkpoint_seconds;

@@ -183,10 +183,12 @@ static bool is_inside(const ps_sighted_frame *frame, const ps_keypoint *key)
            fminf(key->y, (float)frame->height - 1 - key->y) >= reach;
 }
 
-/* Returns the chain if it goes on. */
+/* Returns the chain if it goes on. It ends with its track, so the tracker's limit on lost tracks
+ * also bounds the chains' memory. */
 static chain *keep_or_end(ps_chains *chains, chain *c, const ps_sighted_frame *frame)
 {
-    if (frame && frame->number - c->linked_at <= chains->config.coast)
+    if (frame && frame->number - c->linked_at <= chains->config.coast &&
+        ps_tracker_remembers(frame->tracker, c->track))
         return c;
     offer(chains, c);
     free(c);

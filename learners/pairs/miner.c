@@ -138,13 +138,9 @@ int ps_miner_push(ps_miner *miner, const ps_image *picture, const ps_scale_space
         miner->sightings[i] = (ps_sighting){seen.tracks[i], link ? point_of(miner, &seen, i) : -1,
                                             tracked->keypoints[i], link};
     }
-    const ps_sighted_frame sighted = {miner->frame++,
-                                      picture->width,
-                                      picture->height,
-                                      space,
-                                      miner->sightings,
-                                      tracked->count,
-                                      seen.next_track > miner->next_track};
+    const ps_sighted_frame sighted = {
+        miner->frame++, picture->width,   picture->height, space,
+        miner->tracker, miner->sightings, tracked->count,  seen.next_track > miner->next_track};
     miner->next_track = seen.next_track;
     ps_outcomes_push(miner->outcomes, &sighted, pairs);
     return ps_chains_push(miner->chains, &sighted, pairs, error);

@@ -1,7 +1,7 @@
 /* What the miner knows of one frame; private to the miner's files. */
 #pragma once
 
-#include "detectors/scale_space.h"
+#include "matchers/tracking/tracker.h"
 
 /* A track that is in view. */
 typedef struct {
@@ -15,6 +15,7 @@ typedef struct {
     int64_t number;
     int width, height;
     const ps_scale_space *space;
+    const ps_tracker *tracker;
     const ps_sighting *sightings; /* in the order of their tracks */
     int count;
     bool refilled; /* the detections have been given tracks, as far as the budget allows */

@@ -111,6 +111,17 @@ void ps_tracker_skip_to(ps_tracker *t, int64_t next_track)
     t->next_track = PS_MAX(t->next_track, next_track);
 }
 
+static int compare_id(const void *id, const void *track)
+{
+    const int64_t a = *(const int64_t *)id, b = (*(ps_track *const *)track)->id;
+    return (a > b) - (a < b);
+}
+
+bool ps_tracker_remembers(const ps_tracker *t, int64_t track)
+{
+    return t->count && bsearch(&track, t->tracks, (size_t)t->count, sizeof(ps_track *), compare_id);
+}
+
 static float pixel_of(const ps_tracker *t, const ps_frame *frame)
 {
     return ps_detection_pixel(&t->setup.detector, frame->picture.width, frame->picture.height);

@@ -83,6 +83,9 @@ void ps_tracker_restart(ps_tracker *tracker);
 int ps_tracker_push(ps_tracker *tracker, const ps_frame *frame, ps_frame_matches *result,
                     ps_error *error);
 
+/* Whether a track is in view, or is lost and may yet come back. Only with alignment. */
+bool ps_tracker_remembers(const ps_tracker *tracker, int64_t track);
+
 /* These two take up an interrupted sequence. No id under `next_track` is given from now on. */
 void ps_tracker_skip_to(ps_tracker *tracker, int64_t next_track);
 

@@ -10,6 +10,7 @@ enum { FRAMES = 80, CUT = 45, BAR = 30, SIDE = 32, AREA = SIDE * SIDE };
 
 typedef struct {
     int mined, right, far_apart, longest, across_bar, at_border;
+    int flushed; /* of those mined, at the end of the clip */
     int outcomes;
     double value, square; /* sums over the outcomes */
 } tally;
@@ -87,6 +88,7 @@ static tally mine(frame_maker *make, int frames, const char *setting)
     }
     OK(ps_miner_flush(miner, &pairs, &problem));
     judge(&pairs, &t);
+    t.flushed = pairs.count;
     ps_miner_destroy(miner);
     ps_extractor_close(&extractor);
     return t;
@@ -139,6 +141,24 @@ TEST(a_still_camera_learns_from_changing_light_alone)
     const tally t = mine(at_dusk, 45, "mining.max_gap=10");
     AT_LEAST(t.mined, 40);
     AT_LEAST(t.longest, 40);
+}
+
+static ps_image with_many_cuts(const ps_image scenes[3], int frame)
+{
+    (void)scenes;
+    const ps_image scene = dead_leaves(WORLD, WORLD, 10 + (uint64_t)frame / 4);
+    const view v = clip_view(2 * (frame % 4));
+    return render(&scene, &v, CLIP_WIDTH, CLIP_HEIGHT);
+}
+
+/* All twelve scenes lie within mining.coast of the end, but the tracker keeps the points of about
+ * three. */
+TEST(patches_are_not_held_for_tracks_that_are_forgotten)
+{
+    const tally t = mine(with_many_cuts, 48, "mining.min_change=0");
+    print_message("# %d pairs, of which %d were held to the end\n", t.mined, t.flushed);
+    AT_LEAST(t.mined, 500);
+    BETWEEN(t.flushed, 1, 0.5 * t.mined);
 }
 
 TEST(a_long_source_does_not_crowd_out_a_short_one)
@@ -206,5 +226,6 @@ TEST(augmentation_changes_only_what_it_is_asked_to)
 
 TEST_MAIN(CASE(mined_pairs_are_right_through_occlusion_and_a_cut),
           CASE(a_still_camera_learns_from_changing_light_alone),
+          CASE(patches_are_not_held_for_tracks_that_are_forgotten),
           CASE(a_long_source_does_not_crowd_out_a_short_one),
           CASE(augmentation_changes_only_what_it_is_asked_to))

@@ -60,6 +60,19 @@ TEST(beside_matching_only_a_share_of_the_later_frames_is_mined)
     BETWEEN((half - none) / (all - none), 0.25, 0.75);
 }
 
+TEST(only_so_many_inputs_are_read_at_once)
+{
+    save_clip("clip.y4m", 12, 1);
+    expect_status(0, "ffmpeg -v error -f lavfi -i color=gray:s=160x120 -frames:v 24 blank.y4m");
+    for (int inputs = 1; inputs <= 2; inputs++) {
+        expect_status(0, text("patchstream learn blank.y4m clip.y4m --frames 24 --steps 1 --out "
+                              "run%d --set learn.gate=no "
+                              "--set learn.interleave=%d" SMALL EVERY_PAIR,
+                              inputs, inputs));
+        CHECK(!!strstr(read_file("err.txt", NULL), "Nothing was learned") == (inputs == 1));
+    }
+}
+
 static double matches_at_a_slant(const char *model)
 {
     const ps_image scene = dead_leaves(500, 400, 9);
@@ -201,7 +214,7 @@ TEST(every_format_still_opens_and_resumes)
 
 TEST_MAIN(CASE(new_weights_arrive_while_no_frame_is_lost),
           CASE(beside_matching_only_a_share_of_the_later_frames_is_mined),
-          CASE(learning_from_nothing_improves_matching),
+          CASE(only_so_many_inputs_are_read_at_once), CASE(learning_from_nothing_improves_matching),
           CASE(a_budget_of_steps_gives_the_same_model_and_naming_the_folder_resumes),
           CASE(a_budget_of_time_ends_the_run),
           CASE(the_rbm_learns_beside_the_convnet_and_is_swapped_in),
