@@ -9,7 +9,10 @@ _patchstream() {
     2,model,*) choices="info export" ;;
     2,stage,*) choices="decode detect extract describe match pair learn sink" ;;
     *,--model,* | *,--from,* | 3,model,*) choices="default fast rbm sift rootsift raw" ;;
-    *,--geometry,*) choices="auto none homography fundamental" ;;
+    *,--geometry,* | *,--distance,* | *,--normalise,*)
+        choices=$("$program" config | sed -n "s/^${before#--} = .*# //p" | tr '|' '\n' | sort -u)
+        ;;
+    *,--method,*) choices="neighbours words kmeans largest" ;;
     *,--reference,*) choices="previous first" ;;
     *,--config,*) choices=$("$program" config --help | sed -n 's/^Presets://p') ;;
     *,--set,*)

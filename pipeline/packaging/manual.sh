@@ -19,8 +19,8 @@ patchstream \- match points from frame to frame, and learn from them
 .RI [ OPTION ]...
 .SH DESCRIPTION
 patchstream detects keypoints in video, describes them with a small convnet, and matches and tracks them.
-Optical flow gives it pairs to learn from, so it needs no labels.
-$("$program" --help | sed -n '/^An INPUT/,/^A SCENE/p')
+The points that it tracks give it pairs to learn from, so it needs no labels.
+$("$program" --help | sed -n '/^An INPUT/,/part of them/p')
 .SH COMMANDS
 END
 for command in $("$program" --help | sed -n 's/^  \([a-z]*\) .*/\1/p'); do
