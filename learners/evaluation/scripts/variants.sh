@@ -14,7 +14,7 @@ set -eu
 training=$1
 testing=$2
 shift 2
-steps=${STEPS:-200}
+steps=${STEPS:-450}
 work=${WORK:-$(mktemp -d)}
 [ -n "${WORK:-}" ] || trap 'rm -rf "$work"' EXIT
 mkdir -p -- "$work"
