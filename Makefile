@@ -39,7 +39,7 @@ $(BUILD)/%_dotprod.o: ISA := $(DOTPROD)
 # libvips is loaded on demand, so only its headers are needed here.
 $(BUILD)/media/photo.o tidy/media/photo.c: INCLUDES += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I vips))
 
-FOLDERS := core transport media detectors descriptors matchers learners api stages pipeline
+FOLDERS := core transport media detectors descriptors matchers learners evaluation api stages pipeline
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 MACHINE := $(shell $(CC) -dumpmachine)
 SOURCES := $(filter-out $(if $(filter x86_64%,$(MACHINE)),,%_avx2.c %_avx512.c) \

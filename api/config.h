@@ -4,7 +4,7 @@
 
 #include "descriptors/describer.h"
 #include "descriptors/normalise.h"
-#include "learners/offline/offline.h"
+#include "evaluation/training/offline.h"
 #include "learners/online/online.h"
 #include "learners/pairs/miner.h"
 #include "matchers/places/loops.h"

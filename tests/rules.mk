@@ -47,7 +47,7 @@ test:
 # Many tests wait, so one more runs than there are cores. Still more would starve the learners, which
 # lower their own priority. The long tests go first, so that none is left running alone at the end.
 TEST_JOBS ?= $(shell expr $(JOBS) + 1)
-LONG_TESTS := $(foreach folder,pipeline learners,$(filter $(BUILD)/tests/$(folder)/%,$(TESTS)))
+LONG_TESTS := $(foreach folder,pipeline learners evaluation,$(filter $(BUILD)/tests/$(folder)/%,$(TESTS)))
 
 # --directives shows each test that is skipped.
 check: programs

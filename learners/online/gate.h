@@ -2,7 +2,7 @@
 #pragma once
 
 #include "descriptors/model.h"
-#include "learners/evaluation/paired.h"
+#include "learners/paired.h"
 #include "learners/pairs/pair.h"
 
 typedef struct ps_gate ps_gate;

@@ -1,7 +1,7 @@
 /* The online learner: replay, a descriptor with its ranking, an RBM, the gate, and their folder. */
 #pragma once
 
-#include "learners/evaluation/paired.h"
+#include "learners/paired.h"
 #include "learners/pairs/replay.h"
 #include "learners/trainer.h"
 

@@ -5,8 +5,8 @@
  * its weights are pulled toward those that it started from. */
 #include "learners/ranking/trainer.h"
 
-#include "learners/evaluation/paired.h"
 #include "learners/optimizer.h"
+#include "learners/paired.h"
 #include "learners/pairs/reservoir.h"
 
 enum { BATCH = 256, MIN_OUTCOMES = 1024, HELD_OUT = 4096, SLOT = 64 };

@@ -1,8 +1,8 @@
 /* The subcommands. */
 #pragma once
 
-#include "learners/evaluation/scene.h"
-#include "learners/transfer/pictures.h"
+#include "evaluation/patches/scene.h"
+#include "evaluation/transfer/pictures.h"
 #include "pipeline/cli/options.h"
 
 /* What a command appends to `output` goes to standard output if it succeeds. */

@@ -5,7 +5,7 @@
 
 #include "core/basics.h"
 #include "core/text.h"
-#include "learners/report/evaluation.h"
+#include "evaluation/report/evaluation.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
 

@@ -3,7 +3,7 @@
 
 #include "api/models.h"
 #include "core/text.h"
-#include "learners/report/clips.h"
+#include "evaluation/report/clips.h"
 #include "media/playlist.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"

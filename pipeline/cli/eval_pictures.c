@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "core/text.h"
-#include "learners/report/transfer.h"
+#include "evaluation/report/transfer.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
 

@@ -5,7 +5,7 @@
 
 #include "core/clock.h"
 #include "core/cpu.h"
-#include "learners/pairs/export.h"
+#include "evaluation/patches/export.h"
 #include "media/mask_image.h"
 #include "media/playlist.h"
 #include "pipeline/cli/commands.h"

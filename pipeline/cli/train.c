@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "core/clock.h"
+#include "evaluation/training/offline.h"
 #include "learners/kind.h"
-#include "learners/offline/offline.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
 

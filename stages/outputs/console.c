@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "descriptors/rbm/rbm.h"
-#include "learners/report/learning.h"
+#include "evaluation/report/learning.h"
 #include "stages/runtime/terminal.h"
 
 static double per_frame(const ps_totals *totals, double amount)

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "learners/pairs/export.h"
-#include "learners/report/learning.h"
+#include "evaluation/patches/export.h"
+#include "evaluation/report/learning.h"
 
 enum { SHOWN_PAIRS = 16 };
 

@@ -2,7 +2,7 @@
 
 #include <jansson.h>
 
-#include "learners/evaluation/scene.h"
+#include "evaluation/patches/scene.h"
 #include "tests/support/pictures.h"
 
 enum { SHEET = 1024, PALETTE_AT = 54, PIXELS_AT = PALETTE_AT + 1024, DISTINCT_SHEETS = 16 };

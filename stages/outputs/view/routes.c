@@ -5,9 +5,9 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "descriptors/rbm/rbm.h"
-#include "learners/report/figures.h"
-#include "learners/report/learning.h"
-#include "learners/report/page.h"
+#include "evaluation/report/figures.h"
+#include "evaluation/report/learning.h"
+#include "evaluation/report/page.h"
 #include "stages/outputs/view/state.h"
 #include "stages/runtime/shared.h"
 

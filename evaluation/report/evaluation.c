@@ -1,0 +1,232 @@
+#include "evaluation/report/evaluation.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "evaluation/report/figures.h"
+#include "evaluation/report/page.h"
+
+enum { CURVE_POINTS = 200, BINS = 60, MISTAKES = 8, EXAMPLES = 12 };
+
+#define LEAST_FPR 0.01f
+
+static void put_table(ps_bytes *page, const ps_evaluation *results, int count)
+{
+    ps_page_table(page, (const char *[]){"Scene", "Model", "Pairs", "FPR95", "95% interval",
+                                         "Rank-1", "ROC area", "Bytes", "Patches/s", NULL});
+    for (const ps_evaluation *e = results; e < results + count; e++) {
+        ps_bytes_puts(page, "<tr>");
+        ps_page_element(page, "td", "%s", e->scene->name);
+        ps_page_element(page, "td", "%s", e->name);
+        ps_bytes_printf(page, "<td>%d<td>%.2f<td>%.2f to %.2f<td>", e->scene->pair_count,
+                        e->metrics.fpr95, e->metrics.low, e->metrics.high);
+        if (!isnan(e->rank1))
+            ps_bytes_printf(page, "%.1f", e->rank1);
+        ps_bytes_printf(page, "<td>%.2f<td>%zu<td>", e->metrics.roc_area, e->descriptor_bytes);
+        if (e->patches_per_second > 0)
+            ps_bytes_printf(page, "%.0f", e->patches_per_second);
+        ps_bytes_puts(page, "</tr>\n");
+    }
+    ps_bytes_puts(page, "</table><p>Figures are in percent. FPR95 is the share of non-matching "
+                        "pairs under the threshold that admits "
+                        "95% of matching ones: lower is better. Rank-1 is how often a patch's "
+                        "match is its nearest. Speed is that of one core.</p>\n");
+}
+
+/* Compares each model of a scene with its first. */
+static void put_verdicts(ps_bytes *page, const ps_evaluation *results, int models)
+{
+    for (const ps_evaluation *e = results + 1; e < results + models; e++) {
+        const ps_evaluation *better = e->metrics.fpr95 < results->metrics.fpr95 ? e : results,
+                            *worse = better == e ? results : e;
+        if (better->metrics.high < worse->metrics.low)
+            ps_page_element(page, "p",
+                            "On %s, %s is better than %s: its FPR95 is %.2f against %.2f.",
+                            e->scene->name, better->name, worse->name, better->metrics.fpr95,
+                            worse->metrics.fpr95);
+        else
+            ps_page_element(
+                page, "p",
+                "On %s, the intervals of %s and %s overlap, so neither is shown to be better.",
+                e->scene->name, results->name, e->name);
+    }
+}
+
+static bool is_match(const ps_evaluation *e, int rank)
+{
+    return e->scene->pairs[e->scored[rank].pair].same;
+}
+
+/* The best true positive rate at each of evenly spaced logarithms of the false one. */
+static void trace_roc(const ps_evaluation *e, ps_point *points)
+{
+    const int count = e->scene->pair_count, matching = e->scene->match_count;
+    int rank = 0, seen[2] = {0}, admitted = 0;
+    for (int k = 0; k < CURVE_POINTS; k++) {
+        const float rate = LEAST_FPR * powf(100 / LEAST_FPR, (float)k / (CURVE_POINTS - 1));
+        const int allowed = (int)(rate / 100 * (float)(count - matching) + 0.01f);
+        for (; rank < count && seen[0] + !is_match(e, rank) <= allowed; rank++) {
+            seen[is_match(e, rank)]++;
+            if (rank + 1 == count || e->scored[rank + 1].distance > e->scored[rank].distance)
+                admitted = seen[1]; /* no threshold parts tied pairs */
+        }
+        points[k] = (ps_point){rate, 100 * (float)admitted / (float)matching};
+    }
+}
+
+static int put_roc(ps_bytes *page, const ps_evaluation *results, int models, ps_error *error)
+{
+    ps_series *series = ps_alloc((size_t)models, sizeof *series);
+    ps_point *points = ps_alloc((size_t)models * CURVE_POINTS, sizeof *points);
+    const int status = series && points ? PS_OK : PS_NO_MEMORY(error);
+    for (int m = 0; m < models && !status; m++) {
+        trace_roc(&results[m], points + m * CURVE_POINTS);
+        series[m] =
+            (ps_series){results[m].name, points + m * CURVE_POINTS, CURVE_POINTS, PS_SERIES_LINE};
+    }
+    if (!status)
+        ps_page_plot(page,
+                     &(ps_plot){"ROC curves.",
+                                "non-matching pairs admitted, %",
+                                "matching pairs admitted, %",
+                                {LEAST_FPR, 0},
+                                {100, 100},
+                                true,
+                                NAN},
+                     series, models);
+    free(series);
+    free(points);
+    return status;
+}
+
+static void put_histograms(ps_bytes *page, const ps_evaluation *e)
+{
+    /* The last thousandth goes into the last bin, so that a few outliers do not set the scale. */
+    const int count = e->scene->pair_count,
+              totals[2] = {count - e->scene->match_count, e->scene->match_count};
+    const float low = fminf(e->scored[0].distance, 0);
+    float width = fmaxf(e->scored[count - 1 - count / 1000].distance - low, 1e-6f) / BINS;
+    if (!strcmp(e->distance, ps_metric_name(PS_METRIC_HAMMING)))
+        width = ceilf(width);
+    float shares[2][BINS] = {0}, tallest = 0;
+    for (int rank = 0; rank < count; rank++) {
+        const int bin = (int)ps_clampf((e->scored[rank].distance - low) / width, 0, BINS - 1);
+        tallest = fmaxf(tallest,
+                        shares[is_match(e, rank)][bin] += 100 / (float)totals[is_match(e, rank)]);
+    }
+    ps_point outlines[2][2 * BINS + 2];
+    for (int kind = 0; kind < 2; kind++)
+        for (int edge = 0; edge <= BINS; edge++) {
+            outlines[kind][2 * edge] =
+                (ps_point){low + width * (float)edge, edge ? shares[kind][edge - 1] : 0};
+            outlines[kind][2 * edge + 1] =
+                (ps_point){low + width * (float)edge, edge < BINS ? shares[kind][edge] : 0};
+        }
+    const ps_series series[] = {{"matching", outlines[1], 2 * BINS + 2, PS_SERIES_FILLED},
+                                {"non-matching", outlines[0], 2 * BINS + 2, PS_SERIES_FILLED}};
+    ps_page_plot(page,
+                 &(ps_plot){"Distances; the dashes are the threshold.",
+                            e->distance,
+                            "pairs, %",
+                            {low, 0},
+                            {low + BINS * width, 1.05f * tallest},
+                            false,
+                            e->metrics.threshold},
+                 series, 2);
+}
+
+static int read_pair(const ps_scene *scene, int pair, uint8_t *sheet, uint8_t *patches,
+                     ps_error *error)
+{
+    const int both[] = {scene->pairs[pair].a, scene->pairs[pair].b};
+    for (int k = 0; k < 2; k++) {
+        PS_TRY(ps_scene_read_sheet(scene, both[k] / PS_SHEET_PATCHES, sheet, error));
+        memcpy(patches + k * PS_SCENE_AREA, sheet + both[k] % PS_SHEET_PATCHES * PS_SCENE_AREA,
+               PS_SCENE_AREA);
+    }
+    return PS_OK;
+}
+
+typedef struct {
+    uint8_t sheet[PS_SHEET_PATCHES * PS_SCENE_AREA], patches[2 * EXAMPLES * PS_SCENE_AREA];
+} workspace;
+
+static int put_mistakes(ps_bytes *page, const ps_evaluation *e, bool misses, workspace *w,
+                        ps_error *error)
+{
+    int found = 0;
+    float first = 0, last = 0;
+    for (int i = 0; i < e->scene->pair_count && found < MISTAKES; i++) {
+        const int rank = misses ? e->scene->pair_count - 1 - i : i;
+        if (is_match(e, rank) != misses)
+            continue;
+        last = e->scored[rank].distance;
+        first = found ? first : last;
+        PS_TRY(read_pair(e->scene, e->scored[rank].pair, w->sheet,
+                         w->patches + 2 * PS_SCENE_AREA * found++, error));
+    }
+    char caption[128];
+    (void)snprintf(caption, sizeof caption, "%s, at %.4g to %.4g",
+                   misses ? "The worst misses: the farthest matching pairs"
+                          : "The worst false matches: the nearest non-matching pairs",
+                   first, last);
+    ps_page_pairs(page, w->patches, found, PS_SCENE_SIDE, MISTAKES / 2, caption);
+    return PS_OK;
+}
+
+static int put_scene(ps_bytes *page, const ps_evaluation *results, int models, workspace *w,
+                     ps_error *error)
+{
+    ps_page_element(page, "h2", "Scene %s", results->scene->name);
+    PS_TRY(put_roc(page, results, models, error));
+    for (const ps_evaluation *e = results; e < results + models; e++) {
+        ps_page_element(page, "h3", "%s", e->name);
+        ps_bytes_puts(page, "<div class=\"row\">");
+        put_histograms(page, e);
+        ps_bytes_puts(page, "<div>");
+        PS_TRY(put_mistakes(page, e, false, w, error));
+        PS_TRY(put_mistakes(page, e, true, w, error));
+        ps_bytes_puts(page, "</div></div>\n");
+    }
+    return PS_OK;
+}
+
+static int put_model(ps_bytes *page, const ps_evaluation *e, workspace *w, ps_error *error)
+{
+    const ps_figures *figures = e->model ? ps_figures_of(e->model) : NULL;
+    if (!figures)
+        return PS_OK;
+    ps_page_element(page, "h2", "Model %s", e->name);
+    if (!figures->examples)
+        return figures->filters(page, e->model->weights, error);
+    /* Matching pairs from the middle of the ranking: they show a change, and a fair one. */
+    int found = 0;
+    for (int rank = 0, seen = 0; rank < e->scene->pair_count && found < EXAMPLES; rank++)
+        if (is_match(e, rank) && seen++ >= e->scene->match_count / 2)
+            PS_TRY(read_pair(e->scene, e->scored[rank].pair, w->sheet,
+                             w->patches + 2 * PS_SCENE_AREA * found++, error));
+    return figures->examples(page, e->model->weights, w->patches, found, error);
+}
+
+int ps_report_evaluations(const ps_evaluation *results, int scenes, int models, const char *path,
+                          ps_error *error)
+{
+    workspace *w = ps_alloc(1, sizeof *w);
+    if (!w)
+        return PS_NO_MEMORY(error);
+    ps_bytes page = {0};
+    ps_page_begin(&page, "patchstream evaluation");
+    for (int s = 0; s < scenes; s++)
+        put_verdicts(&page, results + s * models, models);
+    put_table(&page, results, scenes * models);
+    int status = PS_OK;
+    for (int s = 0; s < scenes && !status; s++)
+        status = put_scene(&page, results + s * models, models, w, error);
+    for (int m = 0; m < models && !status; m++)
+        status = put_model(&page, &results[m], w, error);
+    if (!status)
+        status = ps_page_save(&page, path, error);
+    ps_bytes_free(&page);
+    free(w);
+    return status;
+}

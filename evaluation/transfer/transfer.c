@@ -1,0 +1,249 @@
+/* Ways of classifying pictures by their descriptors (the thesis's sections 4.5 and 2.7.4).
+ *
+ *     neighbours=K   the commonest class of the K nearest training pictures; of equals, the one
+ *                    with the nearest picture
+ *     words=N        see words.c
+ *     kmeans=K       the cluster is the nearest of the K centres of the training pictures
+ *     largest        the cluster is the place of the descriptor's largest value
+ *
+ * A cluster answers with the commonest class of its training pictures; of equals, the first. The
+ * interval of an accuracy p on n pictures is Wilson's, with z = 1.96:
+ *
+ *     (p + z^2 / 2n +- z sqrt(p (1 - p) / n + z^2 / 4n^2)) / (1 + z^2 / n) */
+#include "evaluation/transfer/transfer.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "core/settings.h"
+#include "evaluation/transfer/neighbours.h"
+#include "learners/blas.h"
+#include "learners/centres.h"
+
+enum { TRAINING, TEST, ITERATIONS = 50 };
+
+static int describe_both(ps_transfer *t, ps_error *error)
+{
+    if (t->tables[TEST].data)
+        return PS_OK;
+    PS_TRY(ps_describe_pictures(&t->how, t->training, &t->tables[TRAINING], error));
+    return ps_describe_pictures(&t->how, t->test, &t->tables[TEST], error);
+}
+
+static int check_enough(const ps_transfer *t, const ps_transfer_result *r, ps_error *error)
+{
+    return r->method.number <= t->training->count
+               ? PS_OK
+               : PS_REFUSE(error, "%s has only %d pictures", t->training->name, t->training->count);
+}
+
+static int vote(const int *labels, const int *neighbours, int k)
+{
+    int winner = 0, most = 0;
+    for (int i = 0; i < k; i++) {
+        int votes = 0;
+        for (int j = i; j < k; j++)
+            votes += labels[neighbours[j]] == labels[neighbours[i]];
+        winner = votes > most ? labels[neighbours[i]] : winner;
+        most = PS_MAX(most, votes);
+    }
+    return winner;
+}
+
+static int by_neighbours(ps_transfer *t, ps_transfer_result *r, ps_error *error)
+{
+    const int k = r->method.number;
+    int *found;
+    PS_TRY(check_enough(t, r, error));
+    PS_TRY(describe_both(t, error));
+    PS_TRY(ps_alloc_rows(&found, (size_t)t->test->count, sizeof *found * k, error));
+    const int status = ps_find_neighbours(&t->tables[TRAINING], &t->tables[TEST], k, found, error);
+    for (int i = 0; i < t->test->count && !status; i++)
+        r->answers[i] = vote(t->training->labels, found + (size_t)i * k, k);
+    free(found);
+    return status;
+}
+
+static int by_words(ps_transfer *t, ps_transfer_result *r, ps_error *error)
+{
+    return ps_classify_by_words(&t->how, t->words, r->method.number, t->training, t->test,
+                                r->answers, error);
+}
+
+static int name_clusters(const ps_transfer *t, const int *clusters, ps_transfer_result *r,
+                         ps_error *error)
+{
+    const int classes = t->training->classes.count;
+    int *votes = ps_alloc((size_t)r->cluster_count * (classes + 1), sizeof *votes);
+    if (!votes)
+        return PS_NO_MEMORY(error);
+    int *names = votes + r->cluster_count * classes;
+    for (int i = 0; i < t->training->count; i++)
+        votes[clusters[i] * classes + t->training->labels[i]]++;
+    for (int c = 0; c < r->cluster_count; c++) {
+        names[c] = -1;
+        for (int label = 0, most = 0; label < classes; label++)
+            if (votes[c * classes + label] > most)
+                most = votes[c * classes + (names[c] = label)];
+        r->used_clusters += names[c] >= 0;
+    }
+    for (int i = 0; i < t->test->count; i++)
+        r->answers[i] = names[r->clusters[i] = clusters[t->training->count + i]];
+    free(votes);
+    return PS_OK;
+}
+
+/* Puts each of the points, which are the training pictures' and then the test's, in a cluster. */
+typedef int clustering(const ps_transfer *t, const ps_descriptor_table *points, int count,
+                       int *clusters, ps_error *error);
+
+static int by_clusters(ps_transfer *t, ps_transfer_result *r, clustering *assign, ps_error *error)
+{
+    const int length = ps_point_length(ps_described_type(&t->how)),
+              count = t->training->count + t->test->count;
+    float *points;
+    PS_TRY(ps_alloc_rows(&points, (size_t)count, sizeof *points * length, error));
+    int *clusters = ps_alloc((size_t)count, sizeof *clusters);
+    int status = clusters ? describe_both(t, error) : PS_NO_MEMORY(error);
+    if (!status) {
+        ps_table_points(&t->tables[TRAINING], points);
+        ps_table_points(&t->tables[TEST], points + (size_t)t->training->count * length);
+        const ps_descriptor_table table = ps_points_table(points, count, length);
+        status = assign(t, &table, r->cluster_count, clusters, error);
+    }
+    if (!status)
+        status = name_clusters(t, clusters, r, error);
+    free(clusters);
+    free(points);
+    return status;
+}
+
+static int assign_to_centres(const ps_transfer *t, const ps_descriptor_table *points, int count,
+                             int *clusters, ps_error *error)
+{
+    const int length = points->type.length;
+    float *centres;
+    PS_TRY(ps_alloc_rows(&centres, (size_t)count, sizeof *centres * length, error));
+    const ps_descriptor_table gallery = ps_points_table(centres, count, length);
+    int status = ps_find_centres((const void *)points->data, t->training->count, length,
+                                 (ps_centres_config){count, ITERATIONS, t->how.config.seed, false},
+                                 centres, error);
+    if (!status)
+        status = ps_find_neighbours(&gallery, points, 1, clusters, error);
+    free(centres);
+    return status;
+}
+
+static int by_kmeans(ps_transfer *t, ps_transfer_result *r, ps_error *error)
+{
+    PS_TRY(check_enough(t, r, error));
+    r->cluster_count = r->method.number;
+    return by_clusters(t, r, assign_to_centres, error);
+}
+
+static int assign_to_largest(const ps_transfer *t, const ps_descriptor_table *points, int count,
+                             int *clusters, ps_error *error)
+{
+    (void)t, (void)error;
+    const float *values = (const void *)points->data;
+    for (int i = 0; i < points->rows; i++, values += count)
+        for (int k = 1; k < count; k++)
+            clusters[i] = values[k] > values[clusters[i]] ? k : clusters[i];
+    return PS_OK;
+}
+
+static int by_largest(ps_transfer *t, ps_transfer_result *r, ps_error *error)
+{
+    const ps_descriptor_type type = ps_described_type(&t->how);
+    if (type.metric == PS_METRIC_HAMMING)
+        return PS_REFUSE(error, "a binary code has no largest value");
+    r->cluster_count = ps_point_length(type);
+    return by_clusters(t, r, assign_to_largest, error);
+}
+
+static const struct ps_classifier {
+    const char *name;
+    int usual, most; /* of its number; 0 if it takes none */
+    int (*classify)(ps_transfer *t, ps_transfer_result *r, ps_error *error);
+} classifiers[] = {
+    {"neighbours", 5, PS_MAX_NEIGHBOURS, by_neighbours},
+    {"words", 256, 4096, by_words},
+    {"kmeans", 50, 4096, by_kmeans},
+    {"largest", 0, 0, by_largest},
+};
+
+int ps_transfer_parse(ps_transfer_method *method, const char *text, ps_error *error)
+{
+    const size_t length = strcspn(text, "=");
+    const struct ps_classifier *c = classifiers;
+    while (strlen(c->name) != length || strncasecmp(c->name, text, length) != 0)
+        if (++c == classifiers + PS_COUNT(classifiers))
+            return PS_REFUSE(
+                error, "a method is neighbours=K, words=N, kmeans=K or largest, not '%s'", text);
+    long long number = c->usual;
+    if (text[length] && !ps_parse_integer(text + length + 1, 1, c->most, &number))
+        return c->most ? PS_REFUSE(error, "%s takes a whole number from 1 to %d, not '%s'", c->name,
+                                   c->most, text + length + 1)
+                       : PS_REFUSE(error, "%s takes no number", c->name);
+    *method = (ps_transfer_method){.classifier = c, .number = (int)number};
+    (void)snprintf(method->name, sizeof method->name, number ? "%s=%d" : "%s", c->name,
+                   method->number);
+    return PS_OK;
+}
+
+/* By its name as it is, or else in any letter case; -1 if there is none. */
+static int find_class(const ps_path_list *classes, const char *name)
+{
+    int found = -1;
+    for (int c = 0; c < classes->count; c++)
+        if (!strcmp(classes->paths[c], name) || (found < 0 && !strcasecmp(classes->paths[c], name)))
+            found = c;
+    return found;
+}
+
+static int find_truths(const ps_transfer *t, int *truths, ps_error *error)
+{
+    int known[PS_MAX_CLASSES];
+    for (int c = 0; c < t->test->classes.count; c++)
+        if ((known[c] = find_class(&t->training->classes, t->test->classes.paths[c])) < 0)
+            return PS_FAIL(error, "%s has pictures of class %s, and %s has none", t->test->name,
+                           t->test->classes.paths[c], t->training->name);
+    for (int i = 0; i < t->test->count; i++)
+        truths[i] = known[t->test->labels[i]];
+    return PS_OK;
+}
+
+static void count_right(ps_transfer_result *r, int count)
+{
+    int right = 0;
+    for (int i = 0; i < count; i++)
+        right += r->answers[i] == r->truths[i];
+    const double p = (double)right / count, share = 1.96 * 1.96 / count;
+    const double reach = sqrt(share * p * (1 - p) + share * share / 4);
+    r->accuracy = 100 * p;
+    r->low = 100 * fmax((p + share / 2 - reach) / (1 + share), 0);
+    r->high = 100 * fmin((p + share / 2 + reach) / (1 + share), 1);
+}
+
+int ps_transfer_score(ps_transfer *t, ps_transfer_result *r, ps_error *error)
+{
+    const int count = t->test->count;
+    if (!(r->truths = ps_alloc((size_t)3 * count, sizeof *r->truths)))
+        return PS_NO_MEMORY(error);
+    r->answers = r->truths + count;
+    r->clusters = r->answers + count;
+    PS_TRY(find_truths(t, r->truths, error));
+    PS_TRY(ps_blas_prepare(ps_thread_pool_size(t->how.pool), error));
+    const int status = r->method.classifier->classify(t, r, error);
+    if (status)
+        ps_error_prefix(error, "%s by %s", r->name, r->method.name);
+    else
+        count_right(r, count);
+    return status;
+}
+
+void ps_transfer_free(ps_transfer *t)
+{
+    ps_table_free(&t->tables[TRAINING]);
+    ps_table_free(&t->tables[TEST]);
+}

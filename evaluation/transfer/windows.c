@@ -1,0 +1,151 @@
+#include "evaluation/transfer/windows.h"
+
+#include <string.h>
+
+#include "core/random.h"
+#include "descriptors/describer.h"
+#include "descriptors/normalise.h"
+#include "evaluation/transfer/stretch.h"
+
+enum { BATCH = PS_WINDOW_BATCH, MAX_ROWS_GIB = 2 };
+
+typedef struct {
+    const ps_describing *how;
+    const ps_pictures *pictures;
+    ps_windows windows;
+    ps_take_windows *take;
+    void *context;
+} job;
+
+/* One thread's part: every so-manyth picture. */
+typedef struct {
+    const job *job;
+    ps_describer *describer;
+    ps_bytes pixels;
+    uint8_t patches[BATCH * PS_SCENE_AREA];
+    int status;
+    ps_error error;
+} part;
+
+static int describe_batch(part *p, int picture, int first, int count)
+{
+    const ps_describing *how = p->job->how;
+    ps_descriptor_table table = {.type = ps_model_descriptor_type(how->model), .rows = count};
+    if (!(table.data = ps_alloc((size_t)count, ps_descriptor_size(table.type))))
+        return PS_NO_MEMORY(&p->error);
+    ps_describe(p->describer, p->patches, count, table.data);
+    int status = ps_table_prepare(&table, how->config.distance, how->config.normalise, &p->error);
+    if (!status)
+        status = p->job->take(p->job->context, picture, first, &table, &p->error);
+    ps_table_free(&table);
+    return status;
+}
+
+static int describe_picture(part *p, int index)
+{
+    const ps_windows *w = &p->job->windows;
+    ps_image picture;
+    PS_TRY(ps_pictures_read(p->job->pictures, index, &p->pixels, &picture, &p->error));
+    ps_image window = picture;
+    if (w->side)
+        window.width = window.height =
+            ps_clamp(PS_MIN(picture.width, picture.height) / 2, 1, w->side);
+    /* The grid is centred, so what it cannot cover is shared between opposite edges. */
+    const int spare_x = picture.width - window.width, spare_y = picture.height - window.height;
+    const int across = spare_x / w->stride + 1, all = across * (spare_y / w->stride + 1);
+    const int count = w->drawn ? w->drawn : all, side = ps_model_patch_side(p->job->how->model);
+    ps_random random = ps_random_stream(p->job->how->config.seed, (uint64_t)index);
+    for (int i = 0; i < count; i++) {
+        const int n = w->drawn ? ps_random_below(&random, all) : i;
+        window.pixels = picture.pixels + n % across * w->stride + spare_x % w->stride / 2 +
+                        (n / across * w->stride + spare_y % w->stride / 2) * picture.stride;
+        uint8_t patch[PS_SCENE_AREA];
+        ps_stretch(&window, patch);
+        ps_patch_reduce(patch, PS_SCENE_SIDE, p->patches + i % BATCH * side * side, side);
+        if (i % BATCH == BATCH - 1 || i == count - 1)
+            PS_TRY(describe_batch(p, index, i - i % BATCH, i % BATCH + 1));
+    }
+    return PS_OK;
+}
+
+static void describe_part(void *parts, int index)
+{
+    part *p = (part *)parts + index;
+    const int step = ps_thread_pool_size(p->job->how->pool);
+    for (int i = index; i < p->job->pictures->count && !p->status; i += step)
+        p->status = describe_picture(p, i);
+}
+
+int ps_describe_windows(const ps_describing *how, const ps_pictures *pictures, ps_windows windows,
+                        ps_take_windows *take, void *context, ps_error *error)
+{
+    const job all = {how, pictures, windows, take, context};
+    const int count = ps_thread_pool_size(how->pool);
+    part *parts = ps_alloc((size_t)count, sizeof *parts);
+    if (!parts)
+        return PS_NO_MEMORY(error);
+    int status = PS_OK;
+    for (part *p = parts; p < parts + count && !status; p++) {
+        p->job = &all;
+        status = ps_describer_create(&p->describer, how->model, how->config.arithmetic, error);
+    }
+    if (!status)
+        ps_thread_pool_run(how->pool, describe_part, parts, count);
+    for (part *p = parts; p < parts + count; p++) {
+        if (!status && (status = p->status))
+            *error = p->error;
+        ps_describer_destroy(p->describer);
+        ps_bytes_free(&p->pixels);
+    }
+    free(parts);
+    return status;
+}
+
+static int keep_row(void *context, int picture, int first, const ps_descriptor_table *row,
+                    ps_error *error)
+{
+    (void)first, (void)error;
+    const ps_descriptor_table *table = context;
+    const size_t size = ps_descriptor_size(table->type);
+    memcpy(table->data + picture * size, row->data, size);
+    return PS_OK;
+}
+
+int ps_describe_pictures(const ps_describing *how, const ps_pictures *pictures,
+                         ps_descriptor_table *table, ps_error *error)
+{
+    table->type = ps_described_type(how);
+    table->rows = pictures->count;
+    PS_TRY(
+        ps_alloc_rows(&table->data, (size_t)table->rows, ps_descriptor_size(table->type), error));
+    return ps_describe_windows(how, pictures, (ps_windows){.stride = 1}, keep_row, table, error);
+}
+
+int ps_point_length(ps_descriptor_type type)
+{
+    return type.metric == PS_METRIC_GAUSSIAN ? type.length / 2 : type.length;
+}
+
+void ps_table_points(const ps_descriptor_table *table, float *points)
+{
+    const int length = ps_point_length(table->type);
+    for (int row = 0; row < table->rows; row++) {
+        const void *values = table->data + row * ps_descriptor_size(table->type);
+        for (int k = 0; k < length; k++)
+            *points++ = table->type.metric == PS_METRIC_HAMMING
+                            ? (float)(((const uint32_t *)values)[k / 32] >> k % 32 & 1)
+                            : ((const float *)values)[k];
+    }
+}
+
+int ps_alloc_rows(void *array_pointer, size_t rows, size_t row_size, ps_error *error)
+{
+    if (rows * row_size > (size_t)MAX_ROWS_GIB << 30)
+        return PS_FAIL(error,
+                       "%zu rows of %zu bytes are past the limit of %d GiB; take fewer pictures "
+                       "with @N, or a shorter descriptor",
+                       rows, row_size, MAX_ROWS_GIB);
+    void *array = ps_alloc(rows, row_size);
+    memcpy(array_pointer, &array, sizeof array);
+    return array ? PS_OK : PS_NO_MEMORY(error);
+}
