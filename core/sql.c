@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "core/basics.h"
 
@@ -139,4 +140,50 @@ ps_span ps_sql_bytes(ps_sql *sql, int column)
     const void *data = sqlite3_column_blob(sql->last, column);
     return data ? (ps_span){data, (size_t)sqlite3_column_bytes(sql->last, column)}
                 : (ps_span){"", 0};
+}
+
+static int64_t checksum_of(sqlite3_stmt *row)
+{
+    uLong sum = 0;
+    for (int c = 0; c < sqlite3_column_count(row); c++) {
+        const void *data = sqlite3_column_blob(row, c); /* a number comes as its digits */
+        const int size = sqlite3_column_bytes(row, c);
+        if (data)
+            sum = crc32_z(crc32_z(sum, (const Bytef *)&size, sizeof size), data, (size_t)size);
+    }
+    return (int64_t)sum;
+}
+
+int64_t ps_sql_row_checksum(ps_sql *sql)
+{
+    return checksum_of(sql->last);
+}
+
+static int add_rows(ps_sql *sql, const char *query, int64_t *sum, ps_error *error)
+{
+    sqlite3_stmt *rows;
+    int code = sqlite3_prepare_v2(sql->handle, query, -1, &rows, NULL);
+    if (!code)
+        while ((code = sqlite3_step(rows)) == SQLITE_ROW)
+            *sum += checksum_of(rows);
+    const int status = code == SQLITE_DONE ? PS_OK : fail(sql, error);
+    sqlite3_finalize(rows);
+    return status;
+}
+
+int ps_sql_checksum(ps_sql *sql, const char *prefix, int64_t *sum, ps_error *error)
+{
+    *sum = 0;
+    for (int64_t last = 0;;) {
+        const int found =
+            PS_SQL(sql, error,
+                   "SELECT rowid, printf('SELECT * FROM \"%w\"', name) FROM sqlite_schema"
+                   " WHERE type = 'table' AND instr(name, 'sqlite_') != 1 AND instr(name, ?) != 1"
+                   " AND rowid > ? ORDER BY rowid",
+                   {.data = prefix}, {.number = last});
+        if (found <= 0)
+            return found;
+        last = ps_sql_integer(sql, 0);
+        PS_TRY(add_rows(sql, (const char *)sqlite3_column_text(sql->last, 1), sum, error));
+    }
 }

@@ -33,3 +33,9 @@ int ps_sql_run(ps_sql *sql, const char *statement, const ps_sql_value *values, p
 /* The columns of that row. Bytes are lent until the next statement, and may be unaligned. */
 int64_t ps_sql_integer(ps_sql *sql, int column);
 ps_span ps_sql_bytes(ps_sql *sql, int column);
+
+/* A checksum of that row's values, to which a column that is NULL adds nothing. */
+int64_t ps_sql_row_checksum(ps_sql *sql);
+
+/* The sum of those over all tables, but for SQLite's own and those whose names have the prefix. */
+int ps_sql_checksum(ps_sql *sql, const char *prefix, int64_t *sum, ps_error *error);

@@ -71,6 +71,7 @@ def colmap_rebuilds_a_generated_scene_from_keyframes():
     assert len(same) > 100 and all(same)
 
     model = reconstruct()
+    patchstream("match", "clip.avi", "--frames", "1", *SMALL)  # the checksums have outlived the sink, and the mapper
     assert model["Registered images"] == len(names) and model["Mean reprojection error"] < 0.15 and model["Mean track length"] > 6
 
 
@@ -159,6 +160,36 @@ def every_still_is_a_keyframe_and_nobody_elses_files_are_replaced():
     assert "did not write" in patchstream("match", "2.png", *SMALL, status=2)
 
 
+def a_second_run_removes_only_what_is_as_it_was_written():
+    for name, picture in zip("ab", scenes.views([0, 0.1])):
+        cv2.imwrite(f"{name}.png", picture)
+    patchstream("match", "?.png", *SMALL)
+    first = {path: path.read_bytes() for path in Path("out").rglob("*.*")}
+
+    def is_refused():
+        before = {path: path.read_bytes() for path in first}
+        said = patchstream("match", "b.png", *SMALL, status=2)
+        assert before == {path: path.read_bytes() for path in Path("out").rglob("*.*")}
+        for path, data in first.items():
+            path.write_bytes(data)
+        return "changed since patchstream wrote it" in said
+
+    picture = Path("out/images/b.jpg")
+    picture.write_bytes(first[picture][:-9] + bytes(9))
+    assert is_refused()
+    for change in ["INSERT INTO descriptors VALUES (1, 1, 1, x'07')", "UPDATE images SET prior_tx = 0", "DELETE FROM matches",
+                   "UPDATE cameras SET params = zeroblob(32)", """CREATE TABLE "a ""rig" AS SELECT 1""",
+                   "ALTER TABLE images ADD note DEFAULT 'good'", "DROP TABLE patchstream_checksums"]:
+        with closing(sqlite3.connect("out/database.db")) as database:
+            database.executescript(change)
+        assert is_refused(), change
+    run("colmap", "database_creator", "--database_path", "out/database.db")  # opens it, as the mapper does
+    query("ALTER TABLE two_view_geometries ADD later")
+    picture.unlink()
+    patchstream("match", "b.png", *SMALL)
+    assert os.listdir("out/images") == ["b.jpg"]
+
+
 def a_reader_ends_neither_the_run_nor_the_next():
     frames = [cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY).tobytes() for picture in scenes.views([0, 0.2])]
     command = subprocess.Popen([PROGRAM, "match", "-", "--size", "480x360", "--quiet", *SMALL], stdin=subprocess.PIPE)
@@ -186,4 +217,4 @@ def colmap_registers_the_fountain():
 main(colmap_rebuilds_a_generated_scene_from_keyframes, a_loop_is_closed_without_trying_all_pairs_and_a_caption_closes_none,
      no_keypoint_lies_under_the_mask, there_is_a_camera_for_each_folder_device_and_orientation,
      every_still_is_a_keyframe_and_nobody_elses_files_are_replaced, a_reader_ends_neither_the_run_nor_the_next,
-     colmap_registers_the_fountain)
+     a_second_run_removes_only_what_is_as_it_was_written, colmap_registers_the_fountain)

@@ -12,6 +12,7 @@
 
 #include "matchers/id_table.h"
 #include "matchers/places/ranker.h"
+#include "media/still.h"
 #include "stages/outputs/colmap/database.h"
 #include "stages/outputs/colmap/keyframes.h"
 #include "stages/outputs/output.h"
@@ -32,6 +33,7 @@ typedef struct {
     ps_describer *describer; /* while the weights change: one version for all keyframes */
     ps_id_table tracks;
     ps_bytes place, paired, scratch; /* the second has the ids of the keyframe in hand's pairs */
+    ps_bytes jpeg;
 } project;
 
 static int check(const char *folder, const ps_run *run, ps_error *error)
@@ -216,9 +218,11 @@ static int add_image(project *p, const ps_output_frame *frame, const ps_linked_v
 {
     const ps_frame_info *info = frame->info;
     const ps_provenance *origin = &info->provenance;
+    const ps_span jpeg = {p->jpeg.data, p->jpeg.size};
     if (view->camera.count)
         return ps_database_add_image(
-            p->database, &(ps_database_image){view, name, "calibrated", view->camera, true}, error);
+            p->database, &(ps_database_image){view, name, jpeg, "calibrated", view->camera, true},
+            error);
     char path[PS_PATH_SIZE], folder[PS_PATH_SIZE];
     source_of(frame, path);
     path[ps_path_name(path) - path] = 0;
@@ -231,8 +235,12 @@ static int add_image(project *p, const ps_output_frame *frame, const ps_linked_v
         ps_bytes_printf(&p->scratch, "clip %lld", (long long)info->mark.clip);
     PS_TRY(ps_bytes_status(&p->scratch, error));
     const ps_database_image image = {
-        view, name, (const char *)p->scratch.data,
-        ps_camera_guess(info->width, info->height, origin->focal_length), origin->focal_length > 0};
+        view,
+        name,
+        jpeg,
+        (const char *)p->scratch.data,
+        ps_camera_guess(info->width, info->height, origin->focal_length),
+        origin->focal_length > 0};
     return ps_database_add_image(p->database, &image, error);
 }
 
@@ -256,6 +264,10 @@ static int add_keyframe(project *p, const ps_output_frame *frame, ps_error *erro
     PS_TRY(ps_linker_finish(p->linker, ps_run_mask(run, &info->mark),
                             run->config.detector.mask_margin, error));
     PS_TRY(ps_keyframes_save(p->keyframes, &header, error));
+    p->jpeg.size = 0;
+    ps_put_jpeg(&p->jpeg, &frame->colour);
+    if (p->jpeg.failed)
+        return PS_FAIL(error, "cannot encode %s", header.name);
 
     PS_TRY(ps_database_begin(p->database, error));
     PS_TRY(add_image(p, frame, view, header.name, error));
@@ -267,7 +279,7 @@ static int add_keyframe(project *p, const ps_output_frame *frame, ps_error *erro
     }
     PS_TRY(ps_database_commit(p->database, error));
     /* After the row, so that no picture is left that the database does not name. */
-    return ps_keyframes_save_picture(p->keyframes, &frame->colour, error);
+    return ps_keyframes_save_picture(p->keyframes, (ps_span){p->jpeg.data, p->jpeg.size}, error);
 }
 
 static int open_project(project *p, const ps_totals *totals, ps_error *error)
@@ -324,6 +336,7 @@ static void close_output(void *self)
     ps_bytes_free(&p->place);
     ps_bytes_free(&p->paired);
     ps_bytes_free(&p->scratch);
+    ps_bytes_free(&p->jpeg);
 }
 
 const ps_output ps_colmap_output = {

@@ -3,12 +3,17 @@
  *
  * The file has a write-ahead log, as COLMAP's own has, so that no reader can hold up the run. Rows
  * are inserted by the names of their columns, since a later COLMAP adds columns when it opens it.
+ *
+ * Each image is committed with a checksum of its rows and one of its picture. By those a later run
+ * knows what it may remove, even if this one was killed.
  */
 #include "stages/outputs/colmap/database.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "core/sql.h"
 #include "matchers/geometry/matrix3.h"
@@ -38,6 +43,8 @@ static const char schema[] =
     " F BLOB, E BLOB, H BLOB, qvec BLOB, tvec BLOB);"
     "CREATE TABLE IF NOT EXISTS patchstream_frames (image_id INTEGER PRIMARY KEY, frame);"
     "CREATE TABLE IF NOT EXISTS patchstream_cameras (camera_id INTEGER PRIMARY KEY, source);"
+    "CREATE TABLE IF NOT EXISTS patchstream_checksums (image_id INTEGER PRIMARY KEY, of_rows,"
+    " of_picture, picture_size);"
     "COMMIT";
 
 struct ps_database {
@@ -52,44 +59,26 @@ static int name_files(ps_database *d, const char *folder, ps_error *error)
     return ps_path_join(d->path, folder, PS_DATABASE_FILE, error);
 }
 
-/* Returns 1 if it is, and is then connected. */
-static int is_ours(ps_database *d, ps_error *error)
+/* Returns 1 if the file is a regular one with this size and checksum. */
+static int is_as_written(ps_database *d, const char *path, int64_t size, int64_t checksum,
+                         ps_error *error)
 {
-    if (!ps_file_size(d->path))
+    struct stat about;
+    if (lstat(path, &about) || !S_ISREG(about.st_mode) || about.st_size != size)
         return 0;
-    PS_TRY(ps_sql_open(&d->sql, d->path, false, error));
-    return ps_sql_run(d->sql, "SELECT 1 FROM pragma_application_id WHERE application_id = " OUR_ID,
-                      NULL, error);
+    d->blob.size = 0;
+    PS_TRY(ps_file_read(path, (size_t)size, &d->blob, error));
+    return (int64_t)crc32_z(0, d->blob.data, d->blob.size) == checksum;
 }
 
-int ps_database_check(const char *folder, ps_error *error)
-{
-    ps_database d = {0};
-    PS_TRY(name_files(&d, folder, error));
-    const int ours = is_ours(&d, error);
-    ps_sql_close(d.sql);
-    if (ours < 0) {
-        ps_error_prefix(error, "%s has a database that patchstream did not write, or cannot use",
-                        folder);
-        return PS_USAGE;
-    }
-    ps_path_list files = {0};
-    (void)ps_path_list_add_folder(&files, d.images, error);
-    const bool empty = !files.count && !ps_file_size(d.path);
-    ps_path_list_free(&files);
-    return ours || empty ? PS_OK
-                         : PS_REFUSE(error,
-                                     "%s has a database or images that patchstream did not write; "
-                                     "name another folder",
-                                     folder);
-}
-
-static int remove_pictures(ps_database *d, int64_t kept, ps_error *error)
+/* Refuses if a picture of the images after `kept` has changed. One that is gone is no loss. */
+static int visit_pictures(ps_database *d, int64_t kept, bool removing, ps_error *error)
 {
     int found;
     while ((found = PS_SQL(d->sql, error,
-                           "SELECT image_id, name FROM images WHERE image_id > ? AND image_id IN "
-                           "(SELECT image_id FROM patchstream_frames) ORDER BY image_id LIMIT 1",
+                           "SELECT image_id, name, picture_size, of_picture FROM images JOIN "
+                           "patchstream_checksums USING (image_id) WHERE image_id > ? "
+                           "ORDER BY image_id LIMIT 1",
                            {.number = kept})) > 0) {
         char path[PS_PATH_SIZE];
         const ps_span name = ps_sql_bytes(d->sql, 1);
@@ -98,19 +87,88 @@ static int remove_pictures(ps_database *d, int64_t kept, ps_error *error)
         ps_bytes_printf(&d->blob, "%.*s", (int)name.size, (const char *)name.data);
         PS_TRY(ps_bytes_status(&d->blob, error));
         PS_TRY(ps_path_join(path, d->images, ps_path_name((const char *)d->blob.data), error));
-        if (unlink(path) && errno != ENOENT)
+        if (!ps_file_exists(path))
+            continue;
+        const int same =
+            is_as_written(d, path, ps_sql_integer(d->sql, 2), ps_sql_integer(d->sql, 3), error);
+        PS_TRY(same);
+        if (!same)
+            return PS_REFUSE(error,
+                             "%s has changed since patchstream wrote it, and would be lost; name "
+                             "another folder, or move it away",
+                             path);
+        if (removing && unlink(path))
             return PS_FAIL(error, "cannot remove %s: %s", path, strerror(errno));
     }
     return found;
 }
 
+/* Returns 1 if the file is ours. It is then connected, and other writers are kept out. */
+static int connect_if_ours(ps_database *d, ps_error *error)
+{
+    PS_TRY(ps_sql_open(&d->sql, d->path, false, error));
+    const int ours = ps_sql_run(
+        d->sql, "SELECT 1 FROM pragma_application_id WHERE application_id = " OUR_ID, NULL, error);
+    PS_TRY(ours > 0 ? ps_sql_execute(d->sql, "BEGIN IMMEDIATE", error) : ours);
+    return ours;
+}
+
+/* Refuses a database that holds anything but what we wrote. Returns 1 if it has our tables. */
+static int check_contents(ps_database *d, ps_error *error)
+{
+    const int ours = connect_if_ours(d, error);
+    if (ours < 0)
+        ps_error_prefix(error, "a database that patchstream did not write, or cannot use");
+    if (ours <= 0)
+        return ours ? PS_USAGE
+                    : PS_REFUSE(error,
+                                "%s is a database that patchstream did not write; name "
+                                "another folder",
+                                d->path);
+    int64_t now, written = 0;
+    PS_TRY(ps_sql_checksum(d->sql, "patchstream_", &now, error));
+    const int recorded = ps_sql_run(
+        d->sql, "SELECT 1 FROM sqlite_schema WHERE name = 'patchstream_checksums'", NULL, error);
+    PS_TRY(recorded);
+    if (recorded) {
+        PS_TRY(ps_sql_run(d->sql, "SELECT sum(of_rows) FROM patchstream_checksums", NULL, error));
+        written = ps_sql_integer(d->sql, 0);
+    }
+    if (now != written)
+        return PS_REFUSE(error,
+                         "%s %s since patchstream wrote it, and would be lost; name another "
+                         "folder, or remove it and its images",
+                         d->path, recorded ? "has changed" : "may have changed");
+    PS_TRY(recorded ? visit_pictures(d, 0, false, error) : PS_OK);
+    return recorded;
+}
+
+int ps_database_check(const char *folder, ps_error *error)
+{
+    ps_database d = {0};
+    PS_TRY(name_files(&d, folder, error));
+    if (ps_file_size(d.path)) {
+        const int status = check_contents(&d, error);
+        ps_sql_close(d.sql);
+        ps_bytes_free(&d.blob);
+        return PS_MIN(status, PS_OK);
+    }
+    ps_path_list files = {0};
+    (void)ps_path_list_add_folder(&files, d.images, error);
+    const int count = files.count;
+    ps_path_list_free(&files);
+    return count ? PS_REFUSE(error,
+                             "%s has images that patchstream did not write; name another "
+                             "folder",
+                             folder)
+                 : PS_OK;
+}
+
+/* It is checked again, since a live source may have kept the first frame waiting. */
 static int remove_old(ps_database *d, ps_error *error)
 {
-    int found = is_ours(d, error);
-    if (found > 0)
-        found = ps_sql_run(d->sql, "SELECT 1 FROM sqlite_master WHERE name = 'patchstream_frames'",
-                           NULL, error);
-    PS_TRY(found > 0 ? remove_pictures(d, 0, error) : found);
+    const int has_images = ps_file_size(d->path) ? check_contents(d, error) : 0;
+    PS_TRY(has_images > 0 ? visit_pictures(d, 0, true, error) : has_images);
     ps_sql_close(d->sql);
     d->sql = NULL;
     return ps_sql_remove(d->path, error);
@@ -124,6 +182,7 @@ static int remove_later_rows(ps_database *d, int64_t kept, ps_error *error)
         "DELETE FROM cameras WHERE camera_id > ?",
         "DELETE FROM patchstream_frames WHERE image_id > ?",
         "DELETE FROM patchstream_cameras WHERE camera_id > ?",
+        "DELETE FROM patchstream_checksums WHERE image_id > ?",
         ("DELETE FROM matches WHERE pair_id % " PAIR_FACTOR " > ?"),
         ("DELETE FROM two_view_geometries WHERE pair_id % " PAIR_FACTOR " > ?")};
     PS_TRY(ps_database_begin(d, error));
@@ -146,7 +205,7 @@ int ps_database_open(ps_database **out, const char *folder, int64_t frames, ps_e
     PS_TRY(PS_SQL(d->sql, error, "SELECT count(*) FROM patchstream_frames WHERE frame < ?",
                   {.number = frames}));
     const int kept = (int)ps_sql_integer(d->sql, 0);
-    PS_TRY(remove_pictures(d, kept, error));
+    PS_TRY(visit_pictures(d, kept, true, error));
     PS_TRY(remove_later_rows(d, kept, error));
     return kept;
 }
@@ -175,6 +234,18 @@ int ps_database_has_name(ps_database *d, const char *name, ps_error *error)
     return PS_SQL(d->sql, error, "SELECT 1 FROM images WHERE name = ?", {.data = name});
 }
 
+/* Runs an INSERT that returns its row, and adds that to the checksum of an image. */
+static int insert(ps_database *d, int id, const char *statement, const ps_sql_value *values,
+                  ps_error *error)
+{
+    PS_TRY(ps_sql_run(d->sql, statement, values, error));
+    return PS_SQL(d->sql, error,
+                  "UPDATE patchstream_checksums SET of_rows = of_rows + ? WHERE image_id = ?",
+                  {.number = ps_sql_row_checksum(d->sql)}, {.number = id});
+}
+#define INSERT(d, id, error, statement, ...)                                                       \
+    insert(d, id, statement " RETURNING *", (const ps_sql_value[]){__VA_ARGS__}, error)
+
 /* A camera takes the number of its first image. Returns that, or a failure. */
 static int camera_for(ps_database *d, const ps_database_image *image, ps_error *error)
 {
@@ -195,10 +266,10 @@ static int camera_for(ps_database *d, const ps_database_image *image, ps_error *
     if (known)
         return known < 0 ? known : (int)ps_sql_integer(d->sql, 0);
     PS_TRY(ps_sql_run(d->sql, "INSERT INTO patchstream_cameras VALUES (?1, ?2)", values, error));
-    PS_TRY(ps_sql_run(d->sql,
-                      "INSERT INTO cameras (camera_id, model, width, height, params, "
-                      "prior_focal_length) VALUES (?1, ?3, ?4, ?5, ?6, ?7)",
-                      values, error));
+    PS_TRY(insert(d, view->id,
+                  "INSERT INTO cameras (camera_id, model, width, height, params, "
+                  "prior_focal_length) VALUES (?1, ?3, ?4, ?5, ?6, ?7) RETURNING *",
+                  values, error));
     return view->id;
 }
 
@@ -211,6 +282,10 @@ static ps_sql_value blob_of(const ps_bytes *bytes)
 int ps_database_add_image(ps_database *d, const ps_database_image *image, ps_error *error)
 {
     const ps_linked_view *view = image->view;
+    PS_TRY(PS_SQL(d->sql, error, "INSERT INTO patchstream_checksums VALUES (?, 0, ?, ?)",
+                  {.number = view->id},
+                  {.number = (int64_t)crc32_z(0, image->jpeg.data, image->jpeg.size)},
+                  {.number = (int64_t)image->jpeg.size}));
     const int camera = camera_for(d, image, error);
     PS_TRY(camera);
     d->blob.size = 0;
@@ -221,9 +296,10 @@ int ps_database_add_image(ps_database *d, const ps_database_image *image, ps_err
         ps_bytes_append(&d->blob, row, sizeof row);
     }
     PS_TRY(ps_bytes_status(&d->blob, error));
-    PS_TRY(PS_SQL(d->sql, error, "INSERT INTO images (image_id, name, camera_id) VALUES (?, ?, ?)",
+    PS_TRY(INSERT(d, view->id, error,
+                  "INSERT INTO images (image_id, name, camera_id) VALUES (?, ?, ?)",
                   {.number = view->id}, {.data = image->name}, {.number = camera}));
-    PS_TRY(PS_SQL(d->sql, error,
+    PS_TRY(INSERT(d, view->id, error,
                   "INSERT INTO keypoints (image_id, rows, cols, data) "
                   "VALUES (?, ?, 6, CAST(? AS BLOB))",
                   {.number = view->id}, {.number = view->count}, blob_of(&d->blob)));
@@ -243,7 +319,7 @@ int ps_database_add_pair(ps_database *d, int id, const ps_linked_pair *pair, ps_
 {
     const ps_two_views *views = &pair->views;
     PS_TRY(pack_matches(d, views->candidates, views->candidate_count, error));
-    PS_TRY(PS_SQL(d->sql, error,
+    PS_TRY(INSERT(d, id, error,
                   "INSERT INTO matches (pair_id, rows, cols, data) "
                   "VALUES (? * " PAIR_FACTOR " + ?, ?, 2, CAST(? AS BLOB))",
                   {.number = pair->id}, {.number = id}, {.number = views->candidate_count},
@@ -257,7 +333,7 @@ int ps_database_add_pair(ps_database *d, int id, const ps_linked_pair *pair, ps_
     const int config = !views->count ? UNDEFINED : pair->calibrated ? CALIBRATED : UNCALIBRATED;
     PS_TRY(pack_matches(d, views->matches, views->count, error));
     /* What is not known stays NULL: COLMAP 4 would take zeros for a matrix or a pose. */
-    return PS_SQL(d->sql, error,
+    return INSERT(d, id, error,
                   "INSERT INTO two_view_geometries (pair_id, rows, cols, data, config, F, E) "
                   "VALUES (? * " PAIR_FACTOR " + ?, ?3, 2, CAST(? AS BLOB), ?, iif(?3, ?, NULL), "
                   "iif(?, ?, NULL))",

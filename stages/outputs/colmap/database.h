@@ -9,7 +9,7 @@
 
 typedef struct ps_database ps_database;
 
-/* Refuses a folder whose database or images are not ours to replace. Changes nothing. */
+/* Refuses a folder whose database or images are not exactly as we wrote them. Changes nothing. */
 int ps_database_check(const char *folder, ps_error *error);
 
 /* Keeps the images of frames before `frames`, and removes the rest with their files. If that is
@@ -28,6 +28,7 @@ int ps_database_has_name(ps_database *database, const char *name, ps_error *erro
 typedef struct {
     const ps_linked_view *view;
     const char *name;
+    ps_span jpeg;      /* which the caller writes under that name after the commit */
     const char *group; /* images share a camera if they have this, their size and all of it alike */
     ps_camera camera;
     bool focal_length_is_known;

@@ -7,7 +7,6 @@
 #include "api/patchstream.h"
 #include "core/sql.h"
 #include "media/reader.h"
-#include "media/still.h"
 #include "stages/outputs/colmap/database.h"
 
 enum { SLOTS = 12 };
@@ -164,15 +163,11 @@ static int picture_path(const ps_keyframes *k, const char *name, char path[PS_PA
     return ps_path_join(path, folder, name, error);
 }
 
-int ps_keyframes_save_picture(ps_keyframes *k, const ps_image *rgb, ps_error *error)
+int ps_keyframes_save_picture(ps_keyframes *k, ps_span jpeg, ps_error *error)
 {
     char path[PS_PATH_SIZE];
     PS_TRY(picture_path(k, k->newest->header.name, path, error));
-    k->scratch.size = 0;
-    ps_put_jpeg(&k->scratch, rgb);
-    if (k->scratch.failed)
-        return PS_FAIL(error, "cannot encode %s", path);
-    return ps_file_replace(path, &(ps_span){k->scratch.data, k->scratch.size}, 1, error);
+    return ps_file_replace(path, &jpeg, 1, error);
 }
 
 static int load_picture(const ps_keyframes *k, slot *s, ps_error *error)

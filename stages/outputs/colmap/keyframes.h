@@ -40,7 +40,7 @@ int ps_keyframes_begin(ps_keyframes *keyframes, int id, const ps_image *rgb, ps_
 int ps_keyframes_save(ps_keyframes *keyframes, const ps_keyframe_header *header, ps_error *error);
 
 /* Writes the picture of the view that was saved last. */
-int ps_keyframes_save_picture(ps_keyframes *keyframes, const ps_image *rgb, ps_error *error);
+int ps_keyframes_save_picture(ps_keyframes *keyframes, ps_span jpeg, ps_error *error);
 
 /* Lends an earlier view until the next call. Without `picture` it may lack its pyramid. The clip
  * may be NULL. */
