@@ -17,7 +17,8 @@ CFLAGS ?= -O3 -g
 JOBS ?= $(shell nproc)
 
 LIBRARY_PACKAGES := openblas inih jansson sqlite3 zlib
-PACKAGES := libavformat libavcodec libswscale libavutil libzmq libmicrohttpd $(LIBRARY_PACKAGES)
+PACKAGES := libavformat libavcodec libswscale libavutil libraw_r libtiff-4 libjpeg cairo \
+	libzmq libmicrohttpd $(LIBRARY_PACKAGES)
 LOADED_PACKAGES := libavdevice vips
 LANGUAGE := -std=c11 -D_GNU_SOURCE -I.
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
@@ -27,7 +28,9 @@ INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/
 FLOATS := -fno-math-errno -fno-trapping-math -ffp-contract=off
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(FLOATS) -pthread -fPIC -fno-semantic-interposition \
 	$(CPPFLAGS) $(CFLAGS) $(ISA) -MMD -MP
-LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lvl -lm -pthread
+# LibRaw names -fopenmp, which it has linked for itself and clang may lack.
+LIBRARIES = -Wl,--as-needed $(filter-out -fopenmp,$(shell pkg-config --libs $(PACKAGES) 2>/dev/null)) \
+	-lvl -lm -pthread
 
 AVX2 := -mavx2 -mfma -mpopcnt
 AVX512 := $(AVX2) -mavx512f -mavx512bw -mavx512vnni

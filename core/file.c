@@ -131,6 +131,12 @@ int64_t ps_file_size(const char *path)
     return stat(path, &about) ? 0 : about.st_size;
 }
 
+bool ps_file_may_never_end(const char *path)
+{
+    struct stat about;
+    return !stat(path, &about) && (S_ISFIFO(about.st_mode) || S_ISCHR(about.st_mode));
+}
+
 bool ps_is_folder(const char *path)
 {
     struct stat about;
@@ -179,8 +185,7 @@ int ps_path_list_add_folder(ps_path_list *list, const char *folder, ps_error *er
     return ps_path_list_add_entries(list, folder, false, error);
 }
 
-int ps_path_list_add_entries(ps_path_list *list, const char *folder, bool hidden_too,
-                             ps_error *error)
+int ps_path_list_add_entries(ps_path_list *list, const char *folder, bool all, ps_error *error)
 {
     struct dirent **entries;
     const int count = scandir(folder, &entries, NULL, NULL), first = list->count;
@@ -190,9 +195,9 @@ int ps_path_list_add_entries(ps_path_list *list, const char *folder, bool hidden
     for (int i = 0; i < count; i++) {
         char path[PS_PATH_SIZE];
         const char *name = entries[i]->d_name;
-        if (!status &&
-            (*name != '.' || (hidden_too && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)) &&
-            !(status = ps_path_join(path, folder, name, error)))
+        if (!status && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+            !(status = ps_path_join(path, folder, name, error)) &&
+            (all || (*name != '.' && !ps_file_may_never_end(path))))
             status = ps_path_list_add(list, path, error);
         free(entries[i]);
     }

@@ -29,6 +29,7 @@ bool ps_file_same(const char *a, const char *b);
 bool ps_file_exists(const char *path);
 int64_t ps_file_size(const char *path); /* 0 if it is not there */
 bool ps_is_folder(const char *path);
+bool ps_file_may_never_end(const char *path); /* a named pipe, or a device */
 
 /* Creates the folder and its missing parents. */
 int ps_folder_make(const char *path, ps_error *error);
@@ -47,10 +48,10 @@ typedef struct {
 
 int ps_path_list_add(ps_path_list *list, const char *path, ps_error *error);
 
-/* Appends the folder's entries but the hidden ones, in natural order (2 before 10). */
+/* Appends the folder's entries in natural order (2 before 10). The first leaves out the hidden
+ * ones, and those that might never end. */
 int ps_path_list_add_folder(ps_path_list *list, const char *folder, ps_error *error);
-int ps_path_list_add_entries(ps_path_list *list, const char *folder, bool hidden_too,
-                             ps_error *error);
+int ps_path_list_add_entries(ps_path_list *list, const char *folder, bool all, ps_error *error);
 /* Puts the paths from `first` on in that order. */
 void ps_path_list_sort(ps_path_list *list, int first);
 void ps_path_list_free(ps_path_list *list);

@@ -60,7 +60,7 @@ char *ps_input_public_name(const char *name)
     return copy;
 }
 
-enum { NO_PICTURE, HIDDEN, PROJECT, LOOP, FOLDER, REASONS };
+enum { NO_PICTURE, HIDDEN, PROJECT, LOOP, FOLDER, ENDLESS, REASONS };
 
 /* What was left out, with the first example of each reason. */
 typedef struct {
@@ -77,9 +77,12 @@ static void omit(omissions *left_out, int reason, const char *path)
 static void warn_of_omissions(const omissions *left_out, const char *name,
                               void (*warn)(const char *))
 {
-    static const char *const reasons[REASONS] = {
-        "not named as a video or an image", "hidden", "a COLMAP project",
-        "a link to a folder that is read already", "a folder, which a pattern does not enter"};
+    static const char *const reasons[REASONS] = {"not named as a video or an image",
+                                                 "hidden",
+                                                 "a COLMAP project",
+                                                 "a link to a folder that is read already",
+                                                 "a folder, which a pattern does not enter",
+                                                 "a pipe or a device, which is read only by name"};
     for (int i = 0; warn && i < REASONS; i++) {
         ps_error news;
         ps_error_set(&news, "%s: %d skipped as %s (%s%s)", name, left_out->counts[i], reasons[i],
@@ -96,8 +99,9 @@ static int add_entry(ps_path_list *inputs, ps_path_list *folders, const char *pa
     const bool is_folder = ps_is_folder(path);
     char database[PS_PATH_SIZE];
     PS_TRY(ps_path_join(database, path, "database.db", error));
-    int reason = *ps_path_name(path) == '.' ? HIDDEN
-                 : is_folder                ? ps_file_exists(database) ? PROJECT : REASONS
+    int reason = *ps_path_name(path) == '.'    ? HIDDEN
+                 : is_folder                   ? ps_file_exists(database) ? PROJECT : REASONS
+                 : ps_file_may_never_end(path) ? ENDLESS
                  : av_match_ext(path, STILL_ENDINGS "," VIDEO_ENDINGS) ? REASONS
                                                                        : NO_PICTURE;
     struct stat about;
@@ -149,6 +153,8 @@ static int add_glob(ps_path_list *inputs, const char *pattern, omissions *left_o
     for (size_t i = 0; i < found.gl_pathc && !status; i++)
         if (ps_is_folder(found.gl_pathv[i]))
             omit(left_out, FOLDER, found.gl_pathv[i]);
+        else if (ps_input_kind_of(found.gl_pathv[i]) == PS_INPUT_PIPE)
+            omit(left_out, ENDLESS, found.gl_pathv[i]);
         else
             status = ps_path_list_add(inputs, found.gl_pathv[i], error);
     globfree(&found);

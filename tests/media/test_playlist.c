@@ -101,14 +101,17 @@ TEST(a_folder_is_read_to_its_depths_and_says_what_it_skips)
 {
     expect_status(0, "mkdir -p d/trip/day d/scene/images && cd d && ln -s .. trip/up && touch "
                      "IMG_1.JPG IMG_1.MOV IMG_2.HEIC IMG_2.MOV IMG_1.AAE notes .thumb.jpg "
-                     "trip/day/a.avif scene/database.db scene/images/IMG_1.jpg");
+                     "trip/day/a.avif scene/database.db scene/images/IMG_1.jpg && mkfifo p1.png");
     assert_string_equal(listed("d"),
                         " d/IMG_1.JPG d/IMG_2.HEIC d/trip/day/a.avif d/IMG_1.MOV d/IMG_2.MOV");
-    assert_string_equal(warnings,
-                        "d: 2 skipped as not named as a video or an image (IMG_1.AAE and others)\n"
-                        "d: 1 skipped as hidden (.thumb.jpg)\n"
-                        "d: 1 skipped as a COLMAP project (scene)\n"
-                        "d: 1 skipped as a link to a folder that is read already (up)\n");
+    assert_string_equal(
+        warnings, "d: 2 skipped as not named as a video or an image (IMG_1.AAE and others)\n"
+                  "d: 1 skipped as hidden (.thumb.jpg)\n"
+                  "d: 1 skipped as a COLMAP project (scene)\n"
+                  "d: 1 skipped as a link to a folder that is read already (up)\n"
+                  "d: 1 skipped as a pipe or a device, which is read only by name (p1.png)\n");
+    assert_string_equal(listed("d/p*"), "no file matches d/p*");
+    assert_string_equal(listed("d/p%d.png"), "no file matches d/p%d.png");
 }
 
 TEST(a_file_comes_before_a_protocol_and_a_password_is_not_shown)
