@@ -4,9 +4,12 @@
 Each line is `time tx ty tz qx qy qz qw`, from the camera to the world, as in the TUM benchmark. Two views start the map. From then
 on each frame is placed by the tracks that have been triangulated, which carries the scale along. Each keyframe triangulates
 more, and is adjusted with those before it. One camera cannot know the unit of length: it is the median depth of the first points.
-Loops are not closed.
+Loops are not closed. The times of a file's frames come from FFmpeg's ffprobe.
 """
 import argparse
+import json
+import os
+import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -152,6 +155,14 @@ def quaternion(rotation: Any) -> list[float]:
     return [*(turn * np.sinc(angle / (2 * np.pi)) / 2), np.cos(angle / 2)]
 
 
+def stated_times(path: str) -> list[float]:
+    """The time of each frame of a file, or NaN. OpenCV cannot be asked: it gives 0 for the frames that its decoder held back."""
+    said = subprocess.check_output(["ffprobe", "-v", "fatal", "-select_streams", "V:0", "-show_entries", "frame=best_effort_timestamp_time",
+                                    "-of", "json", f"file:{path}"])
+    stamps = [float(frame.get("best_effort_timestamp_time", "nan")) for frame in json.loads(said)["frames"]]
+    return [stamp - stamps[0] for stamp in stamps]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("video")
@@ -162,13 +173,17 @@ def main() -> None:
         parser.error(f"cannot read {options.video}")
     rate, camera = video.get(cv2.CAP_PROP_FPS) or 25, [float(number) for number in options.camera.split(",")]
     tracker, placed = patchstream.Tracker(camera=camera, rate=rate), 0
+    stated = iter(stated_times(options.video) if os.path.isfile(options.video) else [])
+    times: list[float] = []
 
     def tracks() -> Iterator[tuple[Any, Any]]:
         while (frame := video.read()[1]) is not None:
-            yield tracker.track(frame)
+            time = next(stated, video.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+            times.append(0 if not times else time if time > times[-1] else times[-1] + 1 / rate)
+            yield tracker.track(frame, times[-1])
 
     for placed, (number, (rotation, centre)) in enumerate(trajectory(undistorted(tracks(), camera), TOLERANCE / camera[0]), 1):
-        print(*(f"{value:.6f}" for value in [number / rate, *centre, *quaternion(rotation)]))
+        print(*(f"{value:.6f}" for value in [times[number], *centre, *quaternion(rotation)]))
     print(f"placed {placed} of {video.get(cv2.CAP_PROP_POS_FRAMES):.0f} frames", file=sys.stderr)
     sys.exit(not placed)
 

@@ -84,7 +84,11 @@ def run(*arguments: object, program: Path = "patchstream") -> Generator[Record, 
     """
     words = [os.fsdecode(word) if isinstance(word, (bytes, os.PathLike)) else str(word) for word in arguments]
     with tempfile.TemporaryFile() as log:
-        command = subprocess.Popen([program, "match", "--quiet", "--jsonl", "-", *words], stdout=subprocess.PIPE, stderr=log)
+        try:
+            command = subprocess.Popen([program, "match", "--quiet", "--jsonl", "-", *words], stdout=subprocess.PIPE, stderr=log)
+        except OSError as error:
+            raise Error(f"cannot run the command {os.fsdecode(program)}: {error.strerror}. The wheel has only the library, so install "
+                        "the command with `make install` or the Debian package, or give its path as `program`") from error
         assert command.stdout
         failure = None
         try:

@@ -1,7 +1,10 @@
-"""Writes features and matches in the HDF5 files of hloc (Hierarchical-Localization). It needs h5py.
+"""Writes features and matches in the HDF5 files of hloc (Hierarchical-Localization). Like hloc, it needs h5py and OpenCV.
 
 hloc has one list of keypoints for each picture, so give it the results of Engine.extract and Engine.match.
 """
+import itertools
+import os
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,18 +28,53 @@ def check_name(name: str) -> None:
         raise ValueError(f"hloc needs a picture's path relative to its folder of pictures, without white space, not {name!r}")
 
 
-def write_features(path: Path, name: str, features: Features) -> None:
-    """Adds a picture's features to the file, or replaces them. The name is its path within hloc's folder of pictures."""
+def as_stored(features: Features, picture: str, upright: bool) -> tuple[Any, tuple[int, int]]:
+    """The keypoints and the size in the picture's pixels as they are stored, since hloc reads it without its EXIF orientation."""
+    keypoints = features.keypoints.copy()
+    if not os.path.isfile(picture):
+        warnings.warn("a picture was not found, so its keypoints are wrong for hloc if it has an EXIF orientation; "
+                      "give hloc's folder of pictures as `images`", stacklevel=3)
+        return keypoints, features.size
+    import cv2
+    data = np.fromfile(picture, np.uint8)
+    stored = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION)
+    if stored is None:
+        raise ValueError(f"hloc cannot read {picture}")
+    height, width = stored.shape
+    shown = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE) if upright else stored
+    if tuple(features.size) != shown.shape[::-1]:
+        shown = stored
+    if tuple(features.size) != shown.shape[::-1]:
+        raise ValueError(f"{picture} has {width}x{height} pixels, but the features are of {features.size[0]}x{features.size[1]}")
+    # Which orientations are applied depends on the format and on OpenCV's version, so the pixels are asked, and not the tag.
+    swap, down, across = next((swap, down, across) for swap, down, across in itertools.product((False, True), (1, -1), (1, -1))
+                              if np.array_equal((shown.T if swap else shown)[::down, ::across], stored))
+    order, signs = [1, 0] if swap else [0, 1], np.array([across, down])
+    keypoints[:, :2] = keypoints[:, order] * signs + (signs < 0) * [width - 1, height - 1]
+    x, y = (np.column_stack([np.cos(keypoints[:, 3]), np.sin(keypoints[:, 3])])[:, order] * signs).T
+    keypoints[:, 3] = np.arctan2(y, x) if swap or min(signs) < 0 else keypoints[:, 3]
+    return keypoints, (width, height)
+
+
+def write_features(path: Path, name: str, features: Features, *, images: Path = ".", upright: bool = True) -> None:
+    """Adds a picture's features to the file, or replaces them. The name is its path within `images`, hloc's folder of pictures.
+
+    The features are taken to be of the upright picture, as cv2.imread gives it, and are turned into the frame that hloc sees.
+    Give `upright=False` if you read the picture without its EXIF orientation.
+    """
     check_name(name)
     if features.descriptors is None or not all(features.size):
         raise ValueError("hloc needs the descriptors and the picture's size")
+    keypoints, size = as_stored(features, os.path.join(os.fsdecode(images), name), upright)
     descriptors = features.descriptors
-    if descriptors.dtype == np.uint8:  # hloc compares by dot products of unit vectors
-        bits = np.unpackbits(descriptors, axis=1, bitorder="little")
-        descriptors = (2.0 * bits - 1) / np.sqrt(bits.shape[1])
+    if descriptors.dtype == np.uint8:
+        descriptors = 2.0 * np.unpackbits(descriptors, axis=1, bitorder="little") - 1
+    lengths = np.linalg.norm(descriptors, axis=1, keepdims=True)  # hloc compares by dot products of unit vectors
+    descriptors = descriptors / np.where(lengths > 0, lengths, 1)
     with h5py.File(path, "a") as file:
-        replace_group(file, name, {"keypoints": features.points, "descriptors": descriptors.T.astype(np.float32),
-                                   "scores": features.keypoints[:, 4], "image_size": np.array(features.size)})
+        replace_group(file, name, {"keypoints": keypoints[:, :2], "descriptors": descriptors.T.astype(np.float32),
+                                   "scales": keypoints[:, 2], "oris": np.degrees(np.nan_to_num(keypoints[:, 3])),
+                                   "scores": keypoints[:, 4], "image_size": np.array(size)})
         file[name]["keypoints"].attrs["uncertainty"] = 1.0  # in pixels; hloc scales its epipolar tolerance by it
 
 

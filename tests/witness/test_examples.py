@@ -57,8 +57,9 @@ def the_mosaic_is_the_wall():
 def the_trajectory_keeps_its_scale_as_the_camera_speeds_up():
     angles = 0.5 * np.linspace(0, 1, 25) ** 2
     scenes.save_video("swing.avi", angles)
-    lines = np.loadtxt(example("trajectory.py", "swing.avi", "450,450,239.5,179.5").splitlines())
-    assert lines.shape == (25, 8) and np.allclose(lines[:, 0], np.arange(25) / 10)
+    run("ffmpeg", "-i", "swing.avi", "-vf", "setpts=N+max(N-9\\,0)", "-vsync", "vfr", "-crf", "10", "uneven.mp4")
+    lines = np.loadtxt(example("trajectory.py", "uneven.mp4", "450,450,239.5,179.5").splitlines())
+    assert lines.shape == (25, 8) and np.allclose(lines[:, 0], [(n + max(n - 9, 0)) / 10 for n in range(25)])
     start, origin = scenes.pose(0)
     truth = np.array([start @ (scenes.pose(angle)[1] - origin) for angle in angles])
     scale = np.linalg.norm(truth[-1]) / np.linalg.norm(lines[-1, 1:4])

@@ -1,8 +1,10 @@
 #!/usr/bin/python3
 """The Python package, with the command, OpenCV and h5py as witnesses."""
 import json
+import os
 import pickle
 import shutil
+import struct
 import sys
 import threading
 import time
@@ -233,6 +235,7 @@ def records_are_read_as_they_are_written():
     refused(ps.Error, "no end record", list, ps.read_records(lines[:-1]))
     refused(ps.Error, ":2 is not a whole record", list, ps.read_records([lines[0], lines[1][:40]]))
     refused(ps.Error, "missing.mp4", list, ps.run("missing.mp4", program=PROGRAM))
+    refused(ps.Error, "The wheel has only the library", list, ps.run("clip.y4m", program="not-installed"))
     running = ps.run(*["clip.y4m"] * 500, "--jsonl", "-", program=PROGRAM)
     next(running)
     running.close()
@@ -244,11 +247,14 @@ def hloc_files_have_what_its_readers_take():
     a, b = engine.extract(GREY[0]), engine.extract(GREY[5])
     matches = engine.match(a, b)
     for name, features in [("db/a.png", b), ("db/a.png", a), ("b.png", b)]:
+        Path(name).parent.mkdir(exist_ok=True)
+        cv2.imwrite(name, GREY[0])
         hloc.write_features("features.h5", name, features)
     hloc.write_matches("matches.h5", "db/a.png", "b.png", a, matches)
     with h5py.File("features.h5") as file:
         group = file["db/a.png"]
-        assert np.array_equal(group["keypoints"], a.points) and np.array_equal(group["descriptors"], a.descriptors.T)
+        assert np.array_equal(group["keypoints"], a.points) and np.array_equal(group["scales"], a.keypoints[:, 2])
+        assert np.allclose(group["descriptors"], a.descriptors.T / np.linalg.norm(a.descriptors, axis=1))
         assert list(group["image_size"]) == [480, 360] and group["scores"].shape == (200,) and group["keypoints"].attrs["uncertainty"] == 1
     with h5py.File("matches.h5") as file:
         partners, scores = (file["db-a.png/b.png"][key][()] for key in ("matches0", "matching_scores0"))
@@ -256,6 +262,23 @@ def hloc_files_have_what_its_readers_take():
     assert partners.shape == (200,) and np.array_equal(scores > 0, partners >= 0)
     refused(ValueError, "white space", hloc.write_features, "features.h5", "my picture.png", a)
     refused(ValueError, "Engine.match", hloc.write_matches, "matches.h5", "a", "b", a, engine.match_images(GREY[0], GREY[5]))
+
+
+def hloc_gets_the_keypoints_of_the_pixels_as_they_are_stored():
+    engine, jpeg = ps.Engine("fast", **FEW), cv2.imencode(".jpg", GREY[0])[1].tobytes()
+    os.mkdir("pictures")
+    for orientation in range(1, 9):
+        exif = b"Exif\0\0II*\0" + struct.pack("<IHHHIII", 8, 1, 0x112, 3, 1, orientation, 0)
+        Path("pictures/a.jpg").write_bytes(jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + jpeg[2:])
+        stored = engine.extract(cv2.imread("pictures/a.jpg", cv2.IMREAD_IGNORE_ORIENTATION))
+        for features, upright in [(engine.extract(cv2.imread("pictures/a.jpg", 0)), True), (stored, orientation > 4)]:
+            hloc.write_features("features.h5", "a.jpg", features, images="pictures", upright=upright)
+            with h5py.File("features.h5") as file:
+                group = {key: value[()] for key, value in file["a.jpg"].items()}
+            apart = np.linalg.norm(group["keypoints"][:, None] - stored.points, axis=2)
+            assert list(group["image_size"]) == [480, 360] and np.median(apart.min(1)) < 0.1, orientation
+            assert np.median(np.cos(np.radians(group["oris"]) - stored.keypoints[apart.argmin(1), 3])) > 0.99, orientation
+    refused(ValueError, "480x360 pixels", hloc.write_features, "features.h5", "pictures/a.jpg", engine.extract(GREY[0][:200]))
 
 
 def the_manuals_code_runs():
@@ -272,4 +295,4 @@ def the_manuals_code_runs():
 main(the_tracker_gives_the_commands_tracks, two_pictures_match_as_in_the_command_whatever_their_layout, features_match_again_after_saving,
      opencvs_features_come_in_and_go_out, mistakes_raise, other_threads_run_during_work, a_learner_changes_the_weights,
      the_index_shares_its_file_with_the_command, records_are_read_as_they_are_written, hloc_files_have_what_its_readers_take,
-     the_manuals_code_runs)
+     hloc_gets_the_keypoints_of_the_pixels_as_they_are_stored, the_manuals_code_runs)
