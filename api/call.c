@@ -25,6 +25,26 @@ int ps_call_end(ps_call *call, int status, ps_message *why)
     return status < 0 ? -1 : 0;
 }
 
+int ps_call_check_owner(pid_t owner, const char *object, ps_error *error)
+{
+    return owner == getpid() ? PS_OK
+                             : PS_FAIL(error,
+                                       "this %s was opened before a fork, and only the "
+                                       "process that opened it can use it",
+                                       object);
+}
+
+ps_message *ps_call_close_message(void)
+{
+    static _Thread_local ps_message message;
+    return &message;
+}
+
+const char *ps_close_failure(void)
+{
+    return ps_call_close_message()->text;
+}
+
 /* Whether a key says what the command reads, writes or connects to. Those that only tune its stages
  * change no result, so one file of settings can have them and serve the library too. */
 static bool is_for_the_command(const char *name)

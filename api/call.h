@@ -2,6 +2,7 @@
 #pragma once
 
 #include <locale.h>
+#include <unistd.h>
 
 #include "api/models.h"
 #include "api/patchstream.h"
@@ -37,6 +38,13 @@ int ps_call_end(ps_call *call, int status, ps_message *why);
         PS_NEED(pointer, error);                                                                   \
         *(pointer) = NULL;                                                                         \
     } while (0)
+
+/* An index or a learner belongs to the process that opened it, which has its locks, its threads and
+ * its unsaved work. A forked child may not use it, and closes it by leaving it alone. */
+int ps_call_check_owner(pid_t owner, const char *object, ps_error *error);
+
+/* For a function that closes, and so has no `why` of its own. */
+ps_message *ps_call_close_message(void);
 
 /* Reads the caller's settings, and opens an extractor by them unless that is NULL. */
 int ps_call_configure(ps_config *config, ps_extractor *extractor, const char *model,

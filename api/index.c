@@ -154,24 +154,52 @@ static int extract(ps_index *index, const ps_image *picture, const ps_mask *mask
                          type, extent, error);
 }
 
+uint32_t ps_picture_checksum(const ps_image *picture)
+{
+    uLong sum = (uLong)picture->width;
+    for (int y = 0; y < picture->height; y++)
+        sum = crc32_z(sum, picture->pixels + y * picture->stride, (size_t)picture->width);
+    return (uint32_t)sum;
+}
+
 int ps_index_add(ps_index *index, ps_frame_origin origin, const ps_image *picture,
                  const ps_mask *mask, ps_error *error)
 {
-    origin.checksum = (uint32_t)picture->width;
-    for (int y = 0; y < picture->height; y++)
-        origin.checksum = (uint32_t)crc32_z(origin.checksum, picture->pixels + y * picture->stride,
-                                            (size_t)picture->width);
-    const int present = ps_index_file_has(index->file, &origin, error);
+    /* Settings that differ in vain cost only time, since the places are then compared. */
+    const ps_config *config = &index->config;
+    const ps_arithmetic arithmetic = ps_config_arithmetic(config);
+    origin.checksum = ps_picture_checksum(picture);
+    origin.settings = (uint32_t)crc32_z(origin.settings, (const Bytef *)&config->detector,
+                                        sizeof config->detector);
+    origin.settings =
+        (uint32_t)crc32_z(origin.settings, (const Bytef *)&arithmetic, sizeof arithmetic);
+    ps_place *place = NULL;
+    int present = ps_index_file_has(index->file, &origin, error);
+    if (!present) {
+        PS_TRY(extract(index, picture, mask, &place, error));
+        present = ps_index_file_has_place(index->file, &origin, place, error);
+    }
     PS_TRY(present);
     index->totals.present += present;
     if (present)
         return PS_OK;
-    ps_place *place;
-    PS_TRY(extract(index, picture, mask, &place, error));
     const int replaced = ps_index_file_add(index->file, &origin, place, error);
     PS_TRY(replaced);
     index->totals.added++;
     index->totals.replaced += replaced;
+    return PS_OK;
+}
+
+int ps_index_last(ps_index *index, const char *path, int64_t *number, ps_error *error)
+{
+    return ps_index_file_last(index->file, path, number, error);
+}
+
+int ps_index_cut(ps_index *index, const char *path, int64_t first, ps_error *error)
+{
+    const int removed = ps_index_file_cut(index->file, path, first, error);
+    PS_TRY(removed);
+    index->totals.removed += removed;
     return PS_OK;
 }
 
@@ -191,6 +219,20 @@ static bool is_near_any(const candidate *list, int count, const ps_indexed_frame
         if (c->source == frame->source && llabs(c->answer.source_frame - frame->number) < SPACING)
             return true;
     return false;
+}
+
+/* Appends the source as ps_answer has it, with its NUL. */
+static void put_source(ps_bytes *names, const ps_indexed_frame *frame)
+{
+    char path[PS_PATH_SIZE], name[PS_PATH_SIZE];
+    (void)snprintf(path, sizeof path, "%.*s", (int)frame->path.size,
+                   (const char *)frame->path.data);
+    (void)snprintf(name, sizeof name, "%.*s", (int)frame->name.size,
+                   (const char *)frame->name.data);
+    const ps_span source =
+        ps_file_exists(name) && ps_file_same(name, path) ? frame->name : frame->path;
+    ps_bytes_append(names, source.data, source.size);
+    ps_bytes_append(names, "", 1);
 }
 
 /* Returns the number of candidates. */
@@ -213,8 +255,7 @@ static int draw_shortlist(ps_index *index, const ps_place *query, int wanted, ps
                                                  frame.source,
                                                  index->names.size,
                                                  .rank = r};
-        ps_bytes_append(&index->names, frame.name.data, frame.name.size);
-        ps_bytes_append(&index->names, "", 1);
+        put_source(&index->names, &frame);
     }
     PS_TRY(ps_bytes_status(&index->names, error));
     return count;

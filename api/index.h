@@ -17,18 +17,29 @@ int ps_index_open(ps_index **index, const char *path, const ps_config *config, b
 /* Takes back what was added since the last commit. It is all that may follow a failure to add. */
 void ps_index_close(ps_index *index);
 
+/* Frames since it was opened. */
 typedef struct {
-    int64_t added, present,
-        replaced; /* frames since it was opened; the second were there already */
+    int64_t added, present, replaced, removed;
 } ps_index_totals;
 
-/* Adds a frame, unless it is there. The origin's checksum is not read. The mask may be NULL. */
+/* Adds a frame, unless it is there as these settings would make it. The origin's checksum is not
+ * read, and its `settings` is a checksum of the mask, which may be NULL. */
 int ps_index_add(ps_index *index, ps_frame_origin origin, const ps_image *picture,
                  const ps_mask *mask, ps_error *error);
+
+/* As ps_index_file_last and ps_index_file_cut, for a file that may have become shorter. */
+int ps_index_last(ps_index *index, const char *path, int64_t *number, ps_error *error);
+int ps_index_cut(ps_index *index, const char *path, int64_t first, ps_error *error);
+
 int ps_index_commit(ps_index *index, ps_error *error);
 ps_index_totals ps_index_tell(const ps_index *index);
 
+/* A checksum of a picture's width and pixels. */
+uint32_t ps_picture_checksum(const ps_image *picture);
+
 typedef struct {
+    /* Of a file, the name that it was given by, if that leads to it from the working folder, and
+     * otherwise its absolute path. */
     const char *source;
     int64_t source_frame;
     int matches; /* that fit one geometry */

@@ -1,8 +1,10 @@
 #include "api/call.h"
 #include "api/learning.h"
 
-/* The tag is that of version 0.1.0, since C++ callers have it in their own symbols. */
-struct ps_student {
+struct ps_learner {
+    pid_t owner;
+    bool unsaved;  /* pairs or updates */
+    bool diverged; /* in the last update, so that its weights must not be saved unasked */
     ps_config config;
     ps_extractor extractor;
     ps_mask *mask;
@@ -12,9 +14,10 @@ struct ps_student {
     int64_t videos;
 };
 
-static int no_learner(ps_error *error)
+static int check(const ps_learner *learner, ps_error *error)
 {
-    return PS_FAIL(error, "`learner` is NULL");
+    PS_NEED(learner, error);
+    return ps_call_check_owner(learner->owner, "learner", error);
 }
 
 static int open_learner(ps_learner *s, const char *folder, const char *model, const char *settings,
@@ -22,10 +25,26 @@ static int open_learner(ps_learner *s, const char *folder, const char *model, co
 {
     if (!folder)
         return PS_FAIL(error, "a learner needs a folder");
+    /* The caller may have another working folder by the time that it saves. */
+    char here[PS_PATH_SIZE], absolute[PS_PATH_SIZE];
+    if (*folder && *folder != '/' && getcwd(here, sizeof here)) {
+        PS_TRY(ps_path_join(absolute, here, folder, error));
+        folder = absolute;
+    }
     PS_TRY(ps_call_configure(&s->config, &s->extractor, model, settings, error));
     PS_TRY(ps_models_open(&s->models, &s->config, (ps_model_use){.folder = folder}, error));
     return ps_learning_open(&s->loop, folder, &s->models, &s->config,
                             (ps_budget){.endless = true, .reproducible = true}, error);
+}
+
+static void destroy(ps_learner *s)
+{
+    ps_miner_destroy(s->miner);
+    (void)ps_learning_close(&s->loop, false, NULL);
+    ps_models_close(&s->models);
+    ps_extractor_close(&s->extractor);
+    ps_mask_destroy(s->mask);
+    free(s);
 }
 
 static int create(ps_learner **learner, const char *folder, const char *model, const char *settings,
@@ -35,8 +54,8 @@ static int create(ps_learner **learner, const char *folder, const char *model, c
     ps_learner *made = ps_alloc(1, sizeof *made);
     if (!made)
         return PS_NO_MEMORY(error);
-    PS_RETURN_NEW(learner, made, ps_learner_close,
-                  open_learner(made, folder, model, settings, error));
+    made->owner = getpid();
+    PS_RETURN_NEW(learner, made, destroy, open_learner(made, folder, model, settings, error));
 }
 
 int ps_learner_open(ps_learner **learner, const char *folder, const char *model,
@@ -45,26 +64,16 @@ int ps_learner_open(ps_learner **learner, const char *folder, const char *model,
     PS_RETURN_CALL(why, create(learner, folder, model, settings, &call.error));
 }
 
-void ps_learner_close(ps_learner *s)
-{
-    if (!s)
-        return;
-    ps_miner_destroy(s->miner);
-    (void)ps_learning_close(&s->loop, false, NULL);
-    ps_models_close(&s->models);
-    ps_extractor_close(&s->extractor);
-    ps_mask_destroy(s->mask);
-    free(s);
-}
-
 int ps_learner_mask(ps_learner *learner, const ps_grey_image *mask, ps_message *why)
 {
-    PS_RETURN_CALL(why, learner ? ps_call_mask(&learner->mask, mask, &call.error)
-                                : no_learner(&call.error));
+    PS_RETURN_CALL(why, check(learner, &call.error)
+                            ? PS_FAILED
+                            : ps_call_mask(&learner->mask, mask, &call.error));
 }
 
 static int feed(ps_learner *s, const ps_grey_image *frame, ps_error *error)
 {
+    PS_TRY(check(s, error));
     const ps_miner_setup setup = ps_miner_setup_for(&s->config, s->models.model);
     ps_mined_pairs pairs;
     if (!s->miner)
@@ -82,6 +91,7 @@ static int feed(ps_learner *s, const ps_grey_image *frame, ps_error *error)
         PS_TRY(ps_miner_flush(s->miner, &pairs, error));
     }
     ps_learning_add(&s->loop, &pairs, -1);
+    s->unsaved |= pairs.count > 0;
     if (!frame) {
         ps_miner_destroy(s->miner);
         s->miner = NULL;
@@ -91,7 +101,7 @@ static int feed(ps_learner *s, const ps_grey_image *frame, ps_error *error)
 
 int ps_learner_feed(ps_learner *learner, const ps_grey_image *frame, ps_message *why)
 {
-    PS_RETURN_CALL(why, learner ? feed(learner, frame, &call.error) : no_learner(&call.error));
+    PS_RETURN_CALL(why, feed(learner, frame, &call.error));
 }
 
 int ps_learner_pairs(const ps_learner *learner)
@@ -101,6 +111,7 @@ int ps_learner_pairs(const ps_learner *learner)
 
 static int train(ps_learner *s, int updates, ps_error *error)
 {
+    PS_TRY(check(s, error));
     const ps_config *config = &s->config;
     if (!ps_learner_pairs(s))
         return PS_FAIL(error,
@@ -108,32 +119,49 @@ static int train(ps_learner *s, int updates, ps_error *error)
     if (!ps_online_is_warm(s->loop.learner, 1))
         return PS_FAIL(error, "there are %d pairs, and learn.warm_up asks for %d",
                        ps_learner_pairs(s), config->learn.warm_up);
-    for (int i = 0; i < updates; i++)
-        PS_TRY(ps_learning_update(&s->loop, error));
+    for (int i = 0; i < updates; i++) {
+        const int status = ps_learning_update(&s->loop, error);
+        s->unsaved = true;
+        s->diverged = status && !s->loop.unsaved;
+        PS_TRY(status);
+    }
     return PS_OK;
 }
 
 int ps_learner_train(ps_learner *learner, int updates, ps_message *why)
 {
-    PS_RETURN_CALL(why, learner ? train(learner, updates, &call.error) : no_learner(&call.error));
+    PS_RETURN_CALL(why, train(learner, updates, &call.error));
+}
+
+static int save(ps_learner *s, ps_error *error)
+{
+    PS_TRY(check(s, error));
+    PS_TRY(ps_learning_save(&s->loop, error));
+    s->unsaved = false;
+    return PS_OK;
 }
 
 int ps_learner_save(ps_learner *learner, ps_message *why)
 {
-    PS_RETURN_CALL(why, learner ? ps_learning_save(&learner->loop, &call.error)
-                                : no_learner(&call.error));
+    PS_RETURN_CALL(why, save(learner, &call.error));
+}
+
+static int save_and_destroy(ps_learner *s, ps_error *error)
+{
+    const int fed = s->miner ? feed(s, NULL, error) : PS_OK,
+              saved = s->unsaved && !s->diverged ? save(s, error) : PS_OK;
+    destroy(s);
+    return saved ? saved : fed;
+}
+
+int ps_learner_close(ps_learner *learner)
+{
+    if (!learner || learner->owner != getpid())
+        return 0;
+    PS_RETURN_CALL(ps_call_close_message(), save_and_destroy(learner, &call.error));
 }
 
 const ps_model *ps_learner_model(const ps_learner *learner)
 {
     return ps_online_published(learner->loop.learner);
 }
-
-#define ALIAS(verb)                                                                                \
-    __typeof__(ps_learner_##verb) ps_student_##verb __attribute__((alias("ps_learner_" #verb)))
-ALIAS(open);
-ALIAS(close);
-ALIAS(feed);
-ALIAS(pairs);
-ALIAS(train);
-ALIAS(save);

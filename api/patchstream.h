@@ -10,6 +10,9 @@
  * the whole process. With the model `sift` or `rootsift`, or VLFeat's detector, open engines before
  * starting threads.
  *
+ * Forks. A child can go on with an engine or a tracker that no other thread was using. An index or
+ * a learner stays with the parent: in the child its functions fail, and closing it does nothing.
+ *
  * Coordinates. (0, 0) is the centre of the top left pixel, and angles are radians from +x toward
  * +y. */
 #ifndef PS_PATCHSTREAM_H
@@ -27,6 +30,9 @@ const char *ps_version(void);
 typedef struct {
     char text[768];
 } ps_message;
+
+/* Why this thread's last ps_place_index_close or ps_learner_close has returned -1. */
+const char *ps_close_failure(void);
 
 /* Grey bytes, 0 being black. The stride is the bytes from one row to the next. */
 typedef struct {
@@ -214,8 +220,8 @@ typedef struct ps_place_index ps_place_index;
 int ps_place_index_open(ps_place_index **index, const char *path, const char *model,
                         const char *settings, int adding, ps_message *why);
 
-/* Commits, but cannot tell you of a failure to. */
-void ps_place_index_close(ps_place_index *index);
+/* Commits, and frees the index even if that fails. Then ps_close_failure has the reason. */
+int ps_place_index_close(ps_place_index *index);
 
 /* As ps_engine_mask, for the pictures that are added and for queries. */
 int ps_place_index_mask(ps_place_index *index, const ps_grey_image *mask, ps_message *why);
@@ -227,6 +233,8 @@ int ps_place_index_add(ps_place_index *index, const ps_grey_image *image, const 
 int ps_place_index_commit(ps_place_index *index, ps_message *why);
 
 typedef struct {
+    /* The name that the frame was added under. For a file that the command has added, it is the
+     * absolute path unless that name leads to the file from the working folder. */
     const char *source;
     int64_t source_frame;
     int matches; /* that fit one geometry */
@@ -238,15 +246,17 @@ int ps_place_index_locate(ps_place_index *index, const ps_grey_image *image, int
                           const ps_place_answer **answers, int *count, ps_message *why);
 
 /* The learner of `patchstream learn`, with the same folder. */
-typedef struct ps_student ps_learner;
+typedef struct ps_learner ps_learner;
 
 /* Resumes from the folder, or else starts from `model`, which may also be "random". With NULL,
- * a preset in the settings may name a label-free model. */
+ * a preset in the settings may name a label-free model. A folder that started from another model
+ * than the one that is named is refused. */
 int ps_learner_open(ps_learner **learner, const char *folder, const char *model,
                     const char *settings, ps_message *why);
 
-/* Does not save. */
-void ps_learner_close(ps_learner *learner);
+/* Ends the video, saves whatever is not saved, and frees the learner even if that fails. Then
+ * ps_close_failure has the reason. */
+int ps_learner_close(ps_learner *learner);
 
 /* As ps_engine_mask. */
 int ps_learner_mask(ps_learner *learner, const ps_grey_image *mask, ps_message *why);
@@ -267,16 +277,6 @@ int ps_engine_adopt(ps_engine *engine, const ps_learner *learner, ps_message *wh
 
 /* Likewise, for a model of the shape that the tracker has. Its tracks go on. */
 int ps_point_tracker_adopt(ps_point_tracker *tracker, const ps_learner *learner, ps_message *why);
-
-/* The learner's names in version 0.1.0, which go on working. */
-typedef struct ps_student ps_student;
-int ps_student_open(ps_student **learner, const char *folder, const char *model,
-                    const char *settings, ps_message *why);
-void ps_student_close(ps_student *learner);
-int ps_student_feed(ps_student *learner, const ps_grey_image *frame, ps_message *why);
-int ps_student_pairs(const ps_student *learner);
-int ps_student_train(ps_student *learner, int updates, ps_message *why);
-int ps_student_save(ps_student *learner, ps_message *why);
 
 #ifdef __cplusplus
 }

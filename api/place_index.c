@@ -6,7 +6,9 @@
 
 struct ps_place_index {
     ps_index *index;
+    pid_t owner;
     ps_mask *mask;
+    uint32_t mask_checksum;
     bool adding, failed;
     ps_place_answer answers[PS_MAX_ANSWERS];
 };
@@ -22,6 +24,13 @@ static int open_index(ps_place_index *index, const char *path, const char *model
     return ps_index_open(&index->index, path, &config, index->adding, error);
 }
 
+static void destroy(ps_place_index *index)
+{
+    ps_index_close(index->index);
+    ps_mask_destroy(index->mask);
+    free(index);
+}
+
 static int create(ps_place_index **index, const char *path, const char *model, const char *settings,
                   bool adding, ps_error *error)
 {
@@ -29,9 +38,9 @@ static int create(ps_place_index **index, const char *path, const char *model, c
     ps_place_index *made = ps_alloc(1, sizeof *made);
     if (!made)
         return PS_NO_MEMORY(error);
+    made->owner = getpid();
     made->adding = adding;
-    PS_RETURN_NEW(index, made, ps_place_index_close,
-                  open_index(made, path, model, settings, error));
+    PS_RETURN_NEW(index, made, destroy, open_index(made, path, model, settings, error));
 }
 
 int ps_place_index_open(ps_place_index **index, const char *path, const char *model,
@@ -43,9 +52,10 @@ int ps_place_index_open(ps_place_index **index, const char *path, const char *mo
 static int check(const ps_place_index *index, ps_error *error)
 {
     PS_NEED(index, error);
-    return index->failed
-               ? PS_FAIL(error, "writing the index has failed, so it must be opened again")
-               : PS_OK;
+    PS_TRY(ps_call_check_owner(index->owner, "index", error));
+    return index->failed ? PS_FAIL(error, "writing the index has failed, and all since its last "
+                                          "commit is lost; open it again")
+                         : PS_OK;
 }
 
 static int commit(ps_place_index *index, ps_error *error)
@@ -60,21 +70,28 @@ int ps_place_index_commit(ps_place_index *index, ps_message *why)
     PS_RETURN_CALL(why, commit(index, &call.error));
 }
 
-void ps_place_index_close(ps_place_index *index)
+int ps_place_index_close(ps_place_index *index)
 {
-    if (!index)
-        return;
-    if (index->index)
-        (void)ps_place_index_commit(index, NULL);
-    ps_index_close(index->index);
-    ps_mask_destroy(index->mask);
-    free(index);
+    if (!index || index->owner != getpid())
+        return 0;
+    const int status = ps_place_index_commit(index, ps_call_close_message());
+    destroy(index);
+    return status;
+}
+
+static int set_mask(ps_place_index *index, const ps_grey_image *mask, ps_error *error)
+{
+    PS_TRY(check(index, error));
+    PS_TRY(ps_call_mask(&index->mask, mask, error));
+    index->mask_checksum = mask ? ps_picture_checksum(&(ps_image){mask->pixels, mask->width,
+                                                                  mask->height, mask->stride})
+                                : 0;
+    return PS_OK;
 }
 
 int ps_place_index_mask(ps_place_index *index, const ps_grey_image *mask, ps_message *why)
 {
-    PS_RETURN_CALL(why, check(index, &call.error) ? PS_FAILED
-                                                  : ps_call_mask(&index->mask, mask, &call.error));
+    PS_RETURN_CALL(why, set_mask(index, mask, &call.error));
 }
 
 static int add(ps_place_index *index, const ps_grey_image *image, const char *source,
@@ -88,7 +105,8 @@ static int add(ps_place_index *index, const ps_grey_image *image, const char *so
         return PS_FAIL(error, "the index was not opened for adding");
     if (!*source || source_frame < 0)
         return PS_FAIL(error, "a frame needs the name of its source, and a number from 0");
-    const ps_frame_origin origin = {source, source, .is_file = true, .number = source_frame};
+    const ps_frame_origin origin = {source, source, PS_REPLACE_FRAME, source_frame,
+                                    .settings = index->mask_checksum};
     index->failed = ps_index_add(index->index, origin, &picture, index->mask, error) < 0;
     return index->failed ? PS_FAILED : PS_OK;
 }

@@ -1,6 +1,7 @@
 #include "core/sql.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,7 +10,7 @@
 
 #include "core/basics.h"
 
-enum { KEPT_STATEMENTS = 32, PATIENCE_MS = 60000 };
+enum { KEPT_STATEMENTS = 32, PATIENCE_MS = 60000, APPLICATION_ID_AT = 68 };
 
 struct ps_sql {
     sqlite3 *handle;
@@ -20,7 +21,58 @@ struct ps_sql {
     int replaced;
     sqlite3_stmt *last;
     char path[PS_PATH_SIZE];
+    sqlite3_file *file;
+    ps_sql *next; /* in `connections` */
 };
+
+/* SQLite notes which locks the process holds on a file, and a forked child inherits the notes but
+ * not the locks. Its own connections would wait for ever for a lock that seems held, or read
+ * without one. So it first strikes out the notes of those that it has inherited. */
+static struct {
+    pthread_mutex_t lock;
+    pid_t process;
+    ps_sql *first;
+} connections = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void lock_connections(void)
+{
+    pthread_mutex_lock(&connections.lock);
+}
+
+static void unlock_connections(void)
+{
+    pthread_mutex_unlock(&connections.lock);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(lock_connections, unlock_connections, unlock_connections);
+}
+
+static void enlist(ps_sql *sql)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    lock_connections();
+    for (ps_sql **at = &connections.first; *at && connections.process != getpid();
+         *at = (*at)->next)
+        (*at)->file->pMethods->xUnlock((*at)->file, SQLITE_LOCK_NONE);
+    connections.process = getpid();
+    sql->next = connections.first;
+    connections.first = sql;
+    unlock_connections();
+}
+
+static void delist(const ps_sql *sql)
+{
+    lock_connections();
+    ps_sql **at = &connections.first;
+    while (*at && *at != sql)
+        at = &(*at)->next;
+    if (*at)
+        *at = sql->next;
+    unlock_connections();
+}
 
 static int fail(const ps_sql *sql, ps_error *error)
 {
@@ -49,12 +101,14 @@ static int connect_to(ps_sql *sql, const char *path, bool create, ps_error *erro
     const int flags =
         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0);
     /* A file from elsewhere must not run statements of its own. */
-    return sqlite3_open_v2(plain, &sql->handle, flags, NULL) ||
-                   sqlite3_busy_timeout(sql->handle, PATIENCE_MS) ||
-                   sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL) ||
-                   sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL)
-               ? fail(sql, error)
-               : PS_OK;
+    if (sqlite3_open_v2(plain, &sql->handle, flags, NULL) ||
+        sqlite3_busy_timeout(sql->handle, PATIENCE_MS) ||
+        sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL) ||
+        sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL) ||
+        sqlite3_file_control(sql->handle, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&sql->file))
+        return fail(sql, error);
+    enlist(sql);
+    return PS_OK;
 }
 
 int ps_sql_open(ps_sql **out, const char *path, bool create, ps_error *error)
@@ -65,10 +119,18 @@ int ps_sql_open(ps_sql **out, const char *path, bool create, ps_error *error)
     PS_RETURN_NEW(out, sql, ps_sql_close, connect_to(sql, path, create, error));
 }
 
+bool ps_sql_is_of(ps_sql *sql, const char id[4])
+{
+    char header[APPLICATION_ID_AT + 4];
+    return !sql->file->pMethods->xRead(sql->file, header, sizeof header, 0) &&
+           !memcmp(header, "SQLite format 3", 16) && !memcmp(header + APPLICATION_ID_AT, id, 4);
+}
+
 void ps_sql_close(ps_sql *sql)
 {
     if (!sql)
         return;
+    delist(sql);
     for (int i = 0; i < KEPT_STATEMENTS; i++)
         sqlite3_finalize(sql->statements[i].prepared);
     sqlite3_close(sql->handle);

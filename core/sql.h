@@ -15,7 +15,13 @@ typedef struct {
 /* A file that cannot be written is opened for reading. Other programs' locks are waited for. */
 int ps_sql_open(ps_sql **sql, const char *path, bool create, ps_error *error);
 
-/* Takes back what is not committed. */
+/* Whether it is a database with this application_id. Unlike a statement, asking writes nothing. The
+ * file must never be opened behind SQLite's back: closing it would drop all this process's locks.
+ */
+bool ps_sql_is_of(ps_sql *sql, const char id[4]);
+
+/* Takes back what is not committed. After a fork, the child must neither use nor close a
+ * connection, but may open its own. */
 void ps_sql_close(ps_sql *sql);
 
 /* Removes a database with its journals. A program that has it open goes on reading it. */

@@ -28,6 +28,24 @@ void ps_put_json_string(ps_bytes *out, const char *text, size_t size)
     json_decref(string);
 }
 
+void ps_put_json_path(ps_bytes *out, const char *path)
+{
+    ps_bytes_puts(out, "\"");
+    for (size_t length; *path; path += length) {
+        const unsigned char lead = (unsigned char)*path;
+        length = strnlen(path, lead < 0xc0 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4);
+        json_t *valid = json_stringn(path, length);
+        if (!valid || lead < ' ') {
+            ps_bytes_printf(out, "\\u%04x", lead + (lead & 0x80 ? 0xdc00 : 0));
+            length = 1;
+        } else {
+            ps_bytes_printf(out, "%s%.*s", strchr("\"\\", lead) ? "\\" : "", (int)length, path);
+        }
+        json_decref(valid);
+    }
+    ps_bytes_puts(out, "\"");
+}
+
 void ps_put_html_text(ps_bytes *out, const char *text)
 {
     json_t *valid = ps_json_string(text, strlen(text));

@@ -9,6 +9,10 @@
 json_t *ps_json_string(const char *text, size_t size);
 void ps_put_json_string(ps_bytes *out, const char *text, size_t size);
 
+/* Likewise for a path that must still open. A byte that is no part of UTF-8 becomes the escape of
+ * U+DC00 plus its value, as in Python's os.fsdecode. */
+void ps_put_json_path(ps_bytes *out, const char *path);
+
 /* Appends text that is safe in an HTML element or a quoted attribute, and is UTF-8 as above. */
 void ps_put_html_text(ps_bytes *out, const char *text);
 

@@ -4,6 +4,7 @@
  * interrupted starts again from the rate that it had reached. */
 #include "learners/online/state.h"
 
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "core/clock.h"
@@ -75,8 +76,10 @@ void ps_online_destroy(ps_online *learner)
     ps_thread_pool_destroy(learner->pool);
     for (int use = 0; use < PS_USES; use++)
         ps_reservoir_destroy(learner->replays[use].pairs);
-    if (learner->lock >= 0)
+    if (learner->lock >= 0) {
+        flock(learner->lock, LOCK_UN); /* or a forked child, which shares it, would keep it */
         close(learner->lock);
+    }
     free(learner);
 }
 

@@ -11,14 +11,15 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include "core/sql.h"
 #include "core/text.h"
 
-enum { SEGMENT = 4096, APPLICATION_ID = 0x50534958, APPLICATION_ID_AT = 68, MAX_KIND = 64 };
+enum { SEGMENT = 4096, APPLICATION_ID = 0x50534958, MAX_KIND = 64 };
 
-_Static_assert(APPLICATION_ID == 1347635544 && PS_INDEX_FORMAT_VERSION == 1, "as in the schema");
+_Static_assert(APPLICATION_ID == 1347635544 && PS_INDEX_FORMAT_VERSION == 2, "as in the schema");
 
 static const char schema[] =
     "PRAGMA application_id = 1347635544; PRAGMA user_version = 1;"
@@ -33,6 +34,10 @@ static const char schema[] =
     "CREATE TABLE postings (id INTEGER PRIMARY KEY, frames BLOB NOT NULL, signatures BLOB NOT "
     "NULL);"
     "INSERT INTO state VALUES (0, 0)";
+
+/* Only adding needs this, so a file that is merely searched stays as it is. */
+static const char to_version_2[] =
+    "ALTER TABLE frames ADD COLUMN settings INTEGER; PRAGMA user_version = 2";
 
 struct ps_index_file {
     ps_sql *sql;
@@ -69,26 +74,32 @@ bool ps_index_file_is_new(const char *path)
     return stat(path, &about) ? errno == ENOENT : S_ISREG(about.st_mode) && !about.st_size;
 }
 
-/* SQLite is not asked, since it may write to a file that it only opens. */
-static int check_header(const char *path, ps_error *error)
+/* Anything but an index is refused before SQLite could write to it. */
+static int connect_to_index(ps_index_file *f, const char *path, ps_error *error)
 {
     struct stat about;
-    uint8_t header[APPLICATION_ID_AT + 4] = {0};
-    if (stat(path, &about))
+    if (stat(path, &about) || access(path, R_OK))
         return PS_FAIL(error, "cannot read %s: %s", path, strerror(errno));
-    if (S_ISREG(about.st_mode)) {
-        FILE *file = fopen(path, "rbe");
-        const bool failed = !file || (fread(header, sizeof header, 1, file) != 1 && ferror(file));
-        if ((file && fclose(file)) || failed)
-            return PS_FAIL(error, "cannot read %s: %s", path, strerror(errno));
-    }
-    return !memcmp(header, "SQLite format 3", 16) && !memcmp(header + APPLICATION_ID_AT, "PSIX", 4)
+    if (S_ISREG(about.st_mode))
+        PS_TRY(ps_sql_open(&f->sql, path, false, error));
+    return f->sql && ps_sql_is_of(f->sql, "PSIX")
                ? PS_OK
                : PS_FAIL(error, "%s is not an index of places", path);
 }
 
+/* Returns the version. */
+static int check_version(ps_index_file *f, ps_error *error)
+{
+    PS_TRY(expect_row(f, ps_sql_run(f->sql, "PRAGMA user_version", NULL, error), "header", error));
+    const int version = (int)ps_sql_integer(f->sql, 0);
+    if (version > PS_INDEX_FORMAT_VERSION)
+        return PS_FAIL(error, "%s has version %d of the format, and needs a newer patchstream",
+                       f->path, version);
+    return version < 1 ? damaged(f, "header", error) : version;
+}
+
 /* Another program may have made the tables since the file was found to be new. */
-static int create_tables(ps_index_file *f, const ps_index_model *model, ps_error *error)
+static int prepare_tables(ps_index_file *f, const ps_index_model *model, ps_error *error)
 {
     /* Pages that are written early lock readers out, so there is room for those of a commit. */
     PS_TRY(ps_sql_execute(f->sql, "PRAGMA cache_size = -131072; BEGIN IMMEDIATE", error));
@@ -100,27 +111,24 @@ static int create_tables(ps_index_file *f, const ps_index_model *model, ps_error
             f->sql, error, "INSERT INTO model VALUES (?, nullif(?, 0))", {.data = model->kind},
             {.data = model->weights.size ? model->weights.data : NULL, model->weights.size}));
     }
+    const int version = check_version(f, error);
+    PS_TRY(version == 1 ? ps_sql_execute(f->sql, to_version_2, error) : version);
     return ps_sql_execute(f->sql, "COMMIT", error);
 }
 
 static int open_file(ps_index_file *f, const char *path, const ps_index_model *if_new,
                      ps_error *error)
 {
-    if (!if_new || !ps_index_file_is_new(path))
-        PS_TRY(check_header(path, error));
-    if (if_new)
-        PS_TRY(ps_file_check_writable(path, error));
     (void)snprintf(f->path, sizeof f->path, "%s", path);
     PS_TRY(ps_vocabulary_create(&f->vocabulary, f->isa, error));
-    PS_TRY(ps_sql_open(&f->sql, path, f->writes, error));
-    if (if_new)
-        PS_TRY(create_tables(f, if_new, error));
-    PS_TRY(expect_row(f, ps_sql_run(f->sql, "PRAGMA user_version", NULL, error), "header", error));
-    const int64_t version = ps_sql_integer(f->sql, 0);
-    if (version > PS_INDEX_FORMAT_VERSION)
-        return PS_FAIL(error, "%s has version %lld of the format, and needs a newer patchstream",
-                       path, (long long)version);
-    return version < 1 ? damaged(f, "header", error) : PS_OK;
+    if (!if_new || !ps_index_file_is_new(path))
+        PS_TRY(connect_to_index(f, path, error));
+    if (!if_new)
+        return check_version(f, error) < 0 ? PS_FAILED : PS_OK;
+    PS_TRY(ps_file_check_writable(path, error));
+    if (!f->sql)
+        PS_TRY(ps_sql_open(&f->sql, path, true, error));
+    return prepare_tables(f, if_new, error);
 }
 
 int ps_index_file_open(ps_index_file **out, const char *path, const ps_index_model *if_new,
@@ -219,14 +227,14 @@ int ps_index_file_frame(ps_index_file *f, int64_t id, ps_indexed_frame *frame, p
 {
     PS_TRY(begin(f, error));
     const int found = PS_SQL(f->sql, error,
-                             "SELECT source, source_frame, name FROM frames"
+                             "SELECT source, source_frame, path, name FROM frames"
                              " LEFT JOIN sources ON sources.id = source WHERE frames.id = ?",
                              {.number = id});
     if (found <= 0)
         return found;
     *frame = (ps_indexed_frame){ps_sql_integer(f->sql, 0), ps_sql_integer(f->sql, 1),
-                                ps_sql_bytes(f->sql, 2)};
-    return frame->name.size && frame->number >= 0 ? 1 : damaged(f, "frames", error);
+                                ps_sql_bytes(f->sql, 2), ps_sql_bytes(f->sql, 3)};
+    return frame->path.size && frame->number >= 0 ? 1 : damaged(f, "frames", error);
 }
 
 static int read_place(void *context, int64_t id, const ps_place **place, ps_error *error)
@@ -279,17 +287,85 @@ static int learn_words(ps_index_file *f, ps_error *error)
     return PS_OK;
 }
 
-int ps_index_file_has(ps_index_file *f, const ps_frame_origin *origin, ps_error *error)
+/* Returns 1 if the picture is there, and the row in hand is then its id and its settings. */
+static int find_frame(ps_index_file *f, const ps_frame_origin *origin, ps_error *error)
 {
     PS_TRY(begin(f, error));
     return PS_SQL(f->sql, error,
-                  "SELECT 1 FROM frames JOIN sources ON sources.id = source"
-                  " WHERE path = ? AND source_frame = ? AND checksum = ?",
+                  "SELECT frames.id, ifnull(settings, -1) FROM frames JOIN sources"
+                  " ON sources.id = source WHERE path = ? AND source_frame = ? AND checksum = ?",
                   {.data = origin->path, strlen(origin->path)}, {.number = origin->number},
                   {.number = origin->checksum});
 }
 
-/* The name is stored as the records would give it, which is always UTF-8. */
+int ps_index_file_has(ps_index_file *f, const ps_frame_origin *origin, ps_error *error)
+{
+    const int found = find_frame(f, origin, error);
+    return found > 0 ? ps_sql_integer(f->sql, 1) == origin->settings : found;
+}
+
+int ps_index_file_has_place(ps_index_file *f, const ps_frame_origin *origin, const ps_place *place,
+                            ps_error *error)
+{
+    const int found = find_frame(f, origin, error);
+    if (found <= 0)
+        return found;
+    return PS_SQL(f->sql, error,
+                  "UPDATE frames SET settings = ?1 WHERE id = ?2"
+                  " AND (SELECT data FROM places WHERE id = ?2) = ?3 RETURNING 1",
+                  {.number = origin->settings}, {.number = ps_sql_integer(f->sql, 0)},
+                  {.data = place, ps_place_size(place->count)});
+}
+
+int ps_index_file_last(ps_index_file *f, const char *path, int64_t *number, ps_error *error)
+{
+    PS_TRY(begin(f, error));
+    PS_TRY(PS_SQL(f->sql, error,
+                  "SELECT max(source_frame) FROM frames"
+                  " WHERE source = (SELECT id FROM sources WHERE path = ?)",
+                  {.data = path, strlen(path)}));
+    *number = ps_sql_integer(f->sql, 0);
+    return PS_OK;
+}
+
+/* Removes the frames of a source from `first` to `last`, or unless the checksum is -1 those among
+ * them that have it, and returns their number. Their postings stay until words are next learned. */
+static int drop(ps_index_file *f, const char *path, int64_t first, int64_t last, int64_t checksum,
+                ps_error *error)
+{
+#define DROPPED                                                                                    \
+    " WHERE source = (SELECT id FROM sources WHERE path = ?) AND source_frame BETWEEN ? AND ? "    \
+    "AND ? IN (-1, frames.checksum)"
+    const ps_sql_value values[] = {
+        {.data = path, strlen(path)}, {.number = first}, {.number = last}, {.number = checksum}};
+    PS_TRY(ps_sql_run(f->sql, "DELETE FROM places WHERE id IN (SELECT id FROM frames" DROPPED ")",
+                      values, error));
+    PS_TRY(ps_sql_run(f->sql, "DELETE FROM frames" DROPPED, values, error));
+    PS_TRY(ps_sql_run(f->sql, "SELECT changes()", NULL, error));
+    return (int)ps_sql_integer(f->sql, 0);
+}
+
+int ps_index_file_cut(ps_index_file *f, const char *path, int64_t first, ps_error *error)
+{
+    PS_TRY(begin(f, error));
+    return drop(f, path, first, INT64_MAX, -1, error);
+}
+
+/* Returns how many frames give way to this one. */
+static int drop_replaced(ps_index_file *f, const ps_frame_origin *origin, ps_error *error)
+{
+    const int64_t number = origin->number;
+    const int same = drop(f, origin->path, number, number, origin->checksum, error);
+    if (same || origin->replacement == PS_KEEP_BOTH)
+        return same;
+    const int changed = drop(f, origin->path, number, number, -1, error);
+    if (changed <= 0 || origin->replacement == PS_REPLACE_FRAME)
+        return changed;
+    const int later = ps_index_file_cut(f, origin->path, number, error);
+    return later < 0 ? later : changed + later;
+}
+
+/* The column of names is text, and so always UTF-8. */
 static int find_source(ps_index_file *f, const ps_frame_origin *origin, int64_t *id,
                        ps_error *error)
 {
@@ -307,24 +383,6 @@ static int find_source(ps_index_file *f, const ps_frame_origin *origin, int64_t 
     return PS_OK;
 }
 
-/* Returns how many frames went. Their postings stay until the words are next learned. */
-static int drop_changed(ps_index_file *f, int64_t source, int64_t number, ps_error *error)
-{
-    const ps_sql_value values[] = {{.number = source}, {.number = number}};
-    const int changed = ps_sql_run(
-        f->sql, "SELECT 1 FROM frames WHERE source = ? AND source_frame = ?", values, error);
-    if (changed <= 0)
-        return changed;
-    PS_TRY(ps_sql_run(f->sql,
-                      "DELETE FROM places WHERE id IN"
-                      " (SELECT id FROM frames WHERE source = ? AND source_frame >= ?)",
-                      values, error));
-    PS_TRY(ps_sql_run(f->sql, "DELETE FROM frames WHERE source = ? AND source_frame >= ?", values,
-                      error));
-    PS_TRY(ps_sql_run(f->sql, "SELECT changes()", NULL, error));
-    return (int)ps_sql_integer(f->sql, 0);
-}
-
 int ps_index_file_add(ps_index_file *f, const ps_frame_origin *origin, const ps_place *place,
                       ps_error *error)
 {
@@ -337,12 +395,13 @@ int ps_index_file_add(ps_index_file *f, const ps_frame_origin *origin, const ps_
     f->changed = true;
     int64_t source;
     PS_TRY(find_source(f, origin, &source, error));
-    const int replaced = origin->is_file ? drop_changed(f, source, origin->number, error) : 0;
+    const int replaced = drop_replaced(f, origin, error);
     PS_TRY(replaced);
     const int64_t id = f->next_id++;
     const ps_span data = {place, ps_place_size(place->count)};
-    PS_TRY(PS_SQL(f->sql, error, "INSERT INTO frames VALUES (?, ?, ?, ?)", {.number = id},
-                  {.number = source}, {.number = origin->number}, {.number = origin->checksum}));
+    PS_TRY(PS_SQL(f->sql, error, "INSERT INTO frames VALUES (?, ?, ?, ?, ?)", {.number = id},
+                  {.number = source}, {.number = origin->number}, {.number = origin->checksum},
+                  {.number = origin->settings}));
     PS_TRY(PS_SQL(f->sql, error, "INSERT INTO places VALUES (?, ?, ?)", {.number = id},
                   {.data = data.data, data.size}, {.number = checksum(data)}));
     PS_TRY(f->next_id >= 2 * f->learned_at ? learn_words(f, error) : post(f, id, place, error));

@@ -3,7 +3,7 @@
 
 #include "matchers/places/postings.h"
 
-enum { PS_INDEX_FORMAT_VERSION = 1, PS_MAX_INDEXED_FRAMES = 1 << 22 };
+enum { PS_INDEX_FORMAT_VERSION = 2, PS_MAX_INDEXED_FRAMES = 1 << 22 };
 
 typedef struct ps_index_file ps_index_file;
 
@@ -13,13 +13,21 @@ typedef struct {
     ps_span weights;
 } ps_index_model;
 
+/* What becomes of a stored frame when another picture comes with its source and number. */
+typedef enum {
+    PS_KEEP_BOTH,         /* a stream counts from 0 each time */
+    PS_REPLACE_FRAME,     /* the caller numbers its pictures */
+    PS_REPLACE_FROM_FRAME /* a file has been written again, so the later frames go too */
+} ps_replacement;
+
 /* Where a frame comes from. */
 typedef struct {
-    const char *path; /* tells sources apart */
-    const char *name; /* is reported */
-    bool is_file;     /* a frame that has changed then replaces the old; in a stream both stay */
+    const char *path; /* tells sources apart; of a file, the real one */
+    const char *name; /* as it was given */
+    ps_replacement replacement;
     int64_t number;
     uint32_t checksum; /* of its pixels */
+    uint32_t settings; /* a checksum of all else that decides its keypoints */
 } ps_frame_origin;
 
 /* Whether there is no file at the path, or an empty one. */
@@ -40,13 +48,23 @@ int ps_index_file_model(ps_index_file *file, ps_index_model *model, ps_error *er
  * then they see no other program's changes, and no other program sees theirs. */
 int ps_index_file_commit(ps_index_file *file, ps_error *error);
 
-/* Returns 1 if it has the frame, or else 0. */
+/* Returns 1 if it has the frame, made with those settings, or else 0. */
 int ps_index_file_has(ps_index_file *file, const ps_frame_origin *origin, ps_error *error);
 
-/* Adds a frame that it does not have. Returns how many that replaced: if a file's frame has
- * changed, the later ones go too. */
+/* Returns 1 if it has the frame with just this place, which other settings, or unknown ones, have
+ * given too. It then takes note of these. */
+int ps_index_file_has_place(ps_index_file *file, const ps_frame_origin *origin,
+                            const ps_place *place, ps_error *error);
+
+/* Adds a frame, and returns how many that replaced. The same picture is always replaced. */
 int ps_index_file_add(ps_index_file *file, const ps_frame_origin *origin, const ps_place *place,
                       ps_error *error);
+
+/* The highest number among the frames of a source, or 0 if it has none. */
+int ps_index_file_last(ps_index_file *file, const char *path, int64_t *number, ps_error *error);
+
+/* Removes the frames of a source from a number on, and returns how many those were. */
+int ps_index_file_cut(ps_index_file *file, const char *path, int64_t first, ps_error *error);
 
 /* As ps_rank_places. Frames that were replaced may be among the results. */
 int ps_index_file_rank(ps_index_file *file, const ps_place *query, ps_ranked *best, int wanted,
@@ -54,7 +72,7 @@ int ps_index_file_rank(ps_index_file *file, const ps_place *query, ps_ranked *be
 
 typedef struct {
     int64_t source, number;
-    ps_span name; /* of the source, lent until the next call */
+    ps_span path, name; /* of the source, lent until the next call */
 } ps_indexed_frame;
 
 /* Returns 1, or 0 if the frame was replaced. */

@@ -11,11 +11,16 @@ from ._library import Handle, PlaceAnswer
 
 @dataclass
 class Place:
-    """An indexed frame. `matches` fit one geometry, and `verified` says whether they are enough to be sure."""
+    """An indexed frame. `matches` fit one geometry, and `verified` says whether they are enough to be sure.
+
+    The source is the name that it was added under. For a file that the command has added, it is the absolute path unless that name
+    leads to the file from the working folder. `missing` says that no file is at such a path any more.
+    """
     source: str
     source_frame: int
     matches: int
     verified: bool
+    missing: bool = False
 
 
 def within(name: str, number: int, bits: int) -> int:
@@ -30,7 +35,11 @@ class Index(Handle):
 
     add: whether frames will be added. Only then is a new file made.
     model: of a new index. An old one uses its own, and refuses any other.
+
+    Closing commits, and so does the program's normal end. After a fork, the child must open an Index of its own.
     """
+
+    _saves = True
 
     def __init__(self, path: Path, model: Path | None = None, *, add: bool = False, keypoints: int | None = None,
                  settings: Settings = None, channels: Channels = "bgr") -> None:
@@ -53,13 +62,5 @@ class Index(Handle):
         with self._lock:
             self._call("ps_place_index_mask", grey_mask(mask))
             self._call("ps_place_index_locate", grey(picture, self._bgr), within("top", top, 31), byref(answers), byref(count))
-            return [Place(os.fsdecode(a.source), a.source_frame, a.matches, bool(a.verified)) for a in answers[:count.value]]
-
-    def close(self) -> None:
-        """Commits, and closes the file."""
-        with self._lock:
-            try:
-                if self._free.alive:
-                    self.commit()
-            finally:
-                super().close()
+            return [Place(os.fsdecode(a.source), a.source_frame, a.matches, bool(a.verified),
+                          a.source.startswith(b"/") and not os.path.exists(a.source)) for a in answers[:count.value]]

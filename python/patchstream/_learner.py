@@ -5,10 +5,15 @@ from ._library import Handle, library
 
 
 class Learner(Handle):
-    """Learns from video without labels, in a folder that `patchstream learn` can resume too. Closing does not save.
+    """Learns from video without labels, in a folder that `patchstream learn` can resume too.
 
-    It resumes from the folder, or else starts from `model`, which may be "random". Other arguments are those of Tracker.
+    It resumes from the folder, or else starts from `model`, which may be "random". A folder that started from another
+    model is refused. Other arguments are those of Tracker.
+
+    Closing saves, and so does the program's normal end. After a fork, only the parent can use it.
     """
+
+    _saves = True
 
     def __init__(self, folder: Path, model: Path | None = None, *, keypoints: int | None = None, settings: Settings = None,
                  channels: Channels = "bgr", mask: ArrayLike | None = None) -> None:

@@ -1,5 +1,7 @@
 """patchstream.h in ctypes, and what all objects of the library share."""
 import ctypes
+import os
+import sys
 import threading
 import weakref
 from collections.abc import Iterator
@@ -66,7 +68,7 @@ def load() -> ctypes.CDLL:
 
 
 library = load()
-library.ps_version.restype = c_char_p
+library.ps_version.restype = library.ps_close_failure.restype = c_char_p
 
 
 def version() -> str:
@@ -90,34 +92,72 @@ def made(kind: Any, free: str) -> Iterator[Any]:
         getattr(library, free)(pointer)
 
 
+class Owned:
+    """An object of the library, apart from its Handle, so that it can be closed when that has gone."""
+
+    def __init__(self, kind: str, saves: bool) -> None:
+        self.kind, self.saves = kind, saves
+        self.pointer, self.lock = c_void_p(), threading.RLock()
+        self.unusable = ""  # or why it is
+
+    def close(self) -> None:
+        with self.lock:
+            was_usable, self.unusable = not self.unusable, "is closed"
+            if was_usable and getattr(library, f"{self.kind}_close")(self.pointer) and self.saves:
+                raise Error(library.ps_close_failure().decode(errors="replace"))
+
+    def enter_child(self) -> None:
+        """Only the thread that forked is here, so a call that another had begun never ends."""
+        if self.lock.acquire(blocking=False):
+            self.lock.release()
+        else:
+            self.lock, self.unusable = threading.RLock(), "was in use by another thread when this process was forked"
+
+
+everything: "weakref.WeakSet[Owned]" = weakref.WeakSet()
+
+
+def enter_child() -> None:
+    for owned in everything:
+        owned.enter_child()
+
+
+os.register_at_fork(after_in_child=enter_child)
+
 Self = TypeVar("Self", bound="Handle")
 
 
 class Handle:
     """Owns an object of the library, and lets one thread at a time use it."""
 
+    _saves = False  # as it is closed
+
     def __init__(self, kind: str, *arguments: Any) -> None:
-        self._pointer = c_void_p()
-        self._lock = threading.RLock()
-        call(f"{kind}_open", ctypes.byref(self._pointer), *arguments)
-        self._free = weakref.finalize(self, getattr(library, f"{kind}_close"), self._pointer)
-        self._free.atexit = False  # a daemon thread may still be using it
+        self._owned = owned = Owned(kind, self._saves)
+        call(f"{kind}_open", ctypes.byref(owned.pointer), *arguments)
+        everything.add(owned)
+        weakref.finalize(self, owned.close).atexit = self._saves  # there is no need to wait for a daemon thread to free memory
+        if self._saves and (workers := sys.modules.get("multiprocessing.util")):
+            workers.Finalize(self, owned.close, exitpriority=0)  # a worker ends without Python's exit handlers
+
+    @property
+    def _lock(self) -> "threading.RLock":
+        return self._owned.lock
 
     @contextmanager
     def _use(self) -> Iterator[c_void_p]:
         with self._lock:
-            if not self._free.alive:
-                raise ValueError(f"this {type(self).__name__} is closed")
-            yield self._pointer
+            if self._owned.unusable:
+                raise ValueError(f"this {type(self).__name__} {self._owned.unusable}")
+            yield self._owned.pointer
 
     def _call(self, name: str, *arguments: Any) -> None:
         with self._use() as pointer:
             call(name, pointer, *arguments)
 
     def close(self) -> None:
-        """Frees its memory now. The arrays that it has returned stay valid."""
-        with self._lock:
-            self._free()
+        """Saves an Index or a Learner, and frees the memory now. The arrays that it has returned stay valid."""
+        self._owned.close()
 
     def __enter__(self: Self) -> Self:
         return self

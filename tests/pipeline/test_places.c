@@ -59,7 +59,7 @@ static void expect_answer(size_t query, const char *wanted)
     for (size_t k = 0; k < json_array_size(places); k++) {
         const char *source;
         int frame, matches, verified;
-        CHECK(!json_unpack(json_array_get(places, k), "{sssisisb!}", "source", &source,
+        CHECK(!json_unpack(json_array_get(places, k), "{sssisisb}", "source", &source,
                            "source_frame", &frame, "matches", &matches, "verified", &verified));
         assert_int_equal(verified, wanted && !k);
         if (verified)
@@ -71,7 +71,7 @@ static void expect_answer(size_t query, const char *wanted)
 TEST(an_index_grows_and_finds_other_views)
 {
     save_view("a.pgm", 0, 0);
-    save_view("b'\"\xff.pgm", 1, 0);
+    save_view("b'\"?.pgm", 1, 0);
     for (int scene = 0; scene < 3; scene++)
         save_view(text("q%d.pgm", scene), scene, 0.5f);
     expect_status(0, "patchstream index a.pgm --model fast --out :memory:" QUICK);
@@ -125,7 +125,9 @@ static int locate_in(const char *path, const ps_image *query, const char *source
         false, &problem));
     int result = ps_index_locate(index, query, NULL, 1, &answers, &problem);
     if (result > 0)
-        result = answers->verified && !strcmp(answers->source, source) ? answers->matches : 0;
+        result = answers->verified && !strcmp(ps_path_name(answers->source), source)
+                     ? answers->matches
+                     : 0;
     ps_index_close(index);
     return result;
 }
@@ -139,12 +141,63 @@ TEST(the_first_version_of_the_format_still_opens)
     save_view("c.pgm", 2, 0);
     expect_status(0, "patchstream index c.pgm --out old" QUICK);
     AT_LEAST(locate_in("old", &query, "b.pgm"), 20);
+    CHECK(ask("old", "PRAGMA user_version") == 2);
+    AT_LEAST(locate_in(source_path("tests/data/index-2"), &query, "b.pgm"), 20);
+}
+
+static void expect_totals(const char *arguments, const char *totals)
+{
+    expect_status(0, text("patchstream index --model fast --out i" QUICK "%s", arguments));
+    if (!strstr(read_file("err.txt", NULL), totals))
+        fail_at(__FILE__, __LINE__, "%s: %s", arguments, read_file("err.txt", NULL));
+}
+
+TEST(other_settings_replace_the_frames_that_they_change)
+{
+    static const char *const changes[] = {"--keypoints 50", "--mask left.pgm", "--mask right.pgm",
+                                          "--set detector.peak_threshold=0.05", ""};
+    save_view("a.pgm", 0, 0);
+    save_pgm("left.pgm", &(ps_image){(const uint8_t[]){255, 0}, 2, 1, 2});
+    save_pgm("right.pgm", &(ps_image){(const uint8_t[]){0, 255}, 2, 1, 2});
+    expect_totals("a.pgm", "1 added");
+    for (int i = 0; i < PS_COUNT(changes); i++) {
+        expect_totals(text("a.pgm %s", changes[i]), "1 added, 0 already there, 1 replaced");
+        expect_totals(text("a.pgm %s", changes[i]), "0 added, 1 already there");
+    }
+    expect_totals("a.pgm --set detector.mask_margin=9", "0 added, 1 already there");
+    ask("i", "UPDATE frames SET settings = NULL"); /* as after version 1 */
+    expect_totals("a.pgm", "0 added, 1 already there");
+    ask("i", "UPDATE frames SET settings = NULL");
+    expect_totals("a.pgm --keypoints 50", "1 replaced");
+    expect_totals("lavfi:testsrc=s=96x64 --frames 2", "2 added");
+    expect_totals("lavfi:testsrc=s=96x64 --frames 2 --keypoints 3", "2 replaced");
+    CHECK(ask("i", "SELECT count(*) FROM places") == 3);
+}
+
+static void save_frames(int count)
+{
+    expect_status(
+        0, text("ffmpeg -y -f lavfi -i testsrc=s=96x64 -frames:v %d -pix_fmt gray c.y4m", count));
+}
+
+TEST(frames_go_with_the_end_of_their_file_and_not_otherwise)
+{
+    save_frames(9);
+    expect_totals("c.y4m", "9 added");
+    expect_totals("c.y4m --frames 2", " 0 removed");
+    expect_totals("c.y4m --every 5", " 0 removed");
+    save_frames(7);
+    expect_totals("c.y4m --every 5", " 2 removed");
+    save_frames(3);
+    expect_totals("c.y4m", "3 already there, 0 replaced, 4 removed");
+    CHECK(ask("i", "SELECT count(*) FROM places") == 3);
+    expect_status(0, "patchstream locate c.y4m --index i --top 9" QUICK);
 }
 
 TEST(damage_is_reported)
 {
     static const char *const cases[][2] = {
-        {"PRAGMA user_version = 2", "needs a newer patchstream"},
+        {"PRAGMA user_version = 3", "needs a newer patchstream"},
         {"DROP TABLE postings", "is damaged"},
         {"DELETE FROM model", "damaged in its model"},
         {"UPDATE model SET weights = substr(weights, 1, 900)", "the model in bad"},
@@ -257,5 +310,7 @@ TEST(a_kill_loses_nothing_that_was_committed)
 
 TEST_MAIN(CASE(an_index_grows_and_finds_other_views), CASE(other_files_are_left_alone),
           CASE(the_first_version_of_the_format_still_opens), CASE(damage_is_reported),
+          CASE(other_settings_replace_the_frames_that_they_change),
+          CASE(frames_go_with_the_end_of_their_file_and_not_otherwise),
           CASE(a_caption_verifies_nothing), CASE(frames_are_found_in_every_segment),
           CASE(a_kill_loses_nothing_that_was_committed))

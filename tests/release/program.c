@@ -1,5 +1,5 @@
-/* A user's program, which knows only the released header and calls every function in it. It reads
- * every member of the structs, so that one which moved gives a wrong value. */
+/* A user's program, which knows only the released header. It reads the members of the structs, so
+ * that one which moved gives a wrong value. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,17 +94,17 @@ static void match_two_frames(ps_engine *engine)
 
 static void learn_and_adopt(ps_engine *engine)
 {
-    ps_student *student;
-    EXPECT(!ps_student_open(&student, "run", "fast", SETTINGS, &why));
+    ps_learner *learner;
+    EXPECT(!ps_learner_open(&learner, "run", "fast", SETTINGS, &why));
     for (int i = 0; i <= FRAMES; i++) {
         const ps_grey_image image = frame(i);
-        EXPECT(!ps_student_feed(student, i < FRAMES ? &image : NULL, &why));
+        EXPECT(!ps_learner_feed(learner, i < FRAMES ? &image : NULL, &why));
     }
-    EXPECT(ps_student_pairs(student) >= 16);
-    EXPECT(!ps_student_train(student, 3, &why) && !ps_student_save(student, &why));
+    EXPECT(ps_learner_pairs(learner) >= 16);
+    EXPECT(!ps_learner_train(learner, 3, &why) && !ps_learner_save(learner, &why));
     ps_feature_set *before = extract(engine, 0);
-    EXPECT(!ps_engine_adopt(engine, student, &why));
-    ps_student_close(student);
+    EXPECT(!ps_engine_adopt(engine, learner, &why));
+    ps_learner_close(learner);
     ps_feature_set *after = extract(engine, 0);
     EXPECT(distance_of(before, after, &(ps_correspondence){0}) > 0);
     ps_feature_set_free(before);

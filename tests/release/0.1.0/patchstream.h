@@ -1,13 +1,14 @@
-/* libpatchstream: keypoints, learned descriptors, matching and learning, in the caller's process.
+/* libpatchstream: keypoints, descriptors, matching, tracking and learning, in the caller's process.
  *
  * Errors. A function that can fail returns 0, or -1 with one line of text in `*why`, which may be
  * NULL. What it would have made is then NULL. The library never exits and never prints. Freeing
- * NULL is fine.
+ * NULL is fine, and any other NULL that is not allowed is an error.
  *
- * Threads. An engine or a student is for one thread at a time; different ones are independent. Sets
- * do not change once made, and any thread may read them. Only a student starts threads, as many as
- * cpu.threads, and it holds OpenBLAS to one thread for each of its callers, in the whole process.
- * With the model `sift` or `rootsift`, or VLFeat's detector, open engines before starting threads.
+ * Threads. Each engine, tracker, index or learner is for one thread at a time; different ones are
+ * independent. Sets do not change once made, and any thread may read them. Only a learner starts
+ * threads, as many as cpu.threads, and it holds OpenBLAS to one thread for each of its callers, in
+ * the whole process. With the model `sift` or `rootsift`, or VLFeat's detector, open engines before
+ * starting threads.
  *
  * Coordinates. (0, 0) is the centre of the top left pixel, and angles are radians from +x toward
  * +y. */
@@ -34,13 +35,40 @@ typedef struct {
     ptrdiff_t stride;
 } ps_grey_image;
 
+/* Colour bytes in any layout. `red` is that of the top left pixel, and the steps, which may be
+ * negative, are in bytes. Green is one channel step from red, and blue two. So packed BGR is
+ * {pixels + 2, width, height, 3 * width, 3, -1}. */
+typedef struct {
+    const uint8_t *red;
+    int width, height;
+    ptrdiff_t row_step, pixel_step, channel_step;
+} ps_colour_image;
+
+/* Writes width x height bytes of 0.299 R + 0.587 G + 0.114 B. */
+int ps_colour_to_grey(const ps_colour_image *image, uint8_t *grey, ps_message *why);
+
 /* A model, with the settings and the working memory to use it. */
 typedef struct ps_engine ps_engine;
 
 /* `model` is a file, or default, fast, rbm, sift, rootsift or raw; NULL leaves it to the settings.
- * Those are NULL, or text as `patchstream config` prints it, such as "detector.keypoints = 500". */
+ * Those are NULL, or text as `patchstream config` prints it, such as "detector.keypoints = 500".
+ * Settings of the command's inputs, outputs and hosts, such as source.mask, are refused. */
 int ps_engine_open(ps_engine **engine, const char *model, const char *settings, ps_message *why);
 void ps_engine_close(ps_engine *engine);
+
+/* From now on, no keypoint is detected where the mask is under 128. It is copied, and stretched
+ * over pictures of another size. NULL takes it away. */
+int ps_engine_mask(ps_engine *engine, const ps_grey_image *mask, ps_message *why);
+
+/* Made by the library alone, which may add members at the end. */
+typedef struct {
+    int patch_side;
+    int dimension, binary; /* as in ps_feature_set */
+    uint64_t weights;      /* likewise */
+} ps_engine_model;
+
+/* What it points to belongs to the engine, and changes with ps_engine_adopt. */
+int ps_engine_get_model(const ps_engine *engine, const ps_engine_model **model, ps_message *why);
 
 typedef struct {
     float x, y, sigma, angle, response;
@@ -49,14 +77,43 @@ typedef struct {
 /* Made by the library alone, which may add members at the end. */
 typedef struct {
     int count;
-    const ps_feature *features; /* the best first */
+    const ps_feature *features; /* of detection, the best first */
     int dimension;              /* of a descriptor: floats, or bits if `binary` */
     int binary;
     const void *descriptors; /* one after the other */
+    int width, height;       /* of the picture, or 0 if they are not known */
+    uint64_t weights;        /* a checksum of the model that described them, or 0 if not known */
+    int patch_side;
+    const uint8_t *patches; /* may be NULL, unless the RBM is to score matches */
 } ps_feature_set;
 
 int ps_engine_extract(ps_engine *engine, const ps_grey_image *image, ps_feature_set **set,
                       ps_message *why);
+
+/* Describes the caller's keypoints, in their order; there may be 50,000. Each must lie in the
+ * picture. Its patch is 24 sigma wide. An angle of NaN becomes that of the dominant gradient. */
+int ps_engine_describe(ps_engine *engine, const ps_grey_image *image, const ps_feature *features,
+                       int count, ps_feature_set **set, ps_message *why);
+
+/* Describes square patches of patch_side, which lie one after the other, as do the descriptors. */
+int ps_engine_describe_patches(ps_engine *engine, const uint8_t *patches, int count,
+                               void *descriptors, ps_message *why);
+
+/* The caller's own features, or a set that was saved. Members are as in ps_feature_set. */
+typedef struct {
+    int count; /* at most 50,000 */
+    const ps_feature *features;
+    int dimension; /* at most 4,096; of bits, a multiple of 32 */
+    int binary;
+    const void *descriptors;
+    int width, height;
+    uint64_t weights;
+    int patch_side; /* at most 64 */
+    const uint8_t *patches;
+} ps_feature_arrays;
+
+/* Checks and copies them. */
+int ps_feature_set_create(const ps_feature_arrays *arrays, ps_feature_set **set, ps_message *why);
 void ps_feature_set_free(ps_feature_set *set);
 
 typedef struct {
@@ -64,7 +121,14 @@ typedef struct {
     float distance;
 } ps_correspondence;
 
-enum { PS_FITS_NOTHING, PS_FITS_HOMOGRAPHY, PS_FITS_FUNDAMENTAL };
+enum {
+    PS_FITS_NOTHING,
+    PS_FITS_HOMOGRAPHY,
+    PS_FITS_FUNDAMENTAL,
+    PS_FITS_SIMILARITY,
+    PS_FITS_AFFINE,
+    PS_FITS_ESSENTIAL
+};
 
 /* Made by the library alone, which may add members at the end. */
 typedef struct {
@@ -72,38 +136,137 @@ typedef struct {
     const ps_correspondence *matches; /* those that fit matcher.geometry */
     int fits;
     double matrix[9]; /* row by row; q ~ H p, or q' F p = 0, for p in the first set and q in the
-                         second */
+                         second. With camera.calibration they are undistorted, and for an essential
+                         matrix normalised. */
+    /* Of an essential matrix: X in the first camera's frame is R X + t in the second's. t has unit
+     * length, or is zero if there is too little parallax. */
+    double rotation[9], translation[3];
+    const ps_feature *first, *second; /* the two ends of each match */
+    const float *scores; /* the RBM's, if the features were made with matcher.rbm_score */
 } ps_match_set;
 
-/* Both sets must come from the same weights, though not from this engine. */
+/* Matches by descriptors alone. A set whose weights are known must come from this engine's, though
+ * not from this engine. Descriptors of another dimension than its own are compared by L2 distance,
+ * or Hamming distance if they are binary. */
 int ps_engine_match(ps_engine *engine, const ps_feature_set *first, const ps_feature_set *second,
                     ps_match_set **set, ps_message *why);
+
+/* Matches two photographs as `patchstream match` does: the descriptors' matches are refined by
+ * alignment, and more are grown from them. Match k has the indices k and k. */
+int ps_engine_match_images(ps_engine *engine, const ps_grey_image *first,
+                           const ps_grey_image *second, ps_match_set **set, ps_message *why);
 void ps_match_set_free(ps_match_set *set);
 
+/* The tracker of `patchstream match`. It gives the command's results for the same grey frames. */
+typedef struct ps_point_tracker ps_point_tracker;
+
+/* Options, to be or-ed. Without one of the first two, a frame's reference is the one before it. */
+enum {
+    PS_TRACK_FROM_FIRST = 1, /* the reference is the first frame of each video */
+    PS_TRACK_FROM_IMAGE = 2, /* it is the very first picture, a photograph that is never masked */
+    PS_TRACK_STILLS = 4,     /* the frames are photographs, which may be far apart */
+    PS_TRACK_DESCRIPTORS = 8 /* describe each keypoint in each frame, which takes longer */
+};
+
+/* The model and the settings are as for an engine. */
+int ps_point_tracker_open(ps_point_tracker **tracker, const char *model, const char *settings,
+                          int options, ps_message *why);
+void ps_point_tracker_close(ps_point_tracker *tracker);
+
+/* As ps_engine_mask. Tracks that enter the dark parts are hidden too. */
+int ps_point_tracker_mask(ps_point_tracker *tracker, const ps_grey_image *mask, ps_message *why);
+
+/* Follows a box with this top left corner, or a point if the width and height are 0, from the next
+ * frame on. There may be 256 such targets. If one is outside that frame, the frame is refused, and
+ * the targets that were added since the last frame are dropped. */
+int ps_point_tracker_follow(ps_point_tracker *tracker, float x, float y, float width, float height,
+                            ps_message *why);
+
+/* The next frame starts another video. Track ids are not reused, and targets are sought again. */
+int ps_point_tracker_restart(ps_point_tracker *tracker, ps_message *why);
+
+typedef struct {
+    int visible, is_box;
+    float x, y;       /* the point, or the box's centre; while it is hidden, an estimate */
+    float corners[8]; /* of a box: x and y of the top left, top right, bottom right, bottom left */
+} ps_followed_target;
+
+/* Made by the library alone, which may add members at the end. */
+typedef struct {
+    int64_t number, reference;      /* frames count from 0; the reference is -1 if there is none */
+    const ps_feature_set *features; /* the oldest track first; descriptors may be NULL */
+    const int64_t *tracks;          /* the id of each */
+    const ps_match_set *matches;    /* from the reference's features to these */
+    int target_count;
+    const ps_followed_target *targets; /* in the order in which they were added */
+} ps_tracked_frame;
+
+/* Takes the next frame, and its time in seconds, by which tracker.memory is counted. The result and
+ * its sets belong to the tracker, and last until its next frame. */
+int ps_point_tracker_track(ps_point_tracker *tracker, const ps_grey_image *frame, double time,
+                           const ps_tracked_frame **result, ps_message *why);
+
+/* The index of `patchstream index` and `locate`, with the same file. */
+typedef struct ps_place_index ps_place_index;
+
+/* Only with `adding` can frames be added, and a new file be made. An old index uses its own model,
+ * and refuses any other that is named. */
+int ps_place_index_open(ps_place_index **index, const char *path, const char *model,
+                        const char *settings, int adding, ps_message *why);
+
+/* Commits, but cannot tell you of a failure to. */
+void ps_place_index_close(ps_place_index *index);
+
+/* As ps_engine_mask, for the pictures that are added and for queries. */
+int ps_place_index_mask(ps_place_index *index, const ps_grey_image *mask, ps_message *why);
+
+/* Adds a picture under a name and a number. It replaces another picture that has both. If writing
+ * fails, all since the last commit is lost, and the index must be opened again. */
+int ps_place_index_add(ps_place_index *index, const ps_grey_image *image, const char *source,
+                       int64_t source_frame, ps_message *why);
+int ps_place_index_commit(ps_place_index *index, ps_message *why);
+
+typedef struct {
+    const char *source;
+    int64_t source_frame;
+    int matches; /* that fit one geometry */
+    int verified;
+} ps_place_answer;
+
+/* Commits; then lends at most `wanted` answers, the best first, until the index's next call. */
+int ps_place_index_locate(ps_place_index *index, const ps_grey_image *image, int wanted,
+                          const ps_place_answer **answers, int *count, ps_message *why);
+
 /* The learner of `patchstream learn`, with the same folder. */
-typedef struct ps_student ps_student;
+typedef struct ps_learner ps_learner;
 
 /* Resumes from the folder, or else starts from `model`, which may also be "random". With NULL,
  * a preset in the settings may name a label-free model. */
-int ps_student_open(ps_student **student, const char *folder, const char *model,
+int ps_learner_open(ps_learner **learner, const char *folder, const char *model,
                     const char *settings, ps_message *why);
 
 /* Does not save. */
-void ps_student_close(ps_student *student);
+void ps_learner_close(ps_learner *learner);
+
+/* As ps_engine_mask. */
+int ps_learner_mask(ps_learner *learner, const ps_grey_image *mask, ps_message *why);
 
 /* Mines the next frame of a video for pairs. NULL ends the video, and gives its last pairs. */
-int ps_student_feed(ps_student *student, const ps_grey_image *frame, ps_message *why);
+int ps_learner_feed(ps_learner *learner, const ps_grey_image *frame, ps_message *why);
 
-/* The pairs that it has to train on. */
-int ps_student_pairs(const ps_student *student);
+/* The pairs that it has to train on; -1 for NULL. */
+int ps_learner_pairs(const ps_learner *learner);
 
 /* Weights are published, if they pass the gate, every learn.publish_every updates and on saving.
  * Training fails if there are no pairs, or fewer than learn.warm_up. */
-int ps_student_train(ps_student *student, int updates, ps_message *why);
-int ps_student_save(ps_student *student, ps_message *why);
+int ps_learner_train(ps_learner *learner, int updates, ps_message *why);
+int ps_learner_save(ps_learner *learner, ps_message *why);
 
-/* Gives an engine the student's published weights. Neither may be in use by another thread. */
-int ps_engine_adopt(ps_engine *engine, const ps_student *student, ps_message *why);
+/* Gives an engine the learner's published weights. Neither may be in use by another thread. */
+int ps_engine_adopt(ps_engine *engine, const ps_learner *learner, ps_message *why);
+
+/* Likewise, for a model of the shape that the tracker has. Its tracks go on. */
+int ps_point_tracker_adopt(ps_point_tracker *tracker, const ps_learner *learner, ps_message *why);
 
 #ifdef __cplusplus
 }
