@@ -16,9 +16,12 @@ BUILD ?= build
 CFLAGS ?= -O3 -g
 JOBS ?= $(shell nproc)
 
-LIBRARY_PACKAGES := openblas inih jansson sqlite3 zlib
-PACKAGES := libavformat libavcodec libswscale libavutil libraw_r libtiff-4 libjpeg cairo \
-	libzmq libmicrohttpd $(LIBRARY_PACKAGES)
+LIBRARY_PACKAGES := inih jansson sqlite3 zlib
+COMMAND_PACKAGES := libavformat libavcodec libswscale libavutil libraw_r libtiff-4 libjpeg cairo \
+	libzmq libmicrohttpd
+PACKAGES := $(COMMAND_PACKAGES) $(LIBRARY_PACKAGES)
+# These are loaded on demand: the first by the library, and the second by the command.
+BLAS_PACKAGES := openblas lapacke
 LOADED_PACKAGES := libavdevice vips
 LANGUAGE := -std=c11 -D_GNU_SOURCE -I.
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
@@ -39,8 +42,9 @@ $(BUILD)/%_avx512.o tidy/%_avx512.c: ISA := $(AVX512)
 DOTPROD := -march=armv8.2-a+dotprod
 $(BUILD)/%_dotprod.o: ISA := $(DOTPROD)
 
-# libvips is loaded on demand, so only its headers are needed here.
-$(BUILD)/media/photo.o tidy/media/photo.c: INCLUDES += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I vips))
+headers_of = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(1)))
+$(BUILD)/media/photo.o tidy/media/photo.c: INCLUDES += $(call headers_of,vips)
+$(BUILD)/core/blas.o tidy/core/blas.c: INCLUDES += $(call headers_of,$(BLAS_PACKAGES))
 
 FOLDERS := core transport media detectors descriptors matchers learners evaluation api stages pipeline
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
@@ -59,7 +63,7 @@ ARCHIVE := $(BUILD)/internal.a
 all: $(BUILD)/patchstream $(BUILD)/libpatchstream.so $(BUILD)/libpatchstream.a
 
 libraries:
-	@pkg-config --exists $(PACKAGES) $(LOADED_PACKAGES) || { \
+	@pkg-config --exists $(PACKAGES) $(BLAS_PACKAGES) $(LOADED_PACKAGES) || { \
 		echo "Libraries are missing. On Debian, .ci/install build installs them; docs/library.md lists them." >&2; exit 1; }
 
 $(BUILD)/patchstream: $(BUILD)/pipeline/cli/main.o $(ARCHIVE)

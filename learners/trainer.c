@@ -1,7 +1,7 @@
 #include "learners/trainer.h"
 
+#include "core/blas.h"
 #include "descriptors/describer.h"
-#include "learners/blas.h"
 #include "learners/kind.h"
 
 int ps_trainer_create(ps_trainer **out, ps_model *model, ps_pair_source source,

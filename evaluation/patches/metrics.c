@@ -10,11 +10,10 @@
  * another point in the gallery. */
 #include "evaluation/patches/metrics.h"
 
-#include <cblas.h>
 #include <string.h>
 
 #include "core/random.h"
-#include "learners/blas.h"
+#include "learners/matrix.h"
 
 enum { RESAMPLES = 1000, BLOCK = 128 };
 
@@ -161,8 +160,8 @@ static void rank_block(void *context, int block)
         float *queries = products + (size_t)count * table->gallery;
         for (int i = 0; i < count; i++)
             memcpy(queries + i * length, ps_table_row(table, matches[i].a), sizeof(float) * length);
-        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, count, table->gallery, length, 1,
-                    queries, length, ps_table_row(table, 0), length, 0, products, table->gallery);
+        ps_multiply(count, table->gallery, length, 1, queries, false, ps_table_row(table, 0), true,
+                    0, products);
     }
     for (int i = 0; i < count; i++)
         r->firsts[block] +=
@@ -175,7 +174,8 @@ int ps_measure_rank1(const ps_scene *scene, const ps_descriptor_table *table, ps
 {
     const bool l2 = table->type.metric == PS_METRIC_L2;
     const int blocks = ps_round_up(scene->match_count, BLOCK) / BLOCK;
-    PS_TRY(ps_blas_prepare(l2 ? ps_thread_pool_size(pool) : 0, error));
+    if (l2)
+        PS_TRY(ps_blas_prepare(ps_thread_pool_size(pool), error));
     ranking r = {scene, table, ps_alloc((size_t)scene->match_count, sizeof *r.matches),
                  l2 ? ps_alloc((size_t)table->gallery, sizeof(float)) : NULL,
                  ps_alloc((size_t)blocks, sizeof(int))};

@@ -15,9 +15,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/blas.h"
 #include "core/settings.h"
 #include "evaluation/transfer/neighbours.h"
-#include "learners/blas.h"
 #include "learners/centres.h"
 
 enum { TRAINING, TEST, ITERATIONS = 50 };

@@ -18,6 +18,7 @@
 
 #include <string.h>
 
+#include "core/blas.h"
 #include "learners/convnet/gradients.h"
 
 enum { SHARDS = 8 };
@@ -90,6 +91,7 @@ static void find_needs(ps_backprop *b)
 int ps_backprop_create(ps_backprop **out, const ps_convnet *net, int samples, ps_thread_pool *pool,
                        ps_error *error)
 {
+    PS_TRY(ps_blas_load(error));
     ps_backprop *b = ps_alloc(1, sizeof *b);
     if (!b)
         return PS_NO_MEMORY(error);

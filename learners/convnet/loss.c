@@ -15,8 +15,9 @@
  * A distance is Euclidean, or the symmetric KL divergence of distance.c. */
 #include "learners/convnet/loss.h"
 
-#include <cblas.h>
 #include <string.h>
+
+#include "core/blas.h"
 
 #define MAX_EXPONENT 30.f /* beyond it exp continues as a straight line, and stays finite */
 
@@ -37,6 +38,7 @@ struct ps_loss {
 int ps_loss_create(ps_loss **out, const ps_loss_config *config, ps_descriptor_type type,
                    int max_pairs, ps_error *error)
 {
+    PS_TRY(ps_blas_load(error));
     const size_t pairs = (size_t)max_pairs;
     float *table;
     ps_loss *loss =
@@ -75,8 +77,8 @@ static void fill_table(ps_loss *loss, const float *descriptors, int count)
     for (int i = 0; i < count; i++)
         for (int j = 0; j < count; j++)
             loss->table[i * count + j] = loss->norms[2 * i] + loss->norms[2 * j + 1];
-    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, count, count, length, -2, descriptors,
-                2 * length, descriptors + length, 2 * length, 1, loss->table, count);
+    ps_product(count, count, length, -2, (ps_factor){descriptors, 2 * length, false},
+               (ps_factor){descriptors + length, 2 * length, true}, 1, loss->table);
 }
 
 static bool are_strangers(const ps_loss *loss, const ps_batch *batch, int i, int j)

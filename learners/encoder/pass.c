@@ -7,6 +7,7 @@
 int ps_pass_init(ps_pass *pass, const ps_encoder *encoder, const ps_encoder_training *config,
                  int count, ps_error *error)
 {
+    PS_TRY(ps_blas_load(error));
     const ps_encoder_plan *plan = &encoder->plan;
     *pass = (ps_pass){.encoder = encoder,
                       .config = config,

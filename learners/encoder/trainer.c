@@ -138,7 +138,7 @@ static int descend(encoder_trainer *t, float rate_share, double *loss, ps_error 
     for (int s = 0; s < SHARDS; s++) {
         *loss += t->losses[s];
         if (s)
-            cblas_saxpy(count, 1, t->passes[s].gradient, 1, gradient, 1);
+            ps_add_row(gradient, 1, t->passes[s].gradient, count);
     }
     if (!isfinite(*loss) || !isfinite(ps_dot(gradient, gradient, (size_t)count)))
         return ps_diverged(error);

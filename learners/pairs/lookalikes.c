@@ -6,8 +6,7 @@
  * are. */
 #include "learners/pairs/lookalikes.h"
 
-#include <cblas.h>
-
+#include "core/blas.h"
 #include "core/memory.h"
 
 enum { CELLS = 16, LENGTH = 2 * CELLS * (CELLS - 1) };
@@ -31,7 +30,9 @@ static void sign_patch(const uint8_t *patch, int side, int width, float *signatu
             *next++ = cells[along][k] - cells[along][k - 1];
             *next++ = cells[k][along] - cells[k - 1][along];
         }
-    cblas_sscal(LENGTH, 1 / sqrtf(ps_dot(signature, signature, LENGTH) + 1), signature, 1);
+    const float gain = 1 / sqrtf(ps_dot(signature, signature, LENGTH) + 1);
+    for (int i = 0; i < LENGTH; i++)
+        signature[i] *= gain;
 }
 
 int ps_find_lookalikes(const ps_batch *batch, float limit, bool *alike, ps_error *error)
@@ -44,8 +45,7 @@ int ps_find_lookalikes(const ps_batch *batch, float limit, bool *alike, ps_error
     for (int i = 0; i < count; i++)
         sign_patch(batch->pairs[i].patches[0], batch->side, ps_batch_width(batch),
                    signatures + i * LENGTH);
-    cblas_ssyrk(CblasRowMajor, CblasLower, CblasNoTrans, count, LENGTH, 1, signatures, LENGTH, 0,
-                correlations, count);
+    ps_gram(count, LENGTH, 1, (ps_factor){signatures, LENGTH, false}, correlations);
     for (int i = 0; i < count; i++)
         for (int j = 0; j <= i; j++)
             alike[i * count + j] = alike[j * count + i] = correlations[i * count + j] > limit;

@@ -41,7 +41,7 @@ double ps_gated_cost(ps_chain *chain, const float *const clean[2], float *room, 
     double cost = 0;
     for (int view = 0; view < 2; view++) {
         ps_chain_predict(chain, view, misses);
-        cblas_saxpy(n * visible, -1, clean[view], 1, misses, 1);
+        ps_add_row(misses, -1, clean[view], n * visible);
         cost += ps_dot(misses, misses, (size_t)n * visible) / 2;
         ps_multiply(factors, visible, n, weight, chain->products, true, misses, false, 1,
                     view ? d.w : d.v);

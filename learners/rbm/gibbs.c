@@ -17,6 +17,7 @@
 
 int ps_chain_init(ps_chain *chain, const ps_rbm *rbm, int count, ps_error *error)
 {
+    PS_TRY(ps_blas_load(error));
     const size_t visible = (size_t)count * rbm->visible,
                  factors = (size_t)count * rbm->shape.factors;
     float *memory =
@@ -131,8 +132,8 @@ void ps_chain_add_gradient(ps_chain *chain, float weight, float *gradient)
         ps_chain_set_products(chain, chain->factors[!view], chain->gates);
         ps_multiply(factors, visible, chain->count, -weight, chain->products, true,
                     chain->visible[view], false, 1, view ? d.w : d.v);
-        cblas_saxpy(visible, weight * (float)chain->count, view ? rbm->parts.b : rbm->parts.a, 1,
-                    view ? d.b : d.a, 1);
+        ps_add_row(view ? d.b : d.a, weight * (float)chain->count,
+                   view ? rbm->parts.b : rbm->parts.a, visible);
         ps_add_rows(view ? d.b : d.a, -weight, chain->visible[view], chain->count, visible);
     }
 }

@@ -9,18 +9,10 @@
  * x b = A b, so each solution is an eigenvector of A, and holds x, y, z and 1 among its entries. */
 #include <stddef.h>
 
+#include "core/blas.h"
 #include "matchers/geometry/solvers.h"
 
-enum { W = 3, HALF = 10, WORK = 256 };
-
-/* LAPACK's, whose matrices go column by column. OpenBLAS has them, but Debian's package has no
- * header for them. The last two arguments are the lengths of the two strings. */
-void dgesv_(const int *size, const int *columns, double *matrix, const int *stride, int *pivots,
-            double *right, const int *right_stride, int *info);
-void dgeev_(const char *left_job, const char *right_job, const int *size, double *matrix,
-            const int *stride, double *real, double *imaginary, double *left,
-            const int *left_stride, double *right, const int *right_stride, double *work,
-            const int *work_size, int *info, size_t left_length, size_t right_length);
+enum { W = 3, HALF = 10 };
 
 /* The number of a product of three of x, y, z and w. Those with w are the last ten. */
 static int monomial(int i, int j, int k)
@@ -52,16 +44,14 @@ static void expand_cubics(const ps_matrix3 basis[4], double cubics[2 * HALF][HAL
 static bool make_action(const ps_matrix3 basis[4], double action[HALF][HALF])
 {
     double cubics[2 * HALF][HALF] = {0}, size = 0;
-    int pivots[HALF], info;
-    const int n = HALF;
     expand_cubics(basis, cubics);
-    dgesv_(&n, &n, cubics[0], &n, pivots, cubics[HALF], &n, &info);
+    const bool solved = ps_solve_square(HALF, cubics[0], cubics[HALF]);
     for (int j = 0; j < 4; j++)
         for (int i = 0; i <= j; i++)
             for (int c = 0, product = monomial(i, j, 0); c < HALF; c++)
                 size += fabs(action[c][monomial(i, j, W) - HALF] =
                                  product < HALF ? -cubics[HALF + c][product] : product == HALF + c);
-    return !info && size < 1e100; /* LAPACK would print if it were given NaN */
+    return solved && size < 1e100; /* LAPACK would print if it were given NaN */
 }
 
 int ps_essential_from_5(const ps_point_pairs *pairs, const int *sample, ps_matrix3 *solutions)
@@ -73,14 +63,11 @@ int ps_essential_from_5(const ps_point_pairs *pairs, const int *sample, ps_matri
     for (int k = 0; k < W; k++)
         for (int e = 0; e < 9; e++)
             basis[k].m[e] += basis[W].m[e] / sqrt(2 + 3 * k);
-    double action[HALF][HALF], vectors[HALF][HALF], real[HALF], imaginary[HALF], work[WORK];
-    if (!make_action(basis, action))
+    double action[HALF][HALF], vectors[HALF][HALF], imaginary[HALF];
+    if (!make_action(basis, action) || !ps_eigenvectors(HALF, action[0], imaginary, vectors[0]))
         return 0;
-    const int n = HALF, work_size = WORK;
-    int info, count = 0;
-    dgeev_("N", "V", &n, action[0], &n, real, imaginary, NULL, &n, vectors[0], &n, work, &work_size,
-           &info, 1, 1);
-    for (int s = 0; !info && s < HALF; s++) {
+    int count = 0;
+    for (int s = 0; s < HALF; s++) {
         if (imaginary[s] != 0)
             continue;
         solutions[count] = (ps_matrix3){0};

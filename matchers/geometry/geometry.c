@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "core/blas.h"
 #include "core/sort.h"
 #include "matchers/geometry/ransac.h"
 
@@ -161,6 +162,8 @@ int ps_verify(const ps_matcher_config *config, const ps_keypoint *first, const p
                               "reference image of another size has none");
     if (count < config->min_inliers)
         return 0;
+    if (essential)
+        PS_TRY(ps_blas_load(error));
     const size_t n = (size_t)count;
     float *floats = ps_alloc(7 * n, sizeof *floats);
     problem p = {.order = ps_alloc(2 * n, sizeof *p.order),

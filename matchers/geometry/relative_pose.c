@@ -14,13 +14,11 @@
 
 #include <stddef.h>
 
+#include "core/blas.h"
+
 enum { FREEDOMS = 5, VOTERS = 64 };
 
 #define MAX_SWING 0.5 /* of t in one step */
-
-void dposv_(const char *triangle, const int *size, const int *columns, double *matrix,
-            const int *stride, double *right, const int *right_stride, int *info,
-            size_t triangle_length);
 
 ps_matrix3 ps_essential_of(const ps_relative_pose *pose)
 {
@@ -154,13 +152,10 @@ static inline void add_residual(normal_equations *e, int n, const double *slope,
 /* Leaves the step in `right`. Damping holds still what the points do not determine. */
 static bool solve(normal_equations *e, int n)
 {
-    const int one = 1, stride = FREEDOMS;
     const double damping = 1e-12 * (e->left[0][0] + e->left[1][1]);
-    int info;
     for (int k = 0; k < n; k++)
         e->left[k][k] += damping;
-    dposv_("U", &n, &one, e->left[0], &stride, e->right, &stride, &info, 1);
-    return !info;
+    return ps_solve_positive(n, e->left[0], FREEDOMS, e->right);
 }
 
 ps_matrix3 ps_rotation_improve(const ps_point_pairs *pairs, const float *weights,

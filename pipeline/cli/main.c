@@ -2,9 +2,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/auxv.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include "core/assets.h"
 #include "core/basics.h"
@@ -118,38 +115,6 @@ static int dispatch(int argc, char **argv, ps_bytes *output, ps_error *error)
     return status;
 }
 
-static bool is_limited(int resource)
-{
-    struct rlimit limit;
-    return !getrlimit(resource, &limit) && limit.rlim_cur != RLIM_INFINITY;
-}
-
-/* As it is loaded, OpenBLAS starts a thread for each core. They are never used, but each spins
- * until it gets 128 MiB, and only the environment can prevent them. So under a limit on memory the
- * program starts afresh, before any library has been initialised. */
-static void forgo_blas_threads(int argc, char **argv, char **environment)
-{
-    (void)argc;
-    static char setting[] = "OPENBLAS_NUM_THREADS=1";
-    if ((*environment && !strcmp(*environment, setting)) ||
-        (!is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA)))
-        return;
-    size_t count = 0;
-    while (environment[count])
-        count++;
-    char **longer = calloc(count + 2, sizeof *longer);
-    if (!longer)
-        return;
-    longer[0] = setting;
-    memcpy(longer + 1, environment, count * sizeof *longer);
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    execve((const char *)getauxval(AT_EXECFN), argv, longer);
-    free(longer);
-}
-
-__attribute__((used, section(".preinit_array"))) static void (*const first_of_all)(
-    int, char **, char **) = forgo_blas_threads;
-
 int main(int argc, char **argv)
 {
     /* A closed pipe or a file size limit is then an error like any other, with a message. */
@@ -157,7 +122,9 @@ int main(int argc, char **argv)
     (void)signal(SIGXFSZ, SIG_IGN);
     ps_error error;
     ps_bytes output = {0};
-    int status = dispatch(argc, argv, &output, &error);
+    /* Whichever library loads OpenBLAS, it is to start no threads: see core/blas.c. */
+    int status = setenv("OPENBLAS_NUM_THREADS", "1", 1) ? PS_NO_MEMORY(&error)
+                                                        : dispatch(argc, argv, &output, &error);
     if (!status)
         status = ps_bytes_status(&output, &error);
     if (!status && output.size &&

@@ -9,7 +9,7 @@ strip --strip-unneeded root/usr/bin/patchstream root/usr/lib/*/libpatchstream.so
 strip --strip-debug root/usr/lib/*/libpatchstream.a
 gzip -9n root/usr/share/man/man1/patchstream.1
 
-# dpkg-shlibdeps insists on a source package, and cannot see the two libraries that are loaded on demand.
+# dpkg-shlibdeps insists on a source package, and cannot see the libraries that are loaded on demand.
 mkdir -p debian root/DEBIAN
 : >debian/control
 depends=$(dpkg-shlibdeps -O root/usr/bin/patchstream root/usr/lib/*/libpatchstream.so.0 2>/dev/null)
@@ -21,7 +21,7 @@ Maintainer: The patchstream project
 Installed-Size: $(du -sk root | cut -f1)
 Section: graphics
 Priority: optional
-Depends: ${depends#shlibs:Depends=}, libvips42, libavdevice$(pkg-config --modversion libavdevice | cut -d. -f1)
+Depends: ${depends#shlibs:Depends=}, libopenblas0, liblapacke, libvips42, libavdevice$(pkg-config --modversion libavdevice | cut -d. -f1)
 Recommends: python3-numpy
 Suggests: colmap, python3-opencv, python3-h5py
 Description: matches points from frame to frame, and learns to do it better

@@ -11,7 +11,7 @@ HEADER := api/patchstream.h
 .PHONY: install uninstall deb wheel
 
 # The library is built without the command's folders, and so without FFmpeg or ZeroMQ.
-COMMAND_OBJECTS := $(addprefix $(BUILD)/,media/% transport/% stages/% pipeline/% page.o)
+COMMAND_OBJECTS := $(addprefix $(BUILD)/,media/% transport/% evaluation/% stages/% pipeline/% page.o)
 
 $(BUILD)/algorithms.a: $(filter-out $(COMMAND_OBJECTS) $(BUILD)/api/%,$(OBJECTS))
 	@rm -f $@
@@ -65,7 +65,8 @@ uninstall:
 	rm -rf "$(TO_PREFIX)/share/doc/patchstream" $(if $(PYTHONDIR),"$(DESTDIR)$(PYTHONDIR)/patchstream")
 
 wheel:
-	python3 -m pip wheel --no-deps --config-settings build=$(BUILD) --wheel-dir $(BUILD) .
+	@.ci/install build python
+	BUILD=$(BUILD) python3 -m pip wheel --no-deps --no-build-isolation --wheel-dir $(BUILD) .
 
 deb:
 	@.ci/install build deb

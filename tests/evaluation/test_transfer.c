@@ -1,9 +1,9 @@
 /* The arithmetic under the scores of labelled pictures; tests/witness has the scores themselves. */
+#include "core/blas.h"
 #include "core/random.h"
 #include "evaluation/transfer/neighbours.h"
 #include "evaluation/transfer/stretch.h"
 #include "evaluation/transfer/windows.h"
-#include "learners/blas.h"
 #include "tests/support/check.h"
 
 TEST(a_stretched_ramp_keeps_its_slope_and_centre)

@@ -1,5 +1,6 @@
 /* Simulated calibrated cameras: the first TRUE_MATCHES are right but for noise, and the rest are
  * random. */
+#include "core/blas.h"
 #include "matchers/geometry/geometry.h"
 #include "matchers/geometry/relative_pose.h"
 #include "tests/support/pictures.h"
@@ -110,6 +111,7 @@ static void expect_pose(scene s, double turn_limit, double travel_limit)
 
 TEST(five_exact_points_have_the_true_matrix_among_their_solutions)
 {
+    OK(ps_blas_load(&problem));
     const scene s = {PINHOLE, 0.3, {0.6, 0, 0.8}, .noise = 0};
     const ps_matrix3 truth = ps_essential_of(&(ps_relative_pose){rotation_of(&s), {0.6, 0, 0.8}});
     const outcome *o = verify(s, "none", true, MATCHES, 1);

@@ -1,8 +1,8 @@
 /* Times each stage's work beside its peer, on one core and a generated 640x480 picture. */
-#include <cblas.h>
 
 #include "descriptors/describer.h"
 #include "detectors/patches.h"
+#include "learners/matrix.h"
 #include "learners/pairs/leaves.h"
 #include "learners/pairs/replay.h"
 #include "learners/trainer.h"
@@ -67,8 +67,8 @@ static void search(void *context)
 static void multiply(void *context)
 {
     float *m = ((bench *)context)->matrices;
-    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, MATRIX, MATRIX, MATRIX, 1, m, MATRIX,
-                m + MATRIX * MATRIX, MATRIX, 0, m + 2 * MATRIX * MATRIX, MATRIX);
+    ps_multiply(MATRIX, MATRIX, MATRIX, 1, m, false, m + MATRIX * MATRIX, false, 0,
+                m + 2 * MATRIX * MATRIX);
 }
 
 static void train(void *context)
@@ -181,10 +181,10 @@ int main(void)
     bench b = {.picture = dead_leaves(640, 480, 1),
                .matrices = random_floats((size_t)3 * MATRIX * MATRIX, 1, &(ps_random){1})};
     time_detection(&b);
-    openblas_set_num_threads(1);
+    OK(ps_blas_prepare(1, &problem));
     const double sgemm = 1e-9 * MATRIX * MATRIX * MATRIX / least_seconds(multiply, &b, 1);
-    printf("FMA peak %.1f, OpenBLAS sgemm (%s) %.1f billion multiply-adds a second\n", fma_peak(),
-           openblas_get_corename(), sgemm);
+    printf("FMA peak %.1f, OpenBLAS sgemm %.1f billion multiply-adds a second\n", fma_peak(),
+           sgemm);
     time_network(&b, "default", "float", sgemm);
     time_network(&b, "default", "int8", sgemm);
     time_network(&b, "fast", "int8", sgemm);
