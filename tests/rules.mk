@@ -5,7 +5,7 @@ BENCHMARKS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/speed/*.c)))
 SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 ALL_C := $(sort $(shell find $(FOLDERS) examples tests -name '*.[ch]'))
 SCRIPTS := .ci/run .ci/install $(shell find $(FOLDERS) configs tests -name '*.sh')
-PYTHON_SOURCES := $(wildcard python/*/*.py examples/*.py pipeline/packaging/*.py)
+PYTHON_SOURCES := $(wildcard python/*/*.py examples/*.py) setup.py
 PYTHON_FILES := $(PYTHON_SOURCES) $(wildcard tests/*/*.py)
 # These call on NumPy, OpenCV, COLMAP and Chromium, and on `make install`.
 WITNESSES ?= $(wildcard tests/witness/test_*.py)

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -79,15 +80,35 @@ def the_package_holds_a_program_that_runs():
     run_the_readmes_python(sys.executable, PYTHONPATH="root/usr/lib/python3/dist-packages", LD_LIBRARY_PATH=str(library.parent))
 
 
-def the_wheel_works_in_a_new_environment():
+def the_source_distribution_gives_a_wheel_an_installation_and_an_editable_one():
+    """All three share one build of the library. Debian's setuptools is the backend, so nothing is fetched."""
+    shutil.copytree(ROOT, "tree", ignore=shutil.ignore_patterns(".git", "build", "*.egg-info"))
+    run(sys.executable, "-c", "from setuptools.build_meta import build_sdist; build_sdist('..')", cwd="tree")
+    sdist, = Path().glob("patchstream-*.tar.gz")
+    shutil.unpack_archive(sdist)
+    source = Path(sdist.name.removesuffix(".tar.gz")).resolve()
+    assert all((source / path.relative_to("tree")).exists() for path in Path("tree").glob("*/**/*.[ch]"))
     run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", "venv")
-    pip = ["venv/bin/python", "-m", "pip", "--isolated", "--no-cache-dir"]
-    run(*pip, "wheel", "--no-index", "--no-deps", "--config-settings", f"build={BUILD}", ROOT, env=ENVIRONMENT)
-    run(*pip, "install", "--no-index", *Path().glob("patchstream-*.whl"), env=ENVIRONMENT)
-    installed, = Path("venv/lib").glob("*/site-packages/patchstream")
-    assert (installed / "py.typed").exists() and "libav" not in run("ldd", installed / "libpatchstream.so.0")
+
+    def pip(command, *arguments):
+        run("venv/bin/python", "-m", "pip", "--isolated", "--no-cache-dir", command, "--no-index", "--no-build-isolation", *arguments,
+            env={**ENVIRONMENT, "BUILD": "build", "CFLAGS": "-Og"})
+
+    def installed():
+        return Path(run("venv/bin/python", "-c", "import patchstream; print(patchstream.__file__)", env=ENVIRONMENT).strip()).parent
+
+    pip("wheel", "--no-deps", source)
+    wheel, = Path().glob("patchstream-*-py3-none-linux_*.whl")
+    for what in [wheel, source]:
+        pip("install", "--force-reinstall", "--no-deps", what)
+        package = installed()
+        assert package.is_relative_to(Path("venv").resolve()) and (package / "py.typed").exists()
+        assert "libav" not in run("ldd", package / "libpatchstream.so.0")
     run_the_readmes_python("venv/bin/python")
+    pip("install", "--editable", source)
+    assert installed() == source / "python/patchstream"
+    assert (source / "python/patchstream/libpatchstream.so.0").samefile(source / "build/libpatchstream.so")
 
 
 main(the_manuals_example_builds_against_both_libraries, what_is_installed_works_and_can_be_taken_away,
-     the_package_holds_a_program_that_runs, the_wheel_works_in_a_new_environment)
+     the_package_holds_a_program_that_runs, the_source_distribution_gives_a_wheel_an_installation_and_an_editable_one)
