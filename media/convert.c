@@ -6,7 +6,10 @@
 
 #include "core/luma.h"
 
+enum { PROBES_A_SIDE = 96 };
+
 #define SQUARE_ENOUGH 0.01
+#define NO_DATA 1e30f /* maps mark their gaps with such values */
 
 void ps_converter_free(ps_converter *converter)
 {
@@ -17,7 +20,7 @@ void ps_converter_free(ps_converter *converter)
     free(converter->reshaped[1]);
     free(converter->alpha);
     free(converter->samples);
-    free(converter->histogram);
+    free(converter->probes);
 }
 
 /* An untagged video is limited range; RGB, grey and JPEG's formats are full. */
@@ -63,70 +66,102 @@ static void weigh_rgb(const AVFrame *frame, const AVPixFmtDescriptor *format, ui
                       ptrdiff_t stride)
 {
     const bool indexed = format->flags & AV_PIX_FMT_FLAG_PAL;
+    const AVComponentDescriptor *red = format->comp, *green = red + 1;
     uint8_t greys[256];
-    for (int i = 0; indexed && i < 256; i++)
-        greys[i] =
-            ps_luma(frame->data[1][4 * i + 2], frame->data[1][4 * i + 1], frame->data[1][4 * i]);
-    const int width = frame->width, step = format->comp[0].step;
-    const int red = format->comp[0].offset, green = format->comp[1].offset,
-              blue = format->comp[2].offset;
+    if (indexed)
+        ps_luma_row(greys, frame->data[1] + 2, 256, 4, -1);
     for (int y = 0; y < frame->height; y++, pixels += stride) {
         const uint8_t *from = frame->data[0] + (ptrdiff_t)y * frame->linesize[0];
-        for (int x = 0; x < width; x++, from += step)
-            pixels[x] = indexed ? greys[*from] : ps_luma(from[red], from[green], from[blue]);
+        if (indexed)
+            for (int x = 0; x < frame->width; x++)
+                pixels[x] = greys[from[x]];
+        else
+            ps_luma_row(pixels, from + red->offset, frame->width, red->step,
+                        green->offset - red->offset);
     }
 }
 
 /* Grey or RGB in more than 8 bits. Deep YUV is ordinary video, which uses its range. */
 static bool has_deep_samples(const AVPixFmtDescriptor *format)
 {
-    return format->comp[0].depth > 8 && format->comp[0].depth <= 16 &&
-           !(format->flags & (AV_PIX_FMT_FLAG_FLOAT | AV_PIX_FMT_FLAG_BAYER)) &&
+    const int depth = format->comp[0].depth;
+    return (format->flags & AV_PIX_FMT_FLAG_FLOAT ? depth == 32 : depth > 8 && depth <= 16) &&
+           !(format->flags & AV_PIX_FMT_FLAG_BAYER) &&
            (format->flags & AV_PIX_FMT_FLAG_RGB || format->nb_components < 3);
 }
 
-/* Gives a row's red, green and blue, which are one array if it is grey. */
+/* Gives a row's red, green, blue and grey, which are one array if it has no colour. */
 static void read_samples(const ps_converter *converter, const AVFrame *frame,
-                         const AVPixFmtDescriptor *format, int y, uint16_t *rgb[3])
+                         const AVPixFmtDescriptor *format, int y, float *rows[4])
 {
-    for (int c = 0; c < 3; c++) {
-        const bool own = !c || format->nb_components >= 3;
-        rgb[c] = converter->samples + (own ? c * frame->width : 0);
-        if (own)
-            av_read_image_line(rgb[c], (const uint8_t **)frame->data, frame->linesize, format, 0, y,
-                               c, frame->width, 0);
+    const bool colour = format->nb_components >= 3, floats = format->flags & AV_PIX_FMT_FLAG_FLOAT;
+    for (int c = 0; c < 4; c++)
+        rows[c] = converter->samples + (colour ? (ptrdiff_t)c * frame->width : 0);
+    for (int c = 0; c < (colour ? 3 : 1); c++) {
+        av_read_image_line2(rows[c], (const uint8_t **)frame->data, frame->linesize, format, 0, y,
+                            c, frame->width, 0, sizeof(float));
+        for (int x = 0; x < frame->width; x++) {
+            int32_t whole;
+            memcpy(&whole, rows[c] + x, sizeof whole);
+            rows[c][x] = !floats ? (float)whole : fabsf(rows[c][x]) < NO_DATA ? rows[c][x] : NAN;
+        }
     }
+    for (int x = 0; colour && x < frame->width; x++)
+        rows[3][x] =
+            (float)(((double)rows[0][x] * PS_LUMA_RED + (double)rows[1][x] * PS_LUMA_GREEN +
+                     (double)rows[2][x] * PS_LUMA_BLUE) /
+                    PS_LUMA_ONE);
 }
 
-/* Returns 1, or 0 if the samples use their whole range and need no more than scaling. */
-static int spread_levels(ps_converter *converter, const AVFrame *frame,
-                         const AVPixFmtDescriptor *format, int stride, ps_error *error)
+/* Each row of probes starts at another column, so that a bad column counts for no more than it is.
+ */
+static int take_probes(const ps_converter *converter, const AVFrame *frame,
+                       const AVPixFmtDescriptor *format)
 {
-    const int range = 1 << format->comp[0].depth;
-    if (!ps_grow(&converter->samples, &converter->samples_capacity, 3 * (size_t)frame->width,
-                 sizeof(uint16_t)) ||
-        (!converter->histogram && !(converter->histogram = ps_alloc(1 << 16, sizeof(uint32_t)))))
+    const int across = (frame->width - 1) / PROBES_A_SIDE + 1,
+              down = (frame->height - 1) / PROBES_A_SIDE + 1, last = frame->width - 1;
+    int count = 0;
+    for (int y = down / 2; y < frame->height; y += down) {
+        float *rows[4];
+        read_samples(converter, frame, format, y, rows);
+        const float *grey = rows[3];
+        for (int x = y / down % across; x <= last; x += across) {
+            const ps_probe p = {
+                grey[x],
+                {grey[PS_MAX(x - PS_PROBE_NEAR, 0)], grey[PS_MIN(x + PS_PROBE_NEAR, last)]},
+                {grey[PS_MAX(x - PS_PROBE_FAR, 0)], grey[PS_MIN(x + PS_PROBE_FAR, last)]}};
+            if (!isnan(p.centre + p.near[0] + p.near[1] + p.far[0] + p.far[1]))
+                converter->probes[count++] = p;
+        }
+    }
+    return count;
+}
+
+/* Where there is no data, the background shows. */
+static int spread_levels(ps_converter *converter, const AVFrame *frame,
+                         const AVPixFmtDescriptor *format, ps_levels *levels, uint8_t background,
+                         int stride, ps_error *error)
+{
+    if (!ps_grow(&converter->samples, &converter->samples_capacity, 4 * (size_t)frame->width,
+                 sizeof(float)) ||
+        (!converter->probes &&
+         !(converter->probes = ps_alloc((size_t)PROBES_A_SIDE * PROBES_A_SIDE, sizeof(ps_probe)))))
         return PS_NO_MEMORY(error);
-    memset(converter->histogram, 0, range * sizeof(uint32_t));
-    uint16_t *rgb[3];
+    ps_levels_update(levels, converter->probes, take_probes(converter, frame, format),
+                     format->flags & AV_PIX_FMT_FLAG_FLOAT ? 0 : 1 << format->comp[0].depth);
+    const ps_levels window = *levels;
+    const int channels = converter->channels, width = frame->width;
     for (int y = 0; y < frame->height; y++) {
-        read_samples(converter, frame, format, y, rgb);
-        for (int x = 0; x < frame->width; x++)
-            converter->histogram[ps_luma(rgb[0][x], rgb[1][x], rgb[2][x])]++;
+        float *rows[4];
+        read_samples(converter, frame, format, y, rows);
+        for (int c = 0; c < channels; c++) {
+            const float *from = rows[channels == 3 ? c : 3];
+            uint8_t *restrict to = converter->converted + (ptrdiff_t)y * stride + c;
+            for (int x = 0; x < width; x++)
+                to[x * channels] = isnan(from[x]) ? background : ps_level_of(window, from[x]);
+        }
     }
-    if (!ps_levels_update(&converter->levels, converter->histogram, range))
-        return 0;
-    for (int y = 0; y < frame->height; y++) {
-        read_samples(converter, frame, format, y, rgb);
-        uint8_t *to = converter->converted + (ptrdiff_t)y * stride;
-        for (int x = 0; x < frame->width; x++)
-            for (int c = 0; c < converter->channels; c++)
-                *to++ =
-                    ps_level_of(&converter->levels, converter->channels == 3
-                                                        ? rgb[c][x]
-                                                        : ps_luma(rgb[0][x], rgb[1][x], rgb[2][x]));
-    }
-    return 1;
+    return PS_OK;
 }
 
 /* swscale does not look at a frame's own tags, and above 8 bits it ignores a range that is set
@@ -287,7 +322,7 @@ static int turn_upright(ps_converter *converter, const int32_t *m, ps_image *ima
 }
 
 int ps_convert(ps_converter *converter, const AVFrame *frame, const ps_presentation *shown,
-               ps_image *image, ps_error *error)
+               ps_levels *levels, ps_image *image, ps_error *error)
 {
     const AVPixFmtDescriptor *format = av_pix_fmt_desc_get(frame->format);
     if (!format)
@@ -297,14 +332,13 @@ int ps_convert(ps_converter *converter, const AVFrame *frame, const ps_presentat
     if (!ps_grow(&converter->converted, &converter->converted_capacity,
                  (size_t)stride * (frame->height + 1), 1))
         return PS_NO_MEMORY(error);
-    const int spread =
-        has_deep_samples(format) ? spread_levels(converter, frame, format, stride, error) : 0;
-    PS_TRY(spread);
-    if (converter->channels == 1 && has_byte_luma(format))
+    if (has_deep_samples(format))
+        PS_TRY(spread_levels(converter, frame, format, levels, shown->background, stride, error));
+    else if (converter->channels == 1 && has_byte_luma(format))
         copy_luma(frame, is_full_range(frame, format), converter->converted, stride);
     else if (converter->channels == 1 && has_byte_rgb(format))
         weigh_rgb(frame, format, converter->converted, stride);
-    else if (!spread)
+    else
         PS_TRY(scale(converter, frame, is_full_range(frame, format), stride, error));
     *image = (ps_image){converter->converted, frame->width, frame->height, stride};
     if (format->flags & AV_PIX_FMT_FLAG_ALPHA)

@@ -15,9 +15,8 @@ typedef struct {
     int scaler_made_for[5];
     uint8_t *converted, *reshaped[2];
     uint16_t *alpha;
-    uint16_t *samples; /* a row of each component */
-    uint32_t *histogram;
-    ps_levels levels;
+    float *samples; /* a row each of red, green, blue and grey */
+    ps_probe *probes;
     size_t converted_capacity, reshaped_capacity[2], alpha_capacity, samples_capacity;
 } ps_converter;
 
@@ -29,7 +28,7 @@ typedef struct {
     uint8_t background; /* behind what is transparent */
 } ps_presentation;
 
-/* The image is valid until the next call. */
+/* Deep samples go through `levels`, which they update. The image is valid until the next call. */
 int ps_convert(ps_converter *converter, const AVFrame *frame, const ps_presentation *shown,
-               ps_image *image, ps_error *error);
+               ps_levels *levels, ps_image *image, ps_error *error);
 void ps_converter_free(ps_converter *converter);

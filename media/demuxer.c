@@ -2,10 +2,9 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <libavcodec/codec_desc.h>
+#include <libavcodec/avcodec.h>
 #include <libavdevice/version_major.h>
 #include <libavutil/parseutils.h>
-#include <libavutil/pixdesc.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -14,18 +13,21 @@
 enum { PIPE_BUFFER = 1 << 16, STOP_CHECK_MS = 100 };
 
 #define CAMERA_POLL_SECONDS 0.002
+#define RATE_TOLERANCE 0.01 /* so that 29.97 passes for 30 */
 
 static int should_give_up(void *context)
 {
     ps_demuxer *d = context;
     d->timed_out |= d->deadline > 0 && ps_wall_seconds() > d->deadline;
-    return d->timed_out || ps_reading_is_stopped(&d->how);
+    return d->timed_out || ps_network_refuses(&d->network, d->format) ||
+           ps_reading_is_stopped(&d->how);
 }
 
 static void start_waiting(ps_demuxer *d)
 {
     const bool may_fall_silent = d->kind == PS_INPUT_CAMERA || d->kind >= PS_INPUT_WEB;
     d->deadline = may_fall_silent ? ps_wall_seconds() + d->how.config->timeout : 0;
+    d->network.log = ps_av_log_so_far();
 }
 
 /* FFmpeg's own pipe reader cannot be interrupted. */
@@ -83,26 +85,6 @@ static int find_device(const char *name, const AVInputFormat **device, ps_error 
     return PS_OK;
 }
 
-int ps_source_check(const ps_source_config *config, ps_error *error)
-{
-    int width, height;
-    if (*config->certificate && access(config->certificate, R_OK))
-        return PS_FAIL(error, "cannot read source.certificate, %s: %s", config->certificate,
-                       strerror(errno));
-    if (*config->size &&
-        (av_parse_video_size(&width, &height, config->size) < 0 || width > PS_MAX_SIDE ||
-         height > PS_MAX_SIDE || width * height > PS_MAX_PIXELS))
-        return PS_REFUSE(error, "--size takes WIDTHxHEIGHT, of at most %d pixels, not '%s'",
-                         PS_MAX_PIXELS, config->size);
-    if (*config->format && av_get_pix_fmt(config->format) == AV_PIX_FMT_NONE &&
-        !avcodec_descriptor_get_by_name(config->format))
-        return PS_REFUSE(error,
-                         "--format takes a name from `ffmpeg -pix_fmts`, or a camera's "
-                         "codec, not '%s'",
-                         config->format);
-    return PS_OK;
-}
-
 static bool is_raw(const ps_demuxer *d, const char *path)
 {
     return *d->how.config->size &&
@@ -110,21 +92,31 @@ static bool is_raw(const ps_demuxer *d, const char *path)
             (d->kind == PS_INPUT_FILE && av_match_ext(path, "raw,yuv,gray,rgb")));
 }
 
+/* FFmpeg decodes as it probes. Its SVG decoder is a renderer, which opens other files. */
+static int allow_decoders(AVDictionary **options)
+{
+    ps_bytes names = {0};
+    void *at = NULL;
+    for (const AVCodec *codec; (codec = av_codec_iterate(&at));)
+        if (av_codec_is_decoder(codec) && codec->id != AV_CODEC_ID_SVG)
+            ps_bytes_printf(&names, "%s,", codec->name);
+    const int code = names.failed ? AVERROR(ENOMEM)
+                                  : av_dict_set(options, "codec_whitelist", (char *)names.data, 0);
+    ps_bytes_free(&names);
+    return code;
+}
+
 /* Each demuxer and protocol takes those that it knows. */
 static int list_options(const ps_demuxer *d, bool raw, AVDictionary **options)
 {
     const ps_source_config *config = d->how.config;
-    const bool camera = d->kind == PS_INPUT_CAMERA, network = d->kind >= PS_INPUT_WEB;
+    const bool camera = d->kind == PS_INPUT_CAMERA;
     char rate[32];
     (void)snprintf(rate, sizeof rate, "%.6g", config->rate);
     const char *const list[][2] = {
-        {"pattern_type", "none"}, /* a percent sign is part of the name */
-        /* A playlist may not cross between files and the network. */
-        {"protocol_whitelist",
-         network ? "http,https,httpproxy,tls,tcp,udp,rtp,rtmp,srt,crypto" : "file"},
+        {"pattern_type", "none"},       /* a percent sign is part of the name */
+        {"protocol_whitelist", "file"}, /* so a playlist on disk cannot lead to the network */
         {"rtsp_transport", config->transport == PS_TRANSPORT_TCP ? "tcp" : "udp"},
-        {"tls_verify", config->verify ? "1" : "0"},
-        {"ca_file", *config->certificate ? config->certificate : NULL},
         {"overrun_nonfatal", "1"},
         {"analyzeduration", d->kind == PS_INPUT_STREAM || camera ? "500000" : NULL},
         {"video_size", (raw || camera) && *config->size ? config->size : NULL},
@@ -137,7 +129,7 @@ static int list_options(const ps_demuxer *d, bool raw, AVDictionary **options)
     int code = 0;
     for (int i = 0; i < PS_COUNT(list) && code >= 0; i++)
         code = av_dict_set(options, list[i][0], list[i][1], 0);
-    return code;
+    return code < 0 ? code : allow_decoders(options);
 }
 
 static int open_container(ps_demuxer *d, const char *path, const AVInputFormat *forced)
@@ -152,14 +144,17 @@ static int open_container(ps_demuxer *d, const char *path, const AVInputFormat *
     int code = url && (d->format = avformat_alloc_context()) ? 0 : AVERROR(ENOMEM);
     if (!code && d->kind == PS_INPUT_PIPE)
         code = attach_pipe(d, path);
-    if (!code && (code = list_options(d, is_raw(d, path), &options)) >= 0) {
+    if (!code)
+        code = list_options(d, is_raw(d, path), &options);
+    if (!code && d->kind >= PS_INPUT_WEB)
+        code = ps_network_attach(&d->network, d->format, url, d->how.config, &options);
+    if (!code) {
         d->format->interrupt_callback = (AVIOInterruptCB){should_give_up, d};
         /* A camera's blocking read cannot be interrupted. */
         d->format->flags |= d->kind == PS_INPUT_CAMERA ? AVFMT_FLAG_NONBLOCK : 0;
         start_waiting(d);
-        const int64_t doubts = ps_av_complaints_so_far().of_certificates;
         code = avformat_open_input(&d->format, url, forced, &options);
-        d->untrusted = code < 0 && ps_av_complaints_so_far().of_certificates > doubts;
+        (void)ps_network_refuses(&d->network, d->format);
     }
     av_dict_free(&options);
     av_free(url);
@@ -202,11 +197,8 @@ int ps_demuxer_fail(const ps_demuxer *d, int code, ps_error *error)
     if (d->timed_out)
         return PS_FAIL(error, "cannot read %s: timed out after %g s", d->name,
                        d->how.config->timeout);
-    if (d->untrusted)
-        return PS_FAIL(error,
-                       "cannot read %s: its certificate is not trusted, or is for another name; "
-                       "source.certificate names one of your own",
-                       d->name);
+    if (d->network.refusal)
+        return PS_FAIL(error, "cannot read %s: %s", d->name, d->network.refusal);
     if (d->kind == PS_INPUT_CAMERA && code == AVERROR(ENOTTY))
         return PS_FAIL(error, "cannot read %s: it is not a V4L2 camera", d->name);
     if (d->kind == PS_INPUT_GRAPH && !d->stream)
@@ -220,6 +212,23 @@ int ps_demuxer_fail(const ps_demuxer *d, int code, ps_error *error)
     return ps_av_fail(error, "read", d->name, code);
 }
 
+/* A driver takes the mode nearest to the one asked for, to which a calibration would not apply. */
+static int check_camera(const ps_demuxer *d, ps_error *error)
+{
+    const ps_source_config *config = d->how.config;
+    const AVCodecParameters *got = d->stream->codecpar;
+    const double rate = av_q2d(d->stream->avg_frame_rate); /* NaN if the driver does not say */
+    int width, height;
+    if (*config->size && av_parse_video_size(&width, &height, config->size) >= 0 &&
+        (got->width != width || got->height != height))
+        return PS_FAIL(error, "%s cannot give --size %dx%d; its driver offers %dx%d instead",
+                       d->name, width, height, got->width, got->height);
+    if (config->rate > 0 && rate > 0 && fabs(rate / config->rate - 1) > RATE_TOLERANCE)
+        return PS_FAIL(error, "%s cannot give --rate %g at %dx%d; its driver offers %.4g instead",
+                       d->name, config->rate, got->width, got->height, rate);
+    return PS_OK;
+}
+
 int ps_demuxer_open(ps_demuxer *d, const char *path, const char *name, const ps_reading *how,
                     ps_error *error)
 {
@@ -228,17 +237,18 @@ int ps_demuxer_open(ps_demuxer *d, const char *path, const char *name, const ps_
     if (d->kind == PS_INPUT_CAMERA || d->kind == PS_INPUT_GRAPH)
         PS_TRY(find_device(d->kind == PS_INPUT_GRAPH ? "lavfi" : "v4l2", &forced, error));
     const int code = open_container(d, path, forced);
-    if (code < 0 || d->timed_out)
+    if (code < 0 || d->timed_out || ps_network_refuses(&d->network, d->format))
         return ps_demuxer_fail(d, code, error);
     const int wanted = d->still ? -1 : how->config->stream;
     if (!(d->stream = choose_stream(d->format, wanted)))
         return wanted < 0 ? PS_FAIL(error, "%s holds no video or picture", name)
                           : PS_FAIL(error, "%s has no video stream %d", name, wanted);
     const AVCodecParameters *codec = d->stream->codecpar;
-    if ((int64_t)codec->width * codec->height > PS_MAX_PIXELS)
-        return PS_FAIL(error, "%s is %dx%d, over the limit of %d pixels", name, codec->width,
-                       codec->height, PS_MAX_PIXELS);
-    return PS_OK;
+    if (codec->codec_id == AV_CODEC_ID_SVG)
+        return PS_FAIL(error, "%s is an SVG drawing, and those are not read", name);
+    if (d->kind == PS_INPUT_CAMERA)
+        PS_TRY(check_camera(d, error));
+    return ps_check_pixels(name, codec->width, codec->height, error);
 }
 
 void ps_demuxer_close(ps_demuxer *d)
@@ -265,6 +275,8 @@ int ps_demuxer_read(ps_demuxer *d, AVPacket *packet)
              !should_give_up(d));
     if (ps_reading_is_stopped(&d->how) && (code < 0 || packet->stream_index != d->stream->index))
         return AVERROR_EOF;
+    if (ps_network_refuses(&d->network, d->format))
+        return AVERROR(EPERM);
     if (d->timed_out)
         return AVERROR(ETIMEDOUT);
     if (code < 0)

@@ -1,9 +1,8 @@
 /* The packets of one video stream, from any kind of input; private to this folder. */
 #pragma once
 
-#include "media/ffmpeg.h"
-#include "media/input.h"
-#include "media/reader.h"
+#include "media/network.h"
+#include "media/reading.h"
 
 /* Zero-initialise it, and do not move it while it is open. */
 typedef struct {
@@ -15,7 +14,7 @@ typedef struct {
     AVIOContext *pipe_io;
     int pipe;
     bool still;
-    bool untrusted;  /* the server's certificate is */
+    ps_network network;
     double deadline; /* of the wait under way, or 0 */
     bool timed_out;
     int64_t packets;

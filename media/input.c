@@ -7,11 +7,14 @@
 
 #include "core/basics.h"
 #include "media/ffmpeg.h"
+#include "media/photo.h"
+#include "media/raw.h"
 
 enum { VIDEO_DEVICE_MAJOR = 81 };
 
 #define STILL_ENDINGS                                                                              \
-    "png,jpg,jpeg,jpe,jfif,bmp,pgm,ppm,pbm,pnm,tif,tiff,webp,heic,heif,hif,avif,jxl,jp2,tga,exr"
+    "png,jpg,jpeg,jpe,jfif,bmp,pgm,ppm,pbm,pnm,tif,tiff,webp,heic,heif,hif,avif,jxl,jp2,tga,"      \
+    "exr," PS_RAW_ENDINGS
 #define VIDEO_ENDINGS                                                                              \
     "gif,mp4,m4v,mov,mkv,webm,avi,mjpeg,mjpg,mpg,mpeg,ts,mts,m2ts,h264,264,hevc,h265,y4m,flv,wmv," \
     "ogv,3gp"
@@ -60,7 +63,7 @@ char *ps_input_public_name(const char *name)
     return copy;
 }
 
-enum { NO_PICTURE, HIDDEN, PROJECT, LOOP, FOLDER, ENDLESS, REASONS };
+enum { NO_PICTURE, HIDDEN, PROJECT, LOOP, FOLDER, ENDLESS, DEVELOPED, REASONS };
 
 /* What was left out, with the first example of each reason. */
 typedef struct {
@@ -82,7 +85,8 @@ static void warn_of_omissions(const omissions *left_out, const char *name,
                                                  "a COLMAP project",
                                                  "a link to a folder that is read already",
                                                  "a folder, which a pattern does not enter",
-                                                 "a pipe or a device, which is read only by name"};
+                                                 "a pipe or a device, which is read only by name",
+                                                 "a raw file beside its JPEG"};
     for (int i = 0; warn && i < REASONS; i++) {
         ps_error news;
         ps_error_set(&news, "%s: %d skipped as %s (%s%s)", name, left_out->counts[i], reasons[i],
@@ -90,6 +94,20 @@ static void warn_of_omissions(const omissions *left_out, const char *name,
         if (left_out->counts[i])
             warn(news.message);
     }
+}
+
+/* A camera may save each photograph twice, and it is to be read once. */
+static bool is_raw_beside_jpeg(const char *path)
+{
+    static const char *const endings[] = {"jpg", "JPG", "jpeg", "JPEG"};
+    for (int i = 0; i < PS_COUNT(endings) && av_match_ext(path, PS_RAW_ENDINGS); i++) {
+        char twin[PS_PATH_SIZE + 8];
+        (void)snprintf(twin, sizeof twin, "%.*s.%s", (int)(strrchr(path, '.') - path), path,
+                       endings[i]);
+        if (ps_file_exists(twin))
+            return true;
+    }
+    return false;
 }
 
 /* Adds a file to the inputs, or a folder to those that are to be read. */
@@ -102,6 +120,7 @@ static int add_entry(ps_path_list *inputs, ps_path_list *folders, const char *pa
     int reason = *ps_path_name(path) == '.'    ? HIDDEN
                  : is_folder                   ? ps_file_exists(database) ? PROJECT : REASONS
                  : ps_file_may_never_end(path) ? ENDLESS
+                 : is_raw_beside_jpeg(path)    ? DEVELOPED
                  : av_match_ext(path, STILL_ENDINGS "," VIDEO_ENDINGS) ? REASONS
                                                                        : NO_PICTURE;
     struct stat about;
@@ -136,7 +155,8 @@ static void gather_stills(ps_path_list *inputs, int first)
 {
     for (int i = first, next = -1; i < inputs->count; i++) {
         char *path = inputs->paths[i];
-        if (!av_match_ext(path, STILL_ENDINGS))
+        if (!av_match_ext(path, STILL_ENDINGS) ||
+            (av_match_ext(path, "tif,tiff") && ps_is_photo_series(path)))
             continue;
         next = next < 0 ? i : next;
         memmove(inputs->paths + next + 1, inputs->paths + next, (size_t)(i - next) * sizeof path);

@@ -1,7 +1,6 @@
 /* Which part of the range of deep samples becomes the 256 greys; private to this folder. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Zero-initialise it before a video's first frame. */
@@ -9,12 +8,19 @@ typedef struct {
     float low, width;
 } ps_levels;
 
-/* Takes a frame's histogram, of `range` bins. Returns whether the levels are now a mere part of the
- * range. */
-bool ps_levels_update(ps_levels *levels, const uint32_t *histogram, int range);
+/* A pixel, and those PS_PROBE_NEAR and PS_PROBE_FAR to its left and right. All are numbers. */
+typedef struct {
+    float centre, near[2], far[2];
+} ps_probe;
 
-static inline uint8_t ps_level_of(const ps_levels *levels, int sample)
+enum { PS_PROBE_NEAR = 1, PS_PROBE_FAR = 6 };
+
+/* Takes probes from all over a frame, and reorders them. Samples are whole numbers under `range`,
+ * or floats if that is 0. */
+void ps_levels_update(ps_levels *levels, ps_probe *probes, int count, int range);
+
+static inline uint8_t ps_level_of(ps_levels levels, float sample)
 {
-    const float level = ((float)sample - levels->low) * (256 / levels->width);
-    return (uint8_t)(level < 0 ? 0 : level > 255 ? 255 : level);
+    const float level = (sample - levels.low) * (256 / levels.width);
+    return (uint8_t)(level > 255 ? 255 : level > 0 ? level : 0);
 }

@@ -1,6 +1,9 @@
 #include "media/playlist.h"
 
 #include <errno.h>
+#include <libavcodec/codec_desc.h>
+#include <libavutil/parseutils.h>
+#include <libavutil/pixdesc.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -36,11 +39,30 @@ static int parse_start(const char *text, double *frame, double *time, ps_error *
     return PS_OK;
 }
 
+static int check_settings(const ps_source_config *config, ps_error *error)
+{
+    int width, height;
+    if (*config->certificate && access(config->certificate, R_OK))
+        return PS_FAIL(error, "cannot read source.certificate, %s: %s", config->certificate,
+                       strerror(errno));
+    if (*config->size &&
+        (av_parse_video_size(&width, &height, config->size) < 0 || width > PS_MAX_SIDE ||
+         height > PS_MAX_SIDE || width * height > PS_MAX_PIXELS))
+        return PS_REFUSE(error, "--size takes WIDTHxHEIGHT, of at most %d pixels, not '%s'",
+                         PS_MAX_PIXELS, config->size);
+    if (*config->format && av_get_pix_fmt(config->format) == AV_PIX_FMT_NONE &&
+        !avcodec_descriptor_get_by_name(config->format))
+        return PS_REFUSE(error,
+                         "--format takes a name from `ffmpeg -pix_fmts`, or a camera's "
+                         "codec, not '%s'",
+                         config->format);
+    return parse_start(config->start, &(double){0}, &(double){0}, error);
+}
+
 int ps_inputs_check(const ps_path_list *inputs, const ps_source_config *config,
                     void (*warn)(const char *message), ps_error *error)
 {
-    PS_TRY(ps_source_check(config, error));
-    PS_TRY(parse_start(config->start, &(double){0}, &(double){0}, error));
+    PS_TRY(check_settings(config, error));
     ps_error news;
     int paged = 0;
     for (int i = 0; i < inputs->count; i++) {
@@ -52,13 +74,16 @@ int ps_inputs_check(const ps_path_list *inputs, const ps_source_config *config,
             continue;
         ps_reader *reader;
         PS_TRY(ps_reader_open(&reader, path, &(ps_reading){.config = config}, error));
-        const int pages = ps_reader_tell(reader).pages;
-        const int status = pages ? PS_OK : ps_reader_next(reader, error);
+        const ps_reader_position position = ps_reader_tell(reader);
+        const int status = position.photo ? PS_OK : ps_reader_next(reader, error);
         ps_reader_close(reader);
         PS_TRY(status);
-        if (pages > 1)
-            ps_error_set(&news, "only the first page is read of %d files with several, such as %s",
-                         ++paged, path);
+        if (position.pages_left_out)
+            ps_error_set(
+                &news,
+                "pages that are not frames of one series are left out of %d file%s, such as %s",
+                paged + 1, paged ? "s" : "", path);
+        paged += position.pages_left_out > 0;
     }
     if (paged)
         warn(news.message);

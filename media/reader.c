@@ -23,6 +23,7 @@ struct ps_reader {
     char *path, *name;
     ps_reading how;
     ps_photo *photo; /* in place of the demuxer and the decoder */
+    int missing_pages;
     ps_demuxer demuxer;
     AVCodecContext *decoder;
     AVPacket *packet;
@@ -39,6 +40,7 @@ struct ps_reader {
         int width, height; /* of the frames that it holds for */
     } turn;                /* the last that a frame came with */
     ps_converter grey, rgb;
+    ps_levels levels; /* after the last frame that was converted */
 };
 
 static int open_decoder(ps_reader *reader)
@@ -64,10 +66,10 @@ static int connect_input(ps_reader *reader, ps_error *error)
     if (d->name)
         ps_demuxer_close(d);
     reader->broken_by = reader->bad_reads = 0;
-    const int64_t complaints = ps_av_complaints_so_far().of_demuxers;
+    const int64_t complaints = ps_av_log_so_far().demuxer_errors;
     PS_TRY(ps_demuxer_open(d, reader->path, reader->name, &reader->how, error));
     reader->damaged_header =
-        d->kind == PS_INPUT_FILE && ps_av_complaints_so_far().of_demuxers > complaints;
+        d->kind == PS_INPUT_FILE && ps_av_log_so_far().demuxer_errors > complaints;
     ps_reader_position *position = &reader->position;
     const bool own_pace =
         d->kind == PS_INPUT_CAMERA || d->kind == PS_INPUT_STREAM || ps_demuxer_needs_clock(d);
@@ -89,12 +91,15 @@ static int open_photo(ps_reader *reader, ps_error *error)
 {
     const ps_source_config *config = reader->how.config;
     ps_reader_position *position = &reader->position;
-    PS_TRY(ps_photo_open(&reader->photo, reader->path, error));
+    ps_photo_pages pages;
+    PS_TRY(ps_photo_open(&reader->photo, reader->path, &pages, error));
     position->rate = config->rate > 0 ? config->rate : USUAL_RATE;
-    position->still = true;
+    position->photo = true;
+    position->still = pages.frames == 1;
     position->live = position->paced = config->live;
-    position->expected = 1;
-    position->pages = ps_photo_pages(reader->photo);
+    position->expected = pages.frames;
+    position->pages_left_out = pages.left_out;
+    reader->missing_pages = pages.missing;
     return PS_OK;
 }
 
@@ -142,10 +147,10 @@ void ps_reader_close(ps_reader *reader)
 /* Gives the decoder its next packet, or the end of the stream so that it yields its last frames. */
 static int feed(ps_reader *reader)
 {
-    const int64_t complaints = ps_av_complaints_so_far().of_demuxers;
+    const int64_t complaints = ps_av_log_so_far().demuxer_errors;
     const int code = ps_demuxer_read(&reader->demuxer, reader->packet);
     reader->position.damaged +=
-        code != AVERROR_INVALIDDATA && ps_av_complaints_so_far().of_demuxers > complaints;
+        code != AVERROR_INVALIDDATA && ps_av_log_so_far().demuxer_errors > complaints;
     if (code == AVERROR_INVALIDDATA && reader->bad_reads++ < MAX_BAD_READS) {
         reader->position.damaged += reader->bad_reads == 1;
         return 0;
@@ -181,7 +186,7 @@ static void note_turn(ps_reader *reader)
 static int decode(ps_reader *reader)
 {
     const int64_t damaged = reader->position.damaged,
-                  complaints = ps_av_complaints_so_far().of_decoders;
+                  complaints = ps_av_log_so_far().decoder_errors;
     int code;
     while ((code = avcodec_receive_frame(reader->decoder, reader->frame)) < 0 &&
            code != AVERROR_EOF) {
@@ -196,7 +201,7 @@ static int decode(ps_reader *reader)
     /* These decoders flag nothing. */
     const enum AVCodecID codec = reader->decoder->codec_id;
     const bool complained = (codec == AV_CODEC_ID_MJPEG || codec == AV_CODEC_ID_GIF) &&
-                            ps_av_complaints_so_far().of_decoders > complaints;
+                            ps_av_log_so_far().decoder_errors > complaints;
     reader->position.damaged +=
         reader->frame->decode_error_flags || (complained && reader->position.damaged == damaged);
     note_turn(reader);
@@ -240,9 +245,9 @@ static void advance(ps_reader *reader, int64_t index)
     reader->irregular |= missing || backward;
     reader->rejoining = false;
     position->lost += index - last.index - 1;
-    position->at =
-        (ps_reader_place){index, reader->irregular ? INT64_MIN : stamp,
-                          missing ? steady : stated + reader->time_offset, ps_unix_seconds()};
+    position->at = (ps_reader_place){index, reader->irregular ? INT64_MIN : stamp,
+                                     missing ? steady : stated + reader->time_offset,
+                                     ps_unix_seconds(), reader->levels};
     if (clocked && position->at.time > 1)
         position->rate = (double)index / position->at.time;
 }
@@ -267,6 +272,8 @@ static int reconnect(ps_reader *reader, ps_error *error)
         wait = fmin(2 * wait, LAST_RETRY_SECONDS);
         if (!connect_input(reader, error) && !decode(reader))
             return 1;
+        if (reader->demuxer.network.refusal)
+            return ps_demuxer_fail(&reader->demuxer, reader->broken_by, error);
     }
     if (ps_reading_is_stopped(&reader->how))
         return 0;
@@ -317,6 +324,8 @@ static int handle_end(ps_reader *reader, ps_error *error)
     ps_reader_position *position = &reader->position;
     if (ps_reading_is_stopped(&reader->how))
         return 0;
+    if (d->network.refusal)
+        return ps_demuxer_fail(d, reader->broken_by, error);
     if (position->at.index < 0 && !reader->rejoining) {
         if (d->kind != PS_INPUT_FILE && ps_demuxer_is(d, "mp4") && !d->timed_out)
             return PS_FAIL(
@@ -356,14 +365,25 @@ static int handle_end(ps_reader *reader, ps_error *error)
     return 0;
 }
 
-static int decode_photo(ps_reader *reader, ps_error *error)
+/* A page that gives no pixels is damage, so long as another does give some. */
+static int next_page(ps_reader *reader, ps_error *error)
 {
-    const int damaged = ps_photo_decode(reader->photo, reader->frame, error);
-    PS_TRY(damaged);
-    note_turn(reader);
-    reader->position.damaged = damaged;
-    reader->position.at = (ps_reader_place){.clock = ps_unix_seconds()};
-    return 1;
+    ps_reader_position *position = &reader->position;
+    for (int64_t index = position->at.index + 1; index < position->expected; index++) {
+        const int status = ps_photo_decode(reader->photo, (int)index, reader->frame, error);
+        if (status < 0 && position->at.index < 0 && index == position->expected - 1)
+            return status;
+        position->damaged += status != PS_OK;
+        if (status < 0)
+            continue;
+        note_turn(reader);
+        position->at = (ps_reader_place){index, INT64_MIN, (double)index / position->rate,
+                                         ps_unix_seconds(), reader->levels};
+        return 1;
+    }
+    position->damaged += reader->missing_pages;
+    reader->missing_pages = 0;
+    return 0;
 }
 
 int ps_reader_next(ps_reader *reader, ps_error *error)
@@ -373,10 +393,10 @@ int ps_reader_next(ps_reader *reader, ps_error *error)
         return 1;
     }
     const int64_t last = reader->position.at.index;
+    if (reader->photo)
+        return next_page(reader, error);
     if (reader->position.still && last == 0)
         return 0;
-    if (reader->photo)
-        return decode_photo(reader, error);
     /* A pipe is taken up at a key frame, which may have been seen already. */
     for (int64_t index = -1;;) {
         const int status = decode(reader) ? handle_end(reader, error) : 1;
@@ -390,16 +410,24 @@ int ps_reader_next(ps_reader *reader, ps_error *error)
     }
 }
 
+static int has_changed(const ps_reader *reader, ps_error *error)
+{
+    return PS_FAIL(error, "%s has changed since it was first read", reader->name);
+}
+
 int ps_reader_return(ps_reader *reader, ps_reader_place place, ps_error *error)
 {
     const ps_input_kind kind = reader->demuxer.kind;
-    if (reader->photo)
-        return 1;
+    reader->levels = place.levels;
+    if (reader->photo) {
+        reader->position.at.index = place.index - 1;
+        return place.index < reader->position.expected ? 1 : has_changed(reader, error);
+    }
     if (kind == PS_INPUT_FILE || is_file_on_the_web(reader)) {
         const int found = wind_to(reader, place, error);
         PS_TRY(found);
         if (!found && !ps_reading_is_stopped(&reader->how))
-            return PS_FAIL(error, "%s has changed since it was first read", reader->name);
+            return has_changed(reader, error);
         return reader->held = found;
     }
     reader->position.at = place;
@@ -444,7 +472,8 @@ static int convert(ps_reader *reader, ps_converter *converter, uint8_t backgroun
     const ps_presentation shown = {
         display_matrix(reader), av_guess_sample_aspect_ratio(d->format, d->stream, reader->frame),
         has_fields && reader->how.config->deinterlace, background};
-    const int status = ps_convert(converter, reader->frame, &shown, image, error);
+    reader->levels = reader->position.at.levels;
+    const int status = ps_convert(converter, reader->frame, &shown, &reader->levels, image, error);
     if (status)
         ps_error_prefix(error, "%s", reader->name);
     return status;

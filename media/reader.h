@@ -1,51 +1,34 @@
-/* Decodes one input: a video, a still image, a pipe, a camera or a network stream. */
+/* Decodes one input: a video, a still image, a series in a TIFF file, a pipe, a camera or a network
+ * stream. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "core/image.h"
-#include "media/input.h"
+#include "media/levels.h"
 #include "media/provenance.h"
-#include "media/spool.h"
+#include "media/reading.h"
 
 typedef struct ps_reader ps_reader;
-
-/* All is borrowed, and all but the config may be left zero. */
-typedef struct {
-    const ps_source_config *config;
-    const atomic_bool *stop;           /* setting it ends any wait, as the input's end would */
-    void (*warn)(const char *message); /* told when a source is lost, or a picture left out */
-    ps_spool *spool;                   /* to keep a pipe's bytes in */
-    int input;                         /* its number, for the spool */
-    int pipe;                          /* a named pipe that is open already */
-} ps_reading;
-
-static inline bool ps_reading_is_stopped(const ps_reading *how)
-{
-    return how->stop && *how->stop;
-}
 
 /* Enough to find a frame again. It has no padding. */
 typedef struct {
     int64_t index;
-    int64_t stamp; /* as the file has it, or INT64_MIN if it would not lead back to this frame */
-    double time;   /* seconds from the first frame */
-    double clock;  /* when it was read, in Unix seconds */
+    int64_t stamp;    /* as the file has it, or INT64_MIN if it would not lead back to this frame */
+    double time;      /* seconds from the first frame */
+    double clock;     /* when it was read, in Unix seconds */
+    ps_levels levels; /* as the frames before it left them */
 } ps_reader_place;
 
 typedef struct {
     ps_reader_place at;
-    double rate;      /* frames a second */
-    int64_t expected; /* frames in all, or 0 if the file does not say */
-    int64_t damaged;  /* packets so far that did not decode cleanly, or are missing from a file */
-    int64_t lost;     /* frames so far that went by while a source was lost */
-    int pages;        /* of a photograph, of which only the first is read; else 0 */
+    double rate;        /* frames a second */
+    int64_t expected;   /* frames in all, or 0 if the file does not say */
+    int64_t damaged;    /* packets so far that did not decode cleanly, or are missing from a file */
+    int64_t lost;       /* frames so far that went by while a source was lost */
+    int pages_left_out; /* of a photograph, as in media/photo.h */
+    bool photo;         /* so a process that will fork must not decode it */
     bool still;
     bool live, paced; /* whether it will not wait, and whether it needs pacing to be so */
 } ps_reader_position;
-
-/* Checks the settings for cameras and raw frames. */
-int ps_source_check(const ps_source_config *config, ps_error *error);
 
 /* "-" is standard input. `how` may be NULL, for the defaults. */
 int ps_reader_open(ps_reader **reader, const char *path, const ps_reading *how, ps_error *error);

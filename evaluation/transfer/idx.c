@@ -71,6 +71,8 @@ static int read_values(ps_idx *idx, gzFile file, const char *path, size_t total,
         if (!whole)
             return PS_FAIL(error, "%s is cut short: its header promises %zu values", path, total);
     }
+    /* At the end of the file zlib would not look for the checksum, so that may be missing. */
+    gzclearerr(file);
     uint8_t extra;
     const int more = take(file, path, &extra, 1, error); /* this also checks gzip's checksum */
     return more > 0 ? PS_FAIL(error, "%s has more than its header's %zu values", path, total)

@@ -55,6 +55,36 @@ TEST(every_layout_and_depth_gives_the_same_picture)
     }
 }
 
+/* The scene warms up, so a window chosen afresh at the fourth page would give other greys. */
+TEST(a_series_is_taken_up_again_with_the_same_greys)
+{
+    const ps_image picture = save_plain();
+    uint16_t *samples = scratch(5 * WIDTH * HEIGHT, sizeof *samples);
+    for (int i = 0; i < 5 * WIDTH * HEIGHT; i++)
+        samples[i] = (uint16_t)(9000 + 2 * picture.pixels[i % (WIDTH * HEIGHT)] +
+                                9 * (i / (WIDTH * HEIGHT)));
+    write_file("heat.raw", samples, sizeof *samples * 5 * WIDTH * HEIGHT);
+    expect_status(0, "vips rawload heat.raw series.tif[page-height=64] 96 320 1 --format ushort");
+    ps_reader *first, *second;
+    ps_image wanted, got;
+    OK(ps_reader_open(&first, "series.tif", NULL, &problem));
+    OK(ps_reader_open(&second, "series.tif", NULL, &problem));
+    for (int page = 0; page < 4; page++) {
+        assert_int_equal(ps_reader_next(first, &problem), 1);
+        OK(ps_reader_grey(first, &wanted, &problem));
+    }
+    assert_int_equal(ps_reader_return(second, ps_reader_tell(first).at, &problem), 1);
+    assert_int_equal(ps_reader_next(second, &problem), 1);
+    OK(ps_reader_grey(second, &got, &problem));
+    assert_memory_equal(got.pixels, wanted.pixels, WIDTH);
+    assert_int_equal(ps_reader_next(second, &problem), 1);
+    assert_int_equal(ps_reader_tell(second).at.index, 4);
+    assert_int_equal(ps_reader_next(second, &problem), 0);
+    FAILS(ps_reader_return(second, (ps_reader_place){.index = 5}, &problem), "has changed");
+    ps_reader_close(first);
+    ps_reader_close(second);
+}
+
 /* A file of libvips's own format has a header, the pixels, and then its tags in XML. */
 static void set_tags(const char *path, const char *fields)
 {
@@ -117,16 +147,16 @@ TEST(stills_of_any_format_match_and_damage_is_counted)
     json_decref(frames);
     assert_int_equal((int)end_figure("m.jsonl", "damaged"), 0);
 
-    expect_status(0, "vips copy plain.pgm a.png && vips copy plain.pgm pages.tif[page-height=60]");
+    expect_status(0, "vips copy plain.pgm a.png && vips copy plain.pgm pages.webp[page-height=60]");
     const char *names[] = {"set/3.jpg", "a.png"};
     for (int i = 0; i < PS_COUNT(names); i++) {
         size_t size;
         const char *file = read_file(names[i], &size);
         write_file(text("cut%d", i), file, size * 6 / 10);
     }
-    expect_status(0, MATCH "cut0 cut1 pages.tif");
+    expect_status(0, MATCH "cut0 cut1 pages.webp");
     assert_int_equal((int)end_figure("m.jsonl", "damaged"), 2);
-    CHECK(strstr(read_file("err.txt", NULL), "only the first page"));
+    CHECK(strstr(read_file("err.txt", NULL), "left out of 1 file, such as pages.webp"));
 }
 
 TEST(a_bad_input_far_down_the_list_harms_no_output)
@@ -167,6 +197,7 @@ TEST(a_mask_may_mark_by_transparency)
 }
 
 TEST_MAIN(CASE(every_layout_and_depth_gives_the_same_picture),
+          CASE(a_series_is_taken_up_again_with_the_same_greys),
           CASE(orientation_and_resolution_are_heeded), CASE(exif_gives_the_focal_length),
           CASE(stills_of_any_format_match_and_damage_is_counted),
           CASE(a_bad_input_far_down_the_list_harms_no_output),

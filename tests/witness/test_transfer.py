@@ -2,6 +2,7 @@
 """Labelled pictures in `eval` and `train`, with NumPy as the witness of the scores."""
 import gzip
 import json
+import os
 import shutil
 import struct
 import subprocess
@@ -148,6 +149,8 @@ def bad_files_are_refused() -> None:
     for contents, words in [(b"", "not an IDX"), (b"P5 1 1 255 x", "not an IDX"), (good[:9], "cut short in its header"),
                             (good[:-1], "promises 3240"), (good + b"\0", "more than its header"), (idx(labels), "has 1 dimension,"),
                             (b"\0\0\x0d" + good[3:], "only unsigned bytes"), (packed[:-4], "cut short"),
+                            (gzip.compress(idx(np.zeros((6, 99, 99))))[:-8], "cut short"),
+                            (gzip.compress(idx(np.zeros((6, 62, 44))))[:-1], "cut short"),
                             (packed[:-8] + bytes(4) + packed[-4:], "damaged"), (idx(pictures[:5]), "has 6 labels"),
                             (header + struct.pack(">3I", 6, 0, 5), "is empty"),
                             (header + struct.pack(">3I", 1, 40000, 1), "32768 pixels"),
@@ -158,6 +161,9 @@ def bad_files_are_refused() -> None:
     Path("lone-images-idx3-ubyte").write_bytes(good)
     refused(1, "no labels beside it", "train", "lone-images-idx3-ubyte", "--out", "m")
     save_folders("set", pictures, labels, ["a", "b", "c"])
+    shutil.copytree("set", "piped")
+    os.mkfifo("piped/a/pipe.png")
+    patchstream("eval", "piped", "--check")
     shutil.copytree("set", "other")
     Path("other/c").rename("other/d")
     refused(1, "class d, and set has none", "eval", "other", "--train", "set")
