@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#define PS_VERSION "0.1.0"
+#define PS_VERSION "0.2.0"
 
 #define PS_PI 3.14159265358979323846f
 #define PS_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
