@@ -32,7 +32,7 @@ static int open_learner(ps_learner *s, const char *folder, const char *model, co
         folder = absolute;
     }
     PS_TRY(ps_call_configure(&s->config, &s->extractor, model, settings, error));
-    PS_TRY(ps_models_open(&s->models, &s->config, (ps_model_use){.folder = folder}, error));
+    PS_TRY(ps_models_open(&s->models, &s->config, (ps_model_use){folder, .named = model}, error));
     return ps_learning_open(&s->loop, folder, &s->models, &s->config,
                             (ps_budget){.endless = true, .reproducible = true}, error);
 }

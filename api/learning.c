@@ -13,8 +13,12 @@ int ps_learning_open(ps_learning *loop, const char *folder, const ps_models *mod
     const size_t side = (size_t)ps_mined_side(ps_model_patch_side(models->model));
     *loop =
         (ps_learning){config, budget, .pair_size = 2 * side * side, .saved_at = ps_wall_seconds()};
-    return ps_online_open(&loop->learner, models->model, models->rbm, ps_config_online(config),
-                          folder, error);
+    PS_TRY(ps_online_open(&loop->learner, models->model, models->rbm, ps_config_online(config),
+                          folder, error));
+    char path[PS_PATH_SIZE];
+    PS_TRY(ps_path_join(path, folder, PS_START_FILE, error));
+    const ps_span start = {models->start.data, models->start.size};
+    return start.size ? ps_file_replace(path, &start, 1, error) : PS_OK;
 }
 
 static int publish(ps_learning *loop, ps_error *error)

@@ -4,48 +4,61 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "api/first_models.h"
 #include "learners/online/online.h"
 #include "learners/start.h"
 
+/* Returns 1 if the folder has that file, whose path then replaces the name. */
 static int prefer_saved(const char *folder, const char *file, char name[PS_TEXT_SIZE],
                         ps_error *error)
 {
     char saved[PS_PATH_SIZE];
     PS_TRY(ps_path_join(saved, folder, file, error));
-    if (ps_file_exists(saved) && snprintf(name, PS_TEXT_SIZE, "%s", saved) >= PS_TEXT_SIZE)
-        return PS_FAIL(error, "path too long: %s", saved);
-    return PS_OK;
+    if (!ps_file_exists(saved))
+        return 0;
+    return snprintf(name, PS_TEXT_SIZE, "%s", saved) < PS_TEXT_SIZE
+               ? 1
+               : PS_FAIL(error, "path too long: %s", saved);
 }
 
 /* A learner starts from the models in its folder, if it has saved any. */
-static int open_for_learner(const char *folder, ps_config *config, ps_model **model, ps_model **rbm,
-                            ps_error *error)
+static int open_for_learner(ps_models *m, ps_config *config, ps_model_use use, ps_error *error)
 {
     char *name = config->describer.model, *rbm_name = config->describer.rbm;
+    bool named = use.named || strcmp(name, "default") != 0;
     if (!strcmp(name, "random-rbm")) { /* it learns alone, beside a convnet that stays as it is */
         if (!strcmp(rbm_name, "auto"))
             (void)snprintf(rbm_name, PS_TEXT_SIZE, "random-rbm");
         (void)snprintf(name, PS_TEXT_SIZE, "default");
         config->rbm_training.share = 1;
+        named = false;
     }
+    const __typeof__(config->describer) asked = config->describer;
     if (!strcmp(rbm_name, "auto") && !strcmp(name, "random"))
         (void)snprintf(rbm_name, PS_TEXT_SIZE, "random-rbm");
-    PS_TRY(prefer_saved(folder, PS_CONVNET_FILE, name, error));
-    PS_TRY(prefer_saved(folder, PS_RBM_FILE, rbm_name, error));
-    PS_TRY(ps_model_start(model, name, ps_config_start(config), true, error));
-    if (ps_model_rbm(*model))
+    int saved, rbm_saved;
+    PS_TRY(saved = prefer_saved(use.folder, PS_CONVNET_FILE, name, error));
+    PS_TRY(rbm_saved = prefer_saved(use.folder, PS_RBM_FILE, rbm_name, error));
+    PS_TRY(ps_model_start(&m->model, name, ps_config_start(config), true, error));
+    if (ps_model_rbm(m->model))
         return PS_REFUSE(error,
                          "the learner's model is a convnet or an encoder; name the RBM beside it "
                          "with --set describer.rbm=%s",
                          name);
-    return ps_model_start_scorer(rbm, rbm_name, ps_config_start(config), error);
+    PS_TRY(ps_model_start_scorer(&m->rbm, rbm_name, ps_config_start(config), error));
+    if (saved && named)
+        PS_TRY(
+            ps_first_models_check(use.folder, false, asked.model, name, m->model, config, error));
+    if (rbm_saved && strcmp(asked.rbm, "auto") != 0)
+        PS_TRY(ps_first_models_check(use.folder, true, asked.rbm, rbm_name, m->rbm, config, error));
+    return saved ? PS_OK : ps_first_models_encode(m, config, &m->start, error);
 }
 
 int ps_models_open(ps_models *m, ps_config *config, ps_model_use use, ps_error *error)
 {
     const char *name = config->describer.model, *rbm = config->describer.rbm;
     *m = (ps_models){0};
-    PS_TRY(use.folder ? open_for_learner(use.folder, config, &m->model, &m->rbm, error)
+    PS_TRY(use.folder ? open_for_learner(m, config, use, error)
                       : ps_model_start(&m->model, name, ps_config_start(config),
                                        use.trained_elsewhere, error));
     if (ps_model_rbm(m->model) && !ps_model_rbm(m->model)->shape.tied)
@@ -65,6 +78,7 @@ void ps_models_close(ps_models *models)
 {
     ps_model_destroy(models->model);
     ps_model_destroy(models->rbm);
+    ps_bytes_free(&models->start);
     *models = (ps_models){0};
 }
 

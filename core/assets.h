@@ -9,6 +9,7 @@ typedef struct {
     const char *name; /* the file's name, without folder or ending */
     const void *data;
     size_t size;
+    const char *folder; /* the name of the one that the file is in */
 } ps_asset;
 
 /* Each ends with a NULL name. The build generates them with embed.sh. */

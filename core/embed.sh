@@ -15,8 +15,8 @@ done
 echo "const ps_asset ${table}[] = {"
 index=0
 for file; do
-    name=${file##*/}
-    printf '    {"%s", %s_%d, %d},\n' "${name%.*}" "$table" "$index" "$(wc -c <"$file")"
+    name=${file##*/} folder=${file%/*}
+    printf '    {"%s", %s_%d, %d, "%s"},\n' "${name%.*}" "$table" "$index" "$(wc -c <"$file")" "${folder##*/}"
     index=$((index + 1))
 done
 echo '    {0},'

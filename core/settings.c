@@ -272,38 +272,17 @@ int ps_settings_parse(ps_settings settings, const char *text, size_t size, const
     return reading.status;
 }
 
-/* Version 0.1.0 kept its presets directly in configs/. A path to one of those still names the
- * preset, if its folder has the presets in their present places. */
-static const ps_asset *preset_once_at(const char *path)
-{
-    const char *file = ps_path_name(path), *ending = strrchr(file, '.');
-    char moved[PS_PATH_SIZE], name[NAME_SIZE];
-    if (!ending || strcmp(ending, ".ini") != 0 ||
-        snprintf(name, sizeof name, "%.*s", (int)(ending - file), file) >= NAME_SIZE ||
-        snprintf(moved, sizeof moved, "%.*snetworks/l4.ini", (int)(file - path), path) >=
-            PS_PATH_SIZE)
-        return NULL;
-    return ps_file_exists(moved) ? ps_asset_find(ps_presets, name) : NULL;
-}
-
 int ps_settings_load(ps_settings settings, const char *name, ps_error *error)
 {
-    if (!ps_file_exists(name) || ps_is_folder(name)) {
-        const ps_asset *preset = ps_asset_find(ps_presets, name);
-        if (preset || (preset = preset_once_at(name)))
-            return ps_settings_parse(settings, preset->data, preset->size, name, error);
-    }
+    const ps_asset *preset = ps_asset_find(ps_presets, name);
+    if (preset)
+        return ps_settings_parse(settings, preset->data, preset->size, name, error);
     if (!ps_file_exists(name))
         return PS_REFUSE(error, "there is no config file or preset '%s'", name);
     ps_bytes text = {0};
     int status = ps_file_read(name, PS_MAX_CONFIG_BYTES, &text, error);
     if (!status)
         status = ps_settings_parse(settings, (const char *)text.data, text.size, name, error);
-    /* Most likely a model that was saved under its preset's name. */
-    if (status && ps_asset_find(ps_presets, name))
-        ps_error_prefix(
-            error, "a file in this folder hides the preset %s; rename the file to use the preset",
-            name);
     ps_bytes_free(&text);
     return status;
 }

@@ -40,7 +40,7 @@ int ps_settings_set(ps_settings settings, const char *name, const char *value, p
 int ps_settings_parse(ps_settings settings, const char *text, size_t size, const char *origin,
                       ps_error *error);
 
-/* Applies a file, or else the preset of that name. */
+/* Applies the preset of that name, or else the file. */
 int ps_settings_load(ps_settings settings, const char *file_or_preset, ps_error *error);
 
 /* Appends INI text that sets every key to just what it is, each under its description. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/assets.h"
 #include "learners/kind.h"
 
 #define TRAINER(name) &ps_##name##_trainer,
@@ -13,6 +14,26 @@ const ps_trainer_kind *ps_trainer_kind_of(const ps_model *model)
     while (*kind && (*kind)->model_kind != model->kind)
         kind++;
     return *kind;
+}
+
+static const ps_trainer_kind *kind_made_by(const char *name)
+{
+    const ps_trainer_kind *const *kind = kinds;
+    while (*kind && strcmp(name, (*kind)->new_name) != 0)
+        kind++;
+    return *kind;
+}
+
+bool ps_model_name_is_new(const char *name)
+{
+    return kind_made_by(name);
+}
+
+#define IS_NAMED(kind) || !strcmp(name, #kind)
+
+bool ps_model_name_is_built_in(const char *name)
+{
+    return kind_made_by(name) || ps_asset_find(ps_shipped_models, name) PS_FIXED_KINDS(IS_NAMED);
 }
 
 static int prepare_for_training(ps_model *model, const ps_start_config *config, ps_error *error)
@@ -49,12 +70,10 @@ static int check_settings(const ps_model *model, const ps_trainer_config *config
 int ps_model_start(ps_model **out, const char *name, ps_start_config config, bool training,
                    ps_error *error)
 {
-    const ps_trainer_kind *const *fresh = kinds;
-    while (*fresh && strcmp(name, (*fresh)->new_name) != 0)
-        fresh++;
+    const ps_trainer_kind *fresh = kind_made_by(name);
     ps_model *model;
-    PS_TRY(*fresh ? (*fresh)->create(&model, &config, error) : ps_model_open(&model, name, error));
-    int status = training || *fresh ? prepare_for_training(model, &config, error) : PS_OK;
+    PS_TRY(fresh ? fresh->create(&model, &config, error) : ps_model_open(&model, name, error));
+    int status = training || fresh ? prepare_for_training(model, &config, error) : PS_OK;
     if (!status && training)
         status = check_settings(model, &config.trainer, error);
     PS_RETURN_NEW(out, model, ps_model_destroy, status);

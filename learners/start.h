@@ -15,6 +15,10 @@ typedef struct {
     ps_trainer_config trainer; /* what a model for training must suit */
 } ps_start_config;
 
+/* Whether the name is that of a new model, and whether it is that or any other that is no file. */
+bool ps_model_name_is_new(const char *name);
+bool ps_model_name_is_built_in(const char *name);
+
 /* As ps_model_open, or a new one: `random`, `random-rbm` or another kind's `new_name`. For
  * `training`, it must have weights, and gets the code that the config asks for. */
 int ps_model_start(ps_model **model, const char *name, ps_start_config config, bool training,

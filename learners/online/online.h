@@ -8,6 +8,7 @@
 #define PS_CONVNET_FILE "convnet.safetensors" /* of an encoder too */
 #define PS_RBM_FILE "rbm.safetensors"
 #define PS_STATE_FILE "state.safetensors"
+#define PS_START_FILE "start.safetensors" /* see api/first_models.h */
 #define PS_JOURNAL_FILE "log.csv"
 
 typedef struct {
@@ -55,6 +56,9 @@ typedef struct {
 int ps_online_open(ps_online **learner, ps_model *model, ps_model *rbm, ps_online_config config,
                    const char *folder, ps_error *error);
 void ps_online_destroy(ps_online *learner);
+
+/* The descriptor or the RBM by which the gate of a saved learner judges, or NULL if it has none. */
+int ps_online_read_origin(ps_model **origin, const char *folder, bool rbm, ps_error *error);
 
 /* `patches` is the pair's two, as the miner cut them for this model. */
 void ps_online_add(ps_online *learner, const ps_pair_origin *origin, const uint8_t *patches);

@@ -131,6 +131,28 @@ int ps_online_resume(ps_online *learner, ps_error *error)
     return status;
 }
 
+int ps_online_read_origin(ps_model **origin, const char *folder, bool rbm, ps_error *error)
+{
+    char path[PS_PATH_SIZE];
+    *origin = NULL;
+    PS_TRY(ps_path_join(path, folder, PS_STATE_FILE, error));
+    if (!ps_file_exists(path))
+        return PS_OK;
+    const stored_keys *keys = rbm ? &rbm_keys : &descriptor_keys;
+    ps_bytes bytes = {0};
+    ps_tensors *tensors = NULL;
+    const bool failed = ps_file_read(path, MAX_STATE_BYTES, &bytes, error) ||
+                        ps_tensors_decode(&tensors, bytes.data, bytes.size, state_format,
+                                          STATE_FORMAT_VERSION, error) ||
+                        (ps_tensors_text(tensors, keys->from_scratch) &&
+                         read_model(tensors, keys->origin, origin, error));
+    if (failed)
+        ps_error_prefix(error, "%s", path);
+    ps_tensors_destroy(tensors);
+    ps_bytes_free(&bytes);
+    return failed ? PS_FAILED : PS_OK;
+}
+
 /* `files` gets the published model, and its origin. */
 static int store_trained(const ps_trained_model *t, const stored_keys *keys, ps_tensors *tensors,
                          ps_bytes files[2], ps_error *error)

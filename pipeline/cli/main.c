@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/assets.h"
 #include "core/basics.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
@@ -77,10 +76,6 @@ static void describe_command(const command *c, ps_bytes *output)
     ps_bytes_printf(output, "Usage: patchstream %s %s [OPTION]...\nTo %s.\n\n", c->name,
                     c->arguments, c->purpose);
     ps_options_describe(c->id, output);
-    ps_bytes_puts(output, "\nPresets:");
-    for (const ps_asset *preset = ps_presets; preset->name; preset++)
-        ps_bytes_printf(output, " %s", preset->name);
-    ps_bytes_puts(output, "\n");
 }
 
 static int dispatch(int argc, char **argv, ps_bytes *output, ps_error *error)

@@ -3,7 +3,10 @@
 #include <getopt.h>
 #include <string.h>
 
+#include "core/assets.h"
 #include "core/basics.h"
+#include "learners/start.h"
+#include "stages/runtime/terminal.h"
 
 enum {
     MATCH = PS_COMMAND_MATCH | PS_COMMAND_STAGE,
@@ -147,12 +150,36 @@ static int list_options(ps_command command, option list[MAX_OPTIONS])
     return count;
 }
 
+/* Those of one folder of configs/ follow each other. All but the pipeline's are of models. */
+static void describe_presets(ps_command command, ps_bytes *text)
+{
+    enum { WIDTH = 100 };
+    const char *folder = "";
+    size_t line = 0;
+    for (const ps_asset *preset = ps_presets; preset->name; preset++) {
+        const int users = strcmp(preset->folder, "pipeline") ? TRAIN | PS_COMMAND_LEARN : MATCH;
+        if (!(command & (users | PS_COMMAND_CONFIG)))
+            continue;
+        const bool heading = strcmp(preset->folder, folder) != 0;
+        if (heading || text->size - line + strlen(preset->name) >= WIDTH) {
+            ps_bytes_puts(text, *folder ? "\n" : "\nPresets for --config:\n");
+            line = text->size;
+            ps_bytes_printf(text, "  %*s", 12, heading ? preset->folder : "");
+            ps_bytes_puts(text, heading ? ":" : " ");
+        }
+        ps_bytes_printf(text, " %s", preset->name);
+        folder = preset->folder;
+    }
+    ps_bytes_puts(text, *folder ? "\n" : "");
+}
+
 void ps_options_describe(ps_command command, ps_bytes *text)
 {
     option list[MAX_OPTIONS];
     for (const option *o = list, *end = list + list_options(command, list); o < end; o++)
         ps_bytes_printf(text, "  --%s %-*s %s\n", o->name, 22 - (int)strlen(o->name),
                         o->value ? o->value : "", o->help);
+    describe_presets(command, text);
 }
 
 static int apply_setting(ps_config *config, const char *setting, ps_error *error)
@@ -179,6 +206,14 @@ static int note_repeat(ps_options *options, const option *o, const char *earlier
                                 "`patchstream locate` searches among many images");
     options->repeated = o->name;
     return PS_OK;
+}
+
+/* A built-in name means the same in every folder. */
+static void warn_of_namesake(const char *name, const char *what)
+{
+    if (ps_file_exists(name) && !ps_is_folder(name))
+        ps_say("patchstream: warning: %s is the built-in %s; write ./%s for the file\n", name, what,
+               name);
 }
 
 static int apply(ps_options *options, const option *o, const char *value, ps_error *error)
@@ -219,7 +254,10 @@ static int apply(ps_options *options, const option *o, const char *value, ps_err
     case SET:
         return apply_setting(&options->config, value, error);
     default:
-        ps_paths_read(options->paths, value, PS_READ_SETTINGS);
+        if (ps_asset_find(ps_presets, value))
+            warn_of_namesake(value, "preset");
+        else
+            ps_paths_read(options->paths, value, PS_READ_SETTINGS);
         return ps_settings_load(ps_config_settings(&options->config), value, error);
     }
 }
@@ -277,7 +315,18 @@ int ps_options_parse(ps_options *options, ps_command command, int argc, char **a
     if (command & (int)PLACES) /* an index has its own */
         *options->config.describer.model = 0;
     PS_TRY(read_arguments(options, argc, argv, true, error));
+    /* Blank for a while, to see whether an option sets it. */
+    char *model = options->config.describer.model, configured[PS_TEXT_SIZE];
+    memcpy(configured, model, sizeof configured);
+    *model = 0;
     PS_TRY(read_arguments(options, argc, argv, false, error));
+    if (!(options->model_named = *model))
+        memcpy(model, configured, sizeof configured);
+    else if (ps_model_name_is_built_in(model))
+        warn_of_namesake(model, "model");
+    for (int i = 0; i < options->models.count; i++)
+        if (ps_model_name_is_built_in(options->models.paths[i]))
+            warn_of_namesake(options->models.paths[i], "model");
     ps_paths_read_config(options->paths, &options->config);
     ps_paths_read_all(options->paths, &options->models, PS_READ_MODEL);
     ps_paths_read_all(options->paths, &options->descriptors, PS_READ_INPUT);

@@ -31,6 +31,7 @@ typedef struct {
     const char *targets[PS_MAX_OUTPUTS]; /* in the order of ps_outputs */
     int64_t frames, steps, worker, top;
     double minutes;
+    bool model_named; /* by an option, even if as `default` */
     bool exhaustive, loops, json, check, quiet, help, version;
 } ps_options;
 
@@ -39,5 +40,5 @@ int ps_options_parse(ps_options *options, ps_command command, int argc, char **a
                      ps_error *error);
 void ps_options_free(ps_options *options);
 
-/* Appends a line for each option of a command. */
+/* Appends a line for each option of a command, and then its presets. */
 void ps_options_describe(ps_command command, ps_bytes *text);

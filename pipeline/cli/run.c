@@ -160,7 +160,7 @@ static const char *socket_path(const char *address)
 static int claim_paths(const ps_run *run, const ps_options *options, ps_error *error)
 {
     static const char *const models[] = {PS_CONVNET_FILE, PS_RBM_FILE, NULL},
-                             *const state[] = {PS_STATE_FILE, PS_JOURNAL_FILE, NULL},
+                             *const state[] = {PS_STATE_FILE, PS_START_FILE, PS_JOURNAL_FILE, NULL},
                              *const scene[] = {"info.txt", "m50_*.txt", "patches*.bmp", NULL};
     const bool sink = is_needed_by(options, PS_STAGE_SINK),
                learner = is_needed_by(options, PS_STAGE_LEARN) && run->learn_folder;
@@ -212,7 +212,8 @@ static int prepare(ps_run *run, const ps_options *options, ps_error *error)
           (is_needed_by(options, PS_STAGE_MATCH) ||
            (run->needs & PS_NEEDS_MASK && is_needed_by(options, PS_STAGE_SINK))))))
         PS_TRY(ps_load_mask(&run->mask, run->config.source.mask, error));
-    const ps_model_use use = {run->learn_folder, run->learn_server, ps_run_scores(run)};
+    const ps_model_use use = {run->learn_folder, run->learn_server, ps_run_scores(run),
+                              options->model_named};
     PS_TRY(ps_models_open(&run->models, &run->config, use, error));
     if (run->loops && is_needed_by(options, PS_STAGE_MATCH))
         PS_TRY(make_room_for_places(run, error));

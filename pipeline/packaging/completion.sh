@@ -14,7 +14,7 @@ _patchstream() {
         ;;
     *,--method,*) choices="neighbours words kmeans largest" ;;
     *,--reference,*) choices="previous first" ;;
-    *,--config,*) choices=$("$program" config --help | sed -n 's/^Presets://p') ;;
+    *,--config,*) choices=$("$program" "$command" --help 2>/dev/null | sed -n '/^Presets/,$ {s/.*://; p}') ;;
     *,--set,*)
         compopt -o nospace 2>/dev/null
         choices=$("$program" config | awk -F '[][ ]' '/^\[/ { section = $2 } /^[a-z]/ { print section "." $1 "=" }' | sort -u)

@@ -36,7 +36,8 @@ echo '.SH OPTIONS OF EVERY COMMAND'
 "$program" config --help | grep -E "$common" | as_list
 cat <<END
 .SH PRESETS
-$("$program" config --help | sed -n 's/-/\\-/g; s/^Presets: //p')
+Those of the pipeline are for match and stage, and the others for train and learn.
+$("$program" config --help | sed -n '1,/^Presets/d; s/-/\\-/g; s/^ *//; s/^\(.*\): /.TP\n.B \1\n/; p')
 .SH EXIT STATUS
 0 when done, 1 after a failure, and 2 for wrong usage.
 Results go to standard output, and progress and messages to standard error.

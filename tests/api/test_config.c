@@ -54,8 +54,6 @@ TEST(mistakes_get_their_line)
           "no config file or preset");
     FAILS(ps_settings_load(ps_config_settings(config), "/dev/zero", &problem),
           "larger than the limit");
-    write_file("vae", "a model\0", 8);
-    FAILS(ps_settings_load(ps_config_settings(config), "vae", &problem), "hides the preset vae");
 }
 
 TEST(a_file_replaces_a_list_and_its_lines_add_to_it)
@@ -80,16 +78,14 @@ TEST(every_preset_loads_and_survives_being_written_out)
     }
 }
 
-TEST(a_preset_is_found_by_its_path_of_the_first_release)
+TEST(a_file_does_not_take_the_place_of_a_preset)
 {
-    ps_config *named = config_with(NULL), *moved = config_with(NULL);
-    OK(ps_settings_load(ps_config_settings(named), "kmeans", &problem));
-    OK(ps_settings_load(ps_config_settings(moved), text("%s/kmeans.ini", source_path("configs")),
-                        &problem));
-    assert_string_equal(written(moved), written(named));
-    OK(ps_folder_make("configs", &problem));
-    FAILS(ps_settings_load(ps_config_settings(moved), "configs/kmeans.ini", &problem),
-          "no config file or preset");
+    ps_config *config = config_with(NULL);
+    write_text("redetect", "detector.keypoints = 7\n");
+    OK(ps_settings_load(ps_config_settings(config), "redetect", &problem));
+    CHECK(!config->tracker.align && config->detector.keypoints != 7);
+    OK(ps_settings_load(ps_config_settings(config), "./redetect", &problem));
+    assert_int_equal(config->detector.keypoints, 7);
 }
 
 TEST(quotes_keep_blanks_and_comment_signs)
@@ -127,6 +123,6 @@ TEST(whatever_is_written_reads_back_the_same)
 
 TEST_MAIN(CASE(quotes_keep_blanks_and_comment_signs), CASE(whatever_is_written_reads_back_the_same),
           CASE(files_read_alike_however_they_were_saved), CASE(mistakes_get_their_line),
-          CASE(a_preset_is_found_by_its_path_of_the_first_release),
+          CASE(a_file_does_not_take_the_place_of_a_preset),
           CASE(a_file_replaces_a_list_and_its_lines_add_to_it),
           CASE(every_preset_loads_and_survives_being_written_out))

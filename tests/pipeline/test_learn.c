@@ -116,6 +116,33 @@ TEST(a_budget_of_steps_gives_the_same_model_and_naming_the_folder_resumes)
     expect_refusal(1, "only 0 pairs", "patchstream learn one.y4m --frames 1 --from random --out d");
 }
 
+TEST(a_folder_resumes_with_its_first_model_and_refuses_another)
+{
+#define LEARN "patchstream learn c.y4m --steps 1" SMALL UNDOUBLED EVERY_PAIR
+    save_clip("c.y4m", 14, 1);
+    expect_status(0, LEARN "--from random --out new && " LEARN "--from random --out new");
+    assert_int_equal(counters_of("new/convnet.safetensors").updates, 2);
+    expect_refusal(2, "new has learned from random", LEARN "--from default --out new");
+    expect_refusal(2, "a new folder", "patchstream match c.y4m --model fast --learn new");
+    expect_refusal(2, "would not use rbm", LEARN "--set describer.rbm=rbm --out new");
+    expect_refusal(2, "from another model",
+                   LEARN "--from random --out new --set 'network.layers=dense 32'");
+
+    expect_status(0,
+                  "cp new/convnet.safetensors fast && " LEARN "--from ./fast --out file && "
+                  "mv fast moved && " LEARN "--from ./fast --out file && " LEARN
+                  "--from moved --out file && " LEARN "--from new/convnet.safetensors --out new");
+    expect_refusal(2, "from another model",
+                   "cp new/convnet.safetensors fast && " LEARN "--from ./fast --out file");
+    expect_status(0, LEARN "--from fast --out shipped");
+    CHECK(strstr(read_file("err.txt", NULL), "write ./fast for the file"));
+
+    /* As version 0.1.0 left them. */
+    expect_status(0, "rm fast */start.safetensors && " LEARN "--from fast --out shipped && " LEARN
+                     "--from moved --out file && " LEARN "--from random --out new");
+    expect_refusal(2, "has learned from fast", LEARN "--from default --out shipped");
+}
+
 /* On a busy machine a short budget may be over before the first update, so it is doubled. */
 TEST(a_budget_of_time_ends_the_run)
 {
@@ -202,6 +229,10 @@ TEST(a_run_is_reported_and_its_pairs_become_a_scene)
 TEST(every_format_still_opens_and_resumes)
 {
     save_clip("clip.y4m", 1, 1);
+    expect_status(0, text("cp -r '%s' old && cp '%s' old/start.safetensors",
+                          source_path("tests/data/learner-3"), source_path("tests/data/start-1")));
+    expect_refusal(2, "has learned from random",
+                   "patchstream learn clip.y4m --from fast --out old");
     for (int version = 1; version <= 3; version++) {
         expect_status(0, text("rm -rf old && cp -r '%s-%d' old && patchstream learn clip.y4m "
                               "--steps 2 --out old" SMALL,
@@ -216,6 +247,7 @@ TEST_MAIN(CASE(new_weights_arrive_while_no_frame_is_lost),
           CASE(beside_matching_only_a_share_of_the_later_frames_is_mined),
           CASE(only_so_many_inputs_are_read_at_once), CASE(learning_from_nothing_improves_matching),
           CASE(a_budget_of_steps_gives_the_same_model_and_naming_the_folder_resumes),
+          CASE(a_folder_resumes_with_its_first_model_and_refuses_another),
           CASE(a_budget_of_time_ends_the_run),
           CASE(the_rbm_learns_beside_the_convnet_and_is_swapped_in),
           CASE(footage_with_nothing_in_it_leaves_the_model_alone),

@@ -89,6 +89,8 @@ def closing_saves_where_it_was_opened_and_so_does_the_end_of_a_program():
         os.chdir("elsewhere")
     os.chdir("..")
     assert has_learned()
+    with raising("has learned from fast"):
+        ps.Learner("run", "default")
     with ps.Learner("fed", "fast", settings=LEARNING) as learner:
         for x in range(0, 24, 3):
             learner.feed(PICTURE[:, x:x + 240])
