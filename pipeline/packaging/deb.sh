@@ -21,7 +21,7 @@ Maintainer: The patchstream project
 Installed-Size: $(du -sk root | cut -f1)
 Section: graphics
 Priority: optional
-Depends: ${depends#shlibs:Depends=}, libopenblas0, liblapacke, libvips42, libavdevice$(pkg-config --modversion libavdevice | cut -d. -f1)
+Depends: ${depends#shlibs:Depends=}, fonts-dejavu-core, libopenblas0, liblapacke, libvips42, libavdevice$(pkg-config --modversion libavdevice | cut -d. -f1)
 Recommends: python3-numpy
 Suggests: colmap, python3-opencv, python3-h5py
 Description: matches points from frame to frame, and learns to do it better
