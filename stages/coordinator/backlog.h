@@ -2,8 +2,8 @@
  * they are sent, and sent again. Private to the coordinator. */
 #pragma once
 
-#include "stages/coordinator/coordinator.h"
 #include "stages/coordinator/peers.h"
+#include "stages/coordinator/setup.h"
 #include "stages/coordinator/versions.h"
 
 /* Zero-initialise it, and set the first two. */

@@ -1,4 +1,4 @@
-/* The stages, how they are joined, and which of them a run has. graph.c has the table. */
+/* The stages, how they are joined, and which of them a run has. stages/table.c has the table. */
 #pragma once
 
 #include "api/config.h"

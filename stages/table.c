@@ -1,0 +1,25 @@
+/* The stages, and what passes between them. */
+#include "stages/runtime/stage.h"
+
+#define IN(name) PS_SECTION_BIT(PS_SECTION_##name)
+#define TO PS_STAGE
+
+/* A stage sends only to those below it. Unless extract runs, detect does its work. Frames that are
+ * not keyframes go straight to match: from decode, or from detect if the learner needs them. */
+const ps_stage_type ps_stages[PS_STAGE_COUNT] = {
+    /* name, loop, inputs, outputs, when it runs, traits */
+    [PS_STAGE_DECODE] = {"decode", ps_decode_main, 0, TO(DETECT) | TO(MATCH), 0, PS_DRAINS},
+    [PS_STAGE_DETECT] = {"detect", ps_detect_main, IN(PIXELS),
+                         TO(EXTRACT) | TO(DESCRIBE) | TO(MATCH) | TO(PAIR), 0, PS_WORKERS},
+    [PS_STAGE_EXTRACT] = {"extract", ps_detect_main, IN(SCALE_SPACE), TO(DESCRIBE),
+                          PS_MATCHING | PS_SPLIT, PS_WORKERS},
+    [PS_STAGE_DESCRIBE] = {"describe", ps_describe_main, IN(PATCHES), TO(MATCH), PS_MATCHING,
+                           PS_WORKERS | PS_DESCRIBES},
+    [PS_STAGE_MATCH] = {"match", ps_match_main, IN(DESCRIPTORS), TO(SINK), PS_MATCHING,
+                        PS_ORDERED | PS_DESCRIBES},
+    [PS_STAGE_PAIR] = {"pair", ps_pair_main, 0, TO(LEARN), PS_LEARNING, PS_ORDERED},
+    [PS_STAGE_LEARN] = {"learn", ps_learn_main, IN(ORIGINS) | IN(PATCHES) | IN(OUTCOMES), TO(SINK),
+                        PS_LEARNING, PS_ORDERED | PS_DRAINS},
+    [PS_STAGE_SINK] = {"sink", ps_sink_main, IN(TRACKS) | IN(MATCHES) | IN(LOOP) | IN(HOW_FOUND), 0,
+                       0, 0},
+};
