@@ -18,7 +18,7 @@
 #include "core/blas.h"
 #include "core/settings.h"
 #include "evaluation/transfer/neighbours.h"
-#include "learners/centres.h"
+#include "matchers/search/centres.h"
 
 enum { TRAINING, TEST, ITERATIONS = 50 };
 
@@ -125,9 +125,9 @@ static int assign_to_centres(const ps_transfer *t, const ps_descriptor_table *po
     float *centres;
     PS_TRY(ps_alloc_rows(&centres, (size_t)count, sizeof *centres * length, error));
     const ps_descriptor_table gallery = ps_points_table(centres, count, length);
-    int status = ps_find_centres((const void *)points->data, t->training->count, length,
-                                 (ps_centres_config){count, ITERATIONS, t->how.config.seed, false},
-                                 centres, error);
+    int status = ps_kmeans_find(
+        (ps_rows){(const void *)points->data, t->training->count, (size_t)length},
+        (ps_kmeans_config){count, ITERATIONS, true}, t->how.config.seed, centres, error);
     if (!status)
         status = ps_find_neighbours(&gallery, points, 1, clusters, error);
     free(centres);

@@ -16,7 +16,7 @@
 
 #include "descriptors/normalise.h"
 #include "evaluation/transfer/neighbours.h"
-#include "learners/centres.h"
+#include "matchers/search/centres.h"
 
 enum { SAMPLES_A_WORD = 50, ITERATIONS = 20, MAX_EPOCHS = 200 };
 
@@ -44,9 +44,9 @@ static int find_words(state *s, const ps_describing *how, ps_windows windows,
     PS_TRY(ps_alloc_rows(&s->sample, (size_t)count, sizeof(float) * s->length, error));
     PS_TRY(ps_alloc_rows(&s->centres, (size_t)s->words, sizeof(float) * s->length, error));
     PS_TRY(ps_describe_windows(how, training, windows, keep_sample, s, error));
-    return ps_find_centres(s->sample, count, s->length,
-                           (ps_centres_config){s->words, ITERATIONS, how->config.seed, false},
-                           s->centres, error);
+    return ps_kmeans_find((ps_rows){s->sample, count, (size_t)s->length},
+                          (ps_kmeans_config){s->words, ITERATIONS, true}, how->config.seed,
+                          s->centres, error);
 }
 
 static int count_words(void *context, int picture, int first, const ps_descriptor_table *table,

@@ -4,7 +4,7 @@
 #include "learners/encoder/method.h"
 
 #include "descriptors/normalise.h"
-#include "learners/centres.h"
+#include "matchers/search/centres.h"
 
 enum { ITERATIONS = 20 };
 
@@ -21,8 +21,8 @@ static int fit(const ps_encoder *encoder, float *visible, int count, uint64_t se
     const int length = encoder->whitening.visible, centres = encoder->plan.tiers[0].outputs;
     ps_rows_equalise(visible, count, length);
     float *weights = ps_tier_weights(encoder, 0);
-    PS_TRY(ps_find_centres(visible, count, length,
-                           (ps_centres_config){centres, ITERATIONS, seed, true}, weights, error));
+    PS_TRY(ps_kmeans_find((ps_rows){visible, count, (size_t)length},
+                          (ps_kmeans_config){centres, ITERATIONS, false}, seed, weights, error));
     for (int k = 0; k < centres; k++) {
         ps_scale_to_unit(weights + k * length, length, PS_NORMALISE_L2);
         ps_tier_biases(encoder, 0)[k] = -THRESHOLD;
