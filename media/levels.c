@@ -11,7 +11,7 @@
  * dead pixels may be more than that, and then crush the scene. Yet the few bright things on a dark
  * slide are the scene, and no histogram tells the two apart. So narrower windows, each where it
  * holds the most samples, are tried for the detail that they show: the mean second difference of
- * the greys over a few pixels, less that between neighbours, with each capped at a contrast that is
+ * the greys over nine pixels, less that over three, with each capped at a contrast that is
  * ample. Noise adds as much to one as to the other, and shading adds to neither.
  *
  * A video keeps the window of its first frame, so that a warm thing which comes into view changes
@@ -36,11 +36,16 @@ enum {
 #define CHANCE_DETAIL 0.3f /* greys; well above what noise gives a few thousand probes */
 #define MIN_GAIN 1.25f     /* in detail, for which a window is narrowed further */
 
+static float least_width(int range)
+{
+    return range ? MIN_WIDTH : 0x1p-100f;
+}
+
 static ps_levels window_for(float darkest, float brightest, int range)
 {
     int exponent;
     (void)frexpf(brightest - darkest, &exponent);
-    const float width = fmaxf(ldexpf(1, exponent), range ? MIN_WIDTH : 0x1p-100f);
+    const float width = fmaxf(ldexpf(1, exponent), least_width(range));
     const float grey = brightest <= 1 ? 1 / 255.f : 1;
     if (!range && darkest >= 0 && brightest <= 255 && brightest - darkest >= 64 * grey)
         return (ps_levels){-grey / 2, 256 * grey};
@@ -100,27 +105,44 @@ static int by_centre(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+typedef struct {
+    const ps_probe *probes;
+    int count, range;
+    ps_levels best;
+    float to_beat; /* in detail */
+} search;
+
+/* Tries ever narrower windows on a part of the sorted probes, while they hold a third of it. */
+static void narrow_down(search *s, const ps_probe *part, int size, float width)
+{
+    while (width >= least_width(s->range)) {
+        const ps_probe *run = part;
+        const int held = fullest_run(part, size, width, &run);
+        if (3 * held <= size || run[held - 1].centre == run->centre)
+            return;
+        const ps_levels narrow = window_for(run->centre, run[held - 1].centre, s->range);
+        const float detail = detail_in(narrow, s->probes, s->count);
+        if (detail > s->to_beat) {
+            s->best = narrow;
+            s->to_beat = MIN_GAIN * detail;
+        }
+        width = fminf(width, narrow.width) / 2;
+    }
+}
+
 static ps_levels own_window(ps_probe *probes, int count, int range)
 {
     qsort(probes, (size_t)count, sizeof *probes, by_centre);
     const int tail = count / TAIL_ONE_IN;
-    ps_levels best = window_for(probes[tail].centre, probes[count - 1 - tail].centre, range);
-    float to_beat = 2 * fmaxf(detail_in(best, probes, count), 0) + CHANCE_DETAIL;
-    const int varied = drop_flat(probes, count);
-    for (float width = best.width / MIN_NARROWING; width >= (range ? MIN_WIDTH : 0x1p-100f);) {
-        const ps_probe *run = probes;
-        const int held = fullest_run(probes, varied, width, &run);
-        if (3 * held <= varied || run[held - 1].centre == run->centre)
-            break;
-        const ps_levels narrow = window_for(run->centre, run[held - 1].centre, range);
-        const float detail = detail_in(narrow, probes, count);
-        if (detail > to_beat) {
-            best = narrow;
-            to_beat = MIN_GAIN * detail;
-        }
-        width = fminf(width, narrow.width) / 2;
-    }
-    return best;
+    const ps_levels wide = window_for(probes[tail].centre, probes[count - 1 - tail].centre, range);
+    search s = {probes, count, range, wide,
+                2 * fmaxf(detail_in(wide, probes, count), 0) + CHANCE_DETAIL};
+    /* A sky may hold more samples than the scene, so each half is tried by itself too. */
+    const int varied = drop_flat(probes, count), half = varied / 2;
+    narrow_down(&s, probes, varied, wide.width / MIN_NARROWING);
+    narrow_down(&s, probes, half, wide.width / MIN_NARROWING);
+    narrow_down(&s, probes + half, varied - half, wide.width / MIN_NARROWING);
+    return s.best;
 }
 
 void ps_levels_update(ps_levels *levels, ps_probe *probes, int count, int range)

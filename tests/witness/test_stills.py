@@ -89,9 +89,10 @@ def bright_and_dead_pixels_do_not_drown_the_scene():
         cv2.circle(spots, (x, y), 2, 1, -1)
     sun = cv2.GaussianBlur(cv2.circle(np.zeros(SCENE.shape), (60, 40), 45, 1, -1), (0, 0), 4)
     column = np.arange(500) % 100 * np.ones((500, 1))
-    heat = SCENE + 20000.0
+    heat, sky = SCENE + 20000.0, np.arange(500)[:, None] * np.ones(500) < 100
     for scene, spoilt in [((heat + 30000.0 * spots).astype("u2"), spots), ((heat + 40000 * sun).astype("u2"), sun > 1e-3),
                           (np.select([column == 10, column == 60], [0, 65535], heat).astype("u2"), column % 50 == 10),
+                          (np.where(sky, random.normal(900, 5, sky.shape), heat).astype("u2"), sky),
                           (np.dstack([SCENE + 30000.0 * spots] * 3).astype("u2"), spots),
                           ((SCENE / 1e4 - 3 + 1e6 * sun).astype("f4"), sun > 0), ((SCENE - 3e4 * spots).astype("i2"), spots)]:
         clear = view(0, cv2.dilate(spoilt.astype("u1"), np.ones((15, 15)))) == 0
@@ -100,7 +101,8 @@ def bright_and_dead_pixels_do_not_drown_the_scene():
 
 def a_few_bright_things_on_noise_keep_their_detail():
     cell = cv2.circle(np.zeros(SCENE.shape), (120, 90), 40, 1, -1)
-    scene = (1000 + np.random.default_rng(1).normal(0, 20, SCENE.shape) + cell * SCENE * 200).astype("u2")
+    noise = cv2.GaussianBlur(np.random.default_rng(1).normal(0, 60, SCENE.shape), (0, 0), 0.8)
+    scene = (1000 + noise + cell * SCENE * 200).astype("u2")
     inside = view(0, cv2.erode(cell, np.ones((15, 15)))) > 0
     assert right(pair(scene), among=inside) >= 0.5 * right(pair(SCENE), among=inside) > 2
 
