@@ -21,6 +21,7 @@
 #include "media/levels.h"
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "core/basics.h"
@@ -30,7 +31,7 @@ enum {
     MIN_WIDTH = 64,       /* for whole numbers */
     STEPS_IN_WIDTH = 128, /* of a video's drift */
     AMPLE_CONTRAST = 16,  /* greys */
-    MIN_NARROWING = 8,    /* so that no ordinary picture loses its highlights */
+    MIN_NARROWING = 4,    /* so that no ordinary picture loses its highlights */
 };
 
 #define CHANCE_DETAIL 0.3f /* greys; well above what noise gives a few thousand probes */
@@ -62,11 +63,19 @@ static int contrast(ps_levels levels, float centre, const float sides[2])
     return PS_MIN(abs(bend), AMPLE_CONTRAST);
 }
 
+static bool holds(ps_levels levels, float sample)
+{
+    return sample >= levels.low && sample < levels.low + levels.width;
+}
+
+/* A probe that is clipped counts for nothing, or a picture in two tones would score well. */
 static float detail_in(ps_levels levels, const ps_probe *probes, int count)
 {
     int sum = 0;
     for (const ps_probe *p = probes; p < probes + count; p++)
-        sum += contrast(levels, p->centre, p->far) - contrast(levels, p->centre, p->near);
+        if (holds(levels, p->centre) && holds(levels, p->near[0]) && holds(levels, p->near[1]) &&
+            holds(levels, p->far[0]) && holds(levels, p->far[1]))
+            sum += contrast(levels, p->centre, p->far) - contrast(levels, p->centre, p->near);
     return (float)sum / (float)count;
 }
 
@@ -152,7 +161,7 @@ void ps_levels_update(ps_levels *levels, ps_probe *probes, int count, int range)
     const float low = levels->low, high = low + levels->width;
     int outside = 0;
     for (int i = 0; i < count; i++)
-        outside += probes[i].centre < low || probes[i].centre >= high;
+        outside += !holds(*levels, probes[i].centre);
     const ps_levels own = own_window(probes, count, range);
     if (2 * outside > count) {
         if (levels->width == 0 ||

@@ -55,6 +55,20 @@ TEST(every_layout_and_depth_gives_the_same_picture)
     }
 }
 
+/* Its fine texture is all at full contrast already, and a narrow window would make it two tones. */
+TEST(a_picture_that_is_not_crushed_loses_no_greys)
+{
+    const ps_image picture = save_plain();
+    uint8_t *pixels = (uint8_t *)picture.pixels;
+    ps_random random = {1};
+    const uint8_t *noise = random_bytes(WIDTH * HEIGHT, &random);
+    for (int i = 0; i < WIDTH * HEIGHT; i++)
+        pixels[i] = (uint8_t)(pixels[i] * 3 / 4 + noise[i] / 4);
+    save_pgm("plain.pgm", &picture);
+    expect_status(0, "vips linear plain.pgm x.v 256 0 && vips cast x.v deep.tif ushort");
+    expect_like("deep.tif", &picture, 0, false);
+}
+
 /* The scene warms up, so a window chosen afresh at the fourth page would give other greys. */
 TEST(a_series_is_taken_up_again_with_the_same_greys)
 {
@@ -197,6 +211,7 @@ TEST(a_mask_may_mark_by_transparency)
 }
 
 TEST_MAIN(CASE(every_layout_and_depth_gives_the_same_picture),
+          CASE(a_picture_that_is_not_crushed_loses_no_greys),
           CASE(a_series_is_taken_up_again_with_the_same_greys),
           CASE(orientation_and_resolution_are_heeded), CASE(exif_gives_the_focal_length),
           CASE(stills_of_any_format_match_and_damage_is_counted),
