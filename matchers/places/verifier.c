@@ -6,7 +6,9 @@
  *  3. it fits the geometry.
  *
  * The place is verified if enough matches count, and if they spread both ways over at least one of
- * the pictures. A line of text or a small sign that two scenes share does not.
+ * the pictures. A line of text or a small sign that two scenes share does not. Views that have
+ * under half in common, as when a camera has turned a corner, can match only in a strip. That is
+ * enough if the matches show depth, which no text or sign has.
  *
  * A large caption passes step 2 if one picture has little else, or if it has been put elsewhere in
  * the other. So matches that have not moved, or all by one shift, must also spread over the
@@ -15,7 +17,7 @@
 
 #include "matchers/alignment/overlays.h"
 
-enum { SUPPORTERS = 3, NEIGHBOURS = 30, CELLS = 8, MIN_LINES = 3, MIN_CELLS = 8 };
+enum { SUPPORTERS = 3, NEIGHBOURS = 30, CELLS = 8, MIN_LINES = 3, STRIP_LINES = 2, MIN_CELLS = 8 };
 enum { INTERIOR_LINES = 5, INTERIOR_CELLS = 12 };
 
 #define SHARE_THAT_FITS 0.5f /* of the matches that pass the first two tests */
@@ -175,8 +177,17 @@ static bool fills(uint64_t cells, const view *in, const view *other, ps_point sh
            FILLED_SHARE * (float)__builtin_popcountll(textured);
 }
 
+/* The share of the smaller picture that a shift would keep in the other. */
+static float common_share(const view *from, const view *to, ps_point shift)
+{
+    const ps_point a = size_of(from), b = size_of(to);
+    const float width = fminf(a.x + shift.x, b.x) - fmaxf(shift.x, 0),
+                height = fminf(a.y + shift.y, b.y) - fmaxf(shift.y, 0);
+    return width * height / fminf(a.x * a.y, b.x * b.y);
+}
+
 /* `scratch` has two floats for each match. */
-static bool shows_a_scene(const ps_verifier *v, float tolerance, float *scratch)
+static bool shows_a_scene(const ps_verifier *v, bool flat, float tolerance, float *scratch)
 {
     const ps_keypoint *first = v->place.features.keypoints, *second = v->query.features.keypoints;
     uint64_t then = 0, now = 0;
@@ -187,8 +198,6 @@ static bool shows_a_scene(const ps_verifier *v, float tolerance, float *scratch)
         scratch[k] = b->x - a->x;
         scratch[v->count + k] = b->y - a->y;
     }
-    if (!spreads(then, MIN_LINES, MIN_CELLS) && !spreads(now, MIN_LINES, MIN_CELLS))
-        return false;
     const ps_point shift = {ps_median(scratch, v->count), ps_median(scratch + v->count, v->count)};
     int rigid = 0;
     for (const ps_match *m = v->matches; m < v->matches + v->count; m++) {
@@ -196,8 +205,12 @@ static bool shows_a_scene(const ps_verifier *v, float tolerance, float *scratch)
         rigid += ps_apart(ps_point_plus(a, shift), b) < tolerance ||
                  stays(a, b, &v->place, &v->query, tolerance);
     }
-    return (float)rigid < OVERLAY_SHARE * (float)v->count ||
-           spreads(then & INTERIOR, INTERIOR_LINES, INTERIOR_CELLS) ||
+    const bool moved = (float)rigid < OVERLAY_SHARE * (float)v->count,
+               strip = moved && !flat && common_share(&v->place, &v->query, shift) < 0.5f;
+    const int lines = strip ? STRIP_LINES : MIN_LINES;
+    if (!spreads(then, lines, MIN_CELLS) && !spreads(now, lines, MIN_CELLS))
+        return false;
+    return moved || spreads(then & INTERIOR, INTERIOR_LINES, INTERIOR_CELLS) ||
            spreads(now & INTERIOR, INTERIOR_LINES, INTERIOR_CELLS) ||
            (fills(then, &v->place, &v->query, shift) &&
             fills(now, &v->query, &v->place, (ps_point){-shift.x, -shift.y}));
@@ -224,9 +237,9 @@ int ps_verifier_fit(ps_verifier *v, const ps_camera cameras[2], ps_verification 
     float *scratch = ps_alloc(2 * (size_t)count, sizeof *scratch);
     if (!scratch)
         return PS_NO_MEMORY(error);
-    verdict->verified = count >= v->min_matches &&
-                        (float)count >= SHARE_THAT_FITS * (float)coherent &&
-                        shows_a_scene(v, config.tolerance, scratch);
+    verdict->verified =
+        count >= v->min_matches && (float)count >= SHARE_THAT_FITS * (float)coherent &&
+        shows_a_scene(v, ps_geometry_is_planar(verdict->geometry.kind), config.tolerance, scratch);
     for (ps_match *m = v->matches; m < v->matches + count; m++) {
         scratch[m - v->matches] = second->keypoints[m->j].sigma / first->keypoints[m->i].sigma;
         m->i = (int)first->tracks[m->i];
