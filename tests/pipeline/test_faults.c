@@ -192,22 +192,33 @@ TEST(many_kills_with_tracking_loops_and_learning_leave_nothing_behind)
 /* A new ranking chooses other keypoints, and a frame that is sent again must keep its own. */
 TEST(matches_index_the_written_keypoints_while_the_ranking_changes)
 {
+    enum { BEFORE_KILL = 15 };
     save_clip("clip.y4m", 40, 1);
     expect_status(0, "patchstream learn clip.y4m clip.y4m clip.y4m clip.y4m --every 8 --steps 1 "
                      "--from random --keypoints 600 --out run --set train.batch=8 --set "
                      "rbm_training.share=0");
-    const pid_t pid = start(
-        "exec patchstream match clip.y4m --config redetect --reference first --geometry homography "
-        "--keypoints 150 --set matcher.min_inliers=8 --jsonl got.jsonl " LEARNING
-        "--set learn.updates_per_frame=2");
-    await_lines("got.jsonl", 12);
+    const char *command = "patchstream match clip.y4m --frames 26 --config redetect --reference "
+                          "first --geometry homography --keypoints 150";
+    expect_status(0, text("%s --model run/convnet.safetensors --jsonl wanted.jsonl", command));
+    /* With few frames under way, a new ranking soon reaches the records. */
+    const pid_t pid = start(text("exec %s --jsonl got.jsonl " LEARNING "--set learn.held_out=256 "
+                                 "--set learn.updates_per_frame=2 --set pipeline.window=4",
+                                 command));
+    await_lines("got.jsonl", 1 + BEFORE_KILL);
     CHECK(!kill(stage_pid(pid, "match"), SIGKILL));
     assert_int_equal(finish(pid), 0);
-    AT_LEAST(strtod(await_words("err.txt", "rankings"), NULL), 1);
-    json_t *got = read_frames("got.jsonl");
-    AT_LEAST((double)json_array_size(field(got, 39, "matches")), 8);
-    for (size_t i = 0; i < 40; i++)
-        expect_tracks_go_on(got, got, i);
+    CHECK(strstr(read_file("err.txt", NULL), "stage match died"));
+    json_t *wanted = read_frames("wanted.jsonl"), *got = read_frames("got.jsonl");
+    /* The reference has the first ranking's keypoints, and the frame before the kill has others. */
+    CHECK(json_equal(field(got, 0, "keypoints"), field(wanted, 0, "keypoints")));
+    CHECK(!json_equal(field(got, BEFORE_KILL - 1, "keypoints"),
+                      field(wanted, BEFORE_KILL - 1, "keypoints")));
+    assert_int_equal(json_array_size(got), 26);
+    for (size_t i = 1; i < json_array_size(got); i++) {
+        AT_LEAST((double)json_array_size(field(got, i, "matches")), 15);
+        expect_tracks_go_on(wanted, got, i);
+    }
+    json_decref(wanted);
     json_decref(got);
 }
 
