@@ -6,7 +6,8 @@
 #include "detectors/ranking.h"
 
 /* The one list of the kinds of model. Each NAME has a ps_NAME_kind in this folder. A learned one
- * also has a ps_NAME_trainer (learners/kind.h) and ps_NAME_figures (evaluation/report/figures.h).
+ * also has a ps_NAME_trainer (learners/trainer.h) and ps_NAME_figures
+ * (evaluation/report/figures.h).
  */
 #define PS_FIXED_KINDS(X) X(sift) X(rootsift) X(raw)
 #define PS_LEARNED_KINDS(X) X(convnet) X(rbm) X(encoder) X(hobbesian) X(variational)

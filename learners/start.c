@@ -3,22 +3,10 @@
 #include <string.h>
 
 #include "core/assets.h"
-#include "learners/kind.h"
-
-#define TRAINER(name) &ps_##name##_trainer,
-static const ps_trainer_kind *const kinds[] = {PS_LEARNED_KINDS(TRAINER) NULL};
-
-const ps_trainer_kind *ps_trainer_kind_of(const ps_model *model)
-{
-    const ps_trainer_kind *const *kind = kinds;
-    while (*kind && (*kind)->model_kind != model->kind)
-        kind++;
-    return *kind;
-}
 
 static const ps_trainer_kind *kind_made_by(const char *name)
 {
-    const ps_trainer_kind *const *kind = kinds;
+    const ps_trainer_kind *const *kind = ps_trainer_kinds;
     while (*kind && strcmp(name, (*kind)->new_name) != 0)
         kind++;
     return *kind;

@@ -5,7 +5,7 @@
 #include "descriptors/rbm/rbm.h"
 #include "learners/trainer.h"
 
-typedef struct {
+typedef struct ps_start_config {
     uint64_t seed;
     ps_network_config network; /* the shapes of new models */
     ps_rbm_shape rbm;

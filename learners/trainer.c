@@ -2,7 +2,17 @@
 
 #include "core/blas.h"
 #include "descriptors/describer.h"
-#include "learners/kind.h"
+
+#define TRAINER(name) &ps_##name##_trainer,
+const ps_trainer_kind *const ps_trainer_kinds[] = {PS_LEARNED_KINDS(TRAINER) NULL};
+
+const ps_trainer_kind *ps_trainer_kind_of(const ps_model *model)
+{
+    const ps_trainer_kind *const *kind = ps_trainer_kinds;
+    while (*kind && (*kind)->model_kind != model->kind)
+        kind++;
+    return *kind;
+}
 
 int ps_trainer_create(ps_trainer **out, ps_model *model, ps_pair_source source,
                       ps_trainer_config config, ps_thread_pool *pool, ps_error *error)

@@ -1,8 +1,7 @@
 #include "transport/packet.h"
 
 #include <string.h>
-
-#include "transport/wire.h"
+#include <zmq.h>
 
 struct ps_packet {
     int kind, addressee;

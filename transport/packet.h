@@ -7,8 +7,7 @@
 #pragma once
 
 #include "core/file.h"
-
-enum { PS_WIRE_VERSION = 8, PS_SECTIONS = 20, PS_MAX_MESSAGE_BYTES = 1 << 30 };
+#include "transport/wire.h"
 
 #define PS_SECTION_BIT(section) (1u << (section))
 #define PS_ALL_SECTIONS (~0u)
@@ -43,3 +42,13 @@ int ps_packet_view(const ps_packet *packet, int section, size_t size, const uint
 /* The same, copied into `bytes`, which is aligned for any array. */
 int ps_packet_copy(const ps_packet *packet, int section, size_t size, ps_bytes *bytes,
                    ps_error *error);
+
+struct zmq_msg_t;
+
+/* Fills an uninitialised message with the sections in `mask`. */
+int ps_packet_encode(const ps_packet *packet, unsigned mask, ps_span frame_pool,
+                     struct zmq_msg_t *message, ps_error *error);
+
+/* Checks a message, and moves it into a new packet. */
+int ps_packet_decode(ps_packet **packet, struct zmq_msg_t *message, ps_span frame_pool,
+                     ps_error *error);

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zmq.h>
 
 #include "core/basics.h"
 #include "core/settings.h"
-#include "transport/wire.h"
 
 enum {
     MAX_SOCKETS = 8,

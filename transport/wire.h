@@ -1,9 +1,9 @@
-/* A packet as ZeroMQ sees it; private to this folder. */
+/* A packet as it travels. */
 #pragma once
 
-#include <zmq.h>
+#include <stdint.h>
 
-#include "transport/packet.h"
+enum { PS_WIRE_VERSION = 8, PS_SECTIONS = 20, PS_MAX_MESSAGE_BYTES = 1 << 30 };
 
 #define PS_WIRE_MAGIC "PSTR"
 
@@ -19,10 +19,3 @@ typedef struct {
 typedef struct {
     uint64_t offset, size;
 } ps_wire_place;
-
-/* Fills an uninitialised message with the sections in `mask`. */
-int ps_packet_encode(const ps_packet *packet, unsigned mask, ps_span frame_pool, zmq_msg_t *message,
-                     ps_error *error);
-
-/* Checks a message, and moves it into a new packet. */
-int ps_packet_decode(ps_packet **packet, zmq_msg_t *message, ps_span frame_pool, ps_error *error);

@@ -2,8 +2,8 @@
 #include "learners/convnet/backprop.h"
 #include "learners/convnet/distillation.h"
 #include "learners/convnet/rehearsal.h"
-#include "learners/kind.h"
 #include "learners/pairs/lookalikes.h"
+#include "learners/start.h"
 
 typedef struct {
     ps_trainer base;

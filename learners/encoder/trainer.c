@@ -3,8 +3,8 @@
  * The whitening is fitted once, before the first update, since the tiers are learned on top of it.
  * A method with no gradient has nothing to lose, and each of its updates is a fresh fit. */
 #include "learners/encoder/method.h"
-#include "learners/kind.h"
 #include "learners/matrix.h"
+#include "learners/start.h"
 #include "learners/whiten.h"
 
 /* Each half of a batch has a pass of its own however many threads there are, so that the result

@@ -12,7 +12,7 @@
 #include <string.h>
 
 #include "learners/convnet/backprop.h"
-#include "learners/kind.h"
+#include "learners/start.h"
 
 typedef struct {
     ps_trainer base;

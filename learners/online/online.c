@@ -2,12 +2,13 @@
  * since it has nothing to lose and its error falls only on the whole. A trained model adapts, at
  * learn.adapt_rate of that, with its batch norm held still, and behind the gate. A run that was
  * interrupted starts again from the rate that it had reached. */
-#include "learners/online/state.h"
+#include "learners/online/online.h"
 
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "learners/online/learner.h"
 
 enum { LOSS_MEMORY = 20, OUTCOMES_FOR_A_PAIR = 2 };
 

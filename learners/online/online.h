@@ -1,48 +1,8 @@
 /* The online learner: replay, a descriptor with its ranking, an RBM, the gate, and their folder. */
 #pragma once
 
-#include "learners/paired.h"
+#include "learners/online/state.h"
 #include "learners/pairs/replay.h"
-#include "learners/trainer.h"
-
-#define PS_CONVNET_FILE "convnet.safetensors" /* of an encoder too */
-#define PS_RBM_FILE "rbm.safetensors"
-#define PS_STATE_FILE "state.safetensors"
-#define PS_START_FILE "start.safetensors" /* see api/first_models.h */
-#define PS_JOURNAL_FILE "log.csv"
-
-typedef struct {
-    int replay, interleave, warm_up, held_out, steps, publish_every;
-    bool gate;
-    float updates_per_frame, max_reuse, adapt_rate, adapt_lighting, max_drift, rehearsal,
-        checkpoint_seconds;
-} ps_learn_config;
-
-typedef struct {
-    ps_learn_config learn;
-    ps_trainer_config trainer;
-    int threads;
-    uint64_t seed;
-    bool rbm_in_use; /* it scores or vetoes matches */
-} ps_online_config;
-
-typedef struct ps_online ps_online;
-
-/* Totals since the learner was opened. The struct has no padding, and is sent between stages. */
-typedef struct {
-    int64_t updates, published, refused;
-    int64_t rbm_updates, rbm_published, rbm_refused, rollbacks;
-    int64_t rankings;   /* published */
-    double loss;        /* the mean over recent updates */
-    double rbm_seconds; /* of CPU */
-    /* At the last judgement: the pairs held out, and the percentage of them that the published
-     * weights get wrong, and that those which learning started from did. */
-    int64_t held_out;
-    double error, origin_error;
-    /* Of ps_online_assess: the errors of the starting and of the published weights, from 0 to 1. */
-    int64_t verdict_pairs;
-    ps_paired_result verdict;
-} ps_online_totals;
 
 /* Where an update falls in its run. */
 typedef struct {
@@ -56,9 +16,6 @@ typedef struct {
 int ps_online_open(ps_online **learner, ps_model *model, ps_model *rbm, ps_online_config config,
                    const char *folder, ps_error *error);
 void ps_online_destroy(ps_online *learner);
-
-/* The descriptor or the RBM by which the gate of a saved learner judges, or NULL if it has none. */
-int ps_online_read_origin(ps_model **origin, const char *folder, bool rbm, ps_error *error);
 
 /* `patches` is the pair's two, as the miner cut them for this model. */
 void ps_online_add(ps_online *learner, const ps_pair_origin *origin, const uint8_t *patches);
@@ -93,6 +50,3 @@ const ps_model *ps_online_subject(const ps_online *learner);
 /* Gives the descriptor a version above one which is in use: after a crash, the learner may be
  * behind it. */
 void ps_online_skip_version(ps_online *learner, int64_t version);
-
-/* After ps_online_publish: writes the state and the models, each atomically. */
-int ps_online_save(ps_online *learner, ps_error *error);

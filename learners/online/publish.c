@@ -2,7 +2,8 @@
  * on. The gate's choices flatter whatever it has chosen, so the verdict that the user is given
  * comes from still other tracks, which decide nothing. */
 #include "learners/online/journal.h"
-#include "learners/online/state.h"
+#include "learners/online/learner.h"
+#include "learners/online/online.h"
 
 enum { CALIBRATION_PATCHES = 512, MIN_HELD_OUT = 24 };
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "learners/online/journal.h"
+#include "learners/online/learner.h"
 
 enum { STATE_FORMAT_VERSION = 3 };
 

@@ -17,7 +17,7 @@
 
 #include "descriptors/normalise.h"
 #include "descriptors/rbm/scorer.h"
-#include "learners/kind.h"
+#include "learners/start.h"
 #include "learners/whiten.h"
 
 enum { SHARDS = 2, KEEP_EVERY = 100, WHITENING_PAIRS = 4096 };

@@ -3,7 +3,7 @@
  *
  * The best variance of a Gaussian likelihood is the mean squared error, so it follows that, and
  * needs no gradient. */
-#include "learners/kind.h"
+#include "learners/start.h"
 
 #define VARIANCE_PACE 0.02f
 #define MIN_VARIANCE 1e-4f /* on flat patches the likelihood would have no limit */

@@ -4,7 +4,6 @@
 
 #include "core/clock.h"
 #include "evaluation/training/offline.h"
-#include "learners/kind.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
 

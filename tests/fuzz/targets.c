@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <zlib.h>
+#include <zmq.h>
 
 #include "api/index.h"
 #include "core/assets.h"

@@ -1,5 +1,6 @@
 #include <netdb.h>
 #include <unistd.h>
+#include <zmq.h>
 
 #include "tests/support/program.h"
 #include "transport/socket.h"
