@@ -49,10 +49,14 @@ const char *ps_close_failure(void)
  * change no result, so one file of settings can have them and serve the library too. */
 static bool is_for_the_command(const char *name)
 {
-    static const char *const starts[] = {
-        "source.",          "loops.",          "colmap.",      "view.",
-        "pipeline.address", "pipeline.remote", "pipeline.key", "pipeline.server_key",
-        "pipeline.clients"};
+    static const char *const starts[] = {"source.",
+                                         "colmap.",
+                                         "view.",
+                                         "pipeline.address",
+                                         "pipeline.remote",
+                                         "pipeline.key",
+                                         "pipeline.server_key",
+                                         "pipeline.clients"};
     for (int i = 0; i < PS_COUNT(starts); i++)
         if (!strncmp(name, starts[i], strlen(starts[i])))
             return true;
@@ -80,8 +84,7 @@ static int refuse_command_keys(ps_config *config, ps_error *error)
     return PS_OK;
 }
 
-int ps_call_configure(ps_config *config, ps_extractor *extractor, const char *model,
-                      const char *settings, ps_error *error)
+int ps_call_configure(ps_config *config, const char *model, const char *settings, ps_error *error)
 {
     ps_config_defaults(config);
     if (settings)
@@ -90,10 +93,7 @@ int ps_call_configure(ps_config *config, ps_extractor *extractor, const char *mo
     if (model)
         PS_TRY(ps_settings_set(ps_config_settings(config), "describer.model", model, error));
     PS_TRY(refuse_command_keys(config, error));
-    PS_TRY(ps_config_read_camera(config, error));
-    return extractor
-               ? ps_extractor_open(extractor, &config->detector, (ps_isa)config->cpu.isa, error)
-               : PS_OK;
+    return ps_config_read_camera(config, error);
 }
 
 static int check_size(int width, int height, ps_error *error)

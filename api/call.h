@@ -6,7 +6,6 @@
 
 #include "api/models.h"
 #include "api/patchstream.h"
-#include "detectors/extractor.h"
 
 /* One call from outside. Numbers in settings and files have a point, whatever the caller's locale.
  */
@@ -46,9 +45,8 @@ int ps_call_check_owner(pid_t owner, const char *object, ps_error *error);
 /* For a function that closes, and so has no `why` of its own. */
 ps_message *ps_call_close_message(void);
 
-/* Reads the caller's settings, and opens an extractor by them unless that is NULL. */
-int ps_call_configure(ps_config *config, ps_extractor *extractor, const char *model,
-                      const char *settings, ps_error *error);
+/* Reads the caller's settings. */
+int ps_call_configure(ps_config *config, const char *model, const char *settings, ps_error *error);
 
 /* Checks the caller's picture. */
 int ps_call_picture(const ps_grey_image *image, ps_image *picture, ps_error *error);

@@ -1,12 +1,32 @@
-#include "api/engine.h"
-
+/* Features and matches of single pictures. */
+#include "api/sets.h"
 #include "detectors/angles.h"
+#include "detectors/extractor.h"
 
 #define MIN_SIGMA 0.1f
 #define MAX_SIGMA (PS_MAX_SIDE / 8.f)
 
-static void release(ps_engine_weights *w)
+/* All that is made from one model. */
+typedef struct {
+    ps_model *model;
+    ps_describer *describer;
+    ps_matcher *matcher;
+    ps_tracker *tracker; /* for two photographs; made when it is first needed */
+    ps_engine_model public;
+} engine_weights;
+
+struct ps_engine {
+    ps_config config;
+    ps_extractor extractor;
+    ps_mask *mask;
+    engine_weights weights;
+    ps_model *rbm; /* with matcher.rbm_veto or matcher.rbm_score */
+    ps_scorer *scorer;
+};
+
+static void release(engine_weights *w)
 {
+    ps_tracker_destroy(w->tracker);
     ps_describer_destroy(w->describer);
     ps_matcher_destroy(w->matcher);
     ps_model_destroy(w->model);
@@ -16,8 +36,8 @@ static void release(ps_engine_weights *w)
 static int use_model(ps_engine *engine, ps_model *model, ps_error *error)
 {
     const ps_matcher_setup setup = ps_matcher_setup_for(&engine->config, model, true);
-    ps_engine_weights w = {model, .public = {setup.patch_side, setup.type.length,
-                                             setup.type.metric == PS_METRIC_HAMMING, 0}};
+    engine_weights w = {model, .public = {setup.patch_side, setup.type.length,
+                                          setup.type.metric == PS_METRIC_HAMMING, 0}};
     const int status =
         engine->rbm && ps_model_patch_side(engine->rbm) > setup.patch_side
             ? PS_FAIL(error, "the RBM cannot score patches that are smaller than its own")
@@ -36,7 +56,9 @@ static int open_engine(ps_engine *engine, const char *name, const char *settings
 {
     ps_config *config = &engine->config;
     ps_models models;
-    PS_TRY(ps_call_configure(config, &engine->extractor, name, settings, error));
+    PS_TRY(ps_call_configure(config, name, settings, error));
+    PS_TRY(
+        ps_extractor_open(&engine->extractor, &config->detector, (ps_isa)config->cpu.isa, error));
     const ps_model_use use = {.scoring = config->matcher.rbm_veto || config->matcher.rbm_score};
     if (ps_models_open(&models, config, use, error) ||
         (models.rbm && ps_scorer_create(&engine->scorer, ps_model_rbm(models.rbm),
@@ -48,7 +70,7 @@ static int open_engine(ps_engine *engine, const char *name, const char *settings
     return use_model(engine, models.model, error);
 }
 
-int ps_engine_create(ps_engine **engine, const char *model, const char *settings, ps_error *error)
+static int create(ps_engine **engine, const char *model, const char *settings, ps_error *error)
 {
     PS_NEED_PLACE(engine, error);
     ps_engine *made = ps_alloc(1, sizeof *made);
@@ -59,7 +81,7 @@ int ps_engine_create(ps_engine **engine, const char *model, const char *settings
 
 int ps_engine_open(ps_engine **engine, const char *model, const char *settings, ps_message *why)
 {
-    PS_RETURN_CALL(why, ps_engine_create(engine, model, settings, &call.error));
+    PS_RETURN_CALL(why, create(engine, model, settings, &call.error));
 }
 
 void ps_engine_close(ps_engine *engine)
@@ -74,7 +96,7 @@ void ps_engine_close(ps_engine *engine)
     free(engine);
 }
 
-int ps_engine_take_weights(ps_engine *engine, const ps_learner *learner, ps_error *error)
+static int adopt(ps_engine *engine, const ps_learner *learner, ps_error *error)
 {
     PS_NEED(engine, error);
     PS_NEED(learner, error);
@@ -85,7 +107,7 @@ int ps_engine_take_weights(ps_engine *engine, const ps_learner *learner, ps_erro
 
 int ps_engine_adopt(ps_engine *engine, const ps_learner *learner, ps_message *why)
 {
-    PS_RETURN_CALL(why, ps_engine_take_weights(engine, learner, &call.error));
+    PS_RETURN_CALL(why, adopt(engine, learner, &call.error));
 }
 
 static int set_mask(ps_engine *engine, const ps_grey_image *mask, ps_error *error)
@@ -112,53 +134,33 @@ int ps_engine_get_model(const ps_engine *engine, const ps_engine_model **model, 
     PS_RETURN_CALL(why, get_model(engine, model, &call.error));
 }
 
-ps_feature_arrays ps_engine_arrays(const ps_engine *engine, const ps_image *picture)
-{
-    const ps_engine_model *model = &engine->weights.public;
-    return (ps_feature_arrays){.dimension = model->dimension,
-                               .binary = model->binary,
-                               .width = picture->width,
-                               .height = picture->height,
-                               .weights = model->weights,
-                               .patch_side = model->patch_side};
-}
-
 /* The extractor has the picture's scale space. */
 static int describe_keypoints(ps_engine *engine, const ps_image *picture, const void *keypoints,
                               int count, ps_feature_set **out, ps_error *error)
 {
-    const int side = engine->weights.public.patch_side;
-    ps_feature_arrays arrays = ps_engine_arrays(engine, picture);
-    arrays.features = keypoints;
-    arrays.count = count;
+    const ps_engine_model *model = &engine->weights.public;
+    const int side = model->patch_side;
+    const ps_feature_arrays arrays = {count,
+                                      keypoints,
+                                      model->dimension,
+                                      model->binary,
+                                      .width = picture->width,
+                                      .height = picture->height,
+                                      .weights = model->weights,
+                                      .patch_side = side};
     ps_owned_features *set;
     PS_TRY(ps_owned_features_create(&set, &arrays, error));
     ps_fill_angles(engine->extractor.space, set->keypoints, count);
     ps_cut_patches(engine->extractor.space, set->keypoints, count, side, set->patches);
     ps_describe(engine->weights.describer, set->patches, count, set->descriptors);
+    /* A caller may keep thousands of sets. */
+    if (!engine->scorer) {
+        free(set->patches);
+        set->public.patches = set->patches = NULL;
+        set->public.patch_side = 0;
+    }
     *out = &set->public;
     return PS_OK;
-}
-
-int ps_engine_detect(ps_engine *engine, const ps_image *picture, const ps_mask *mask,
-                     ps_feature_set **set, ps_error *error)
-{
-    const ps_keypoint *keypoints;
-    const int count = ps_extractor_detect(&engine->extractor, picture, mask,
-                                          &engine->weights.model->ranking, &keypoints, error);
-    PS_TRY(count);
-    return describe_keypoints(engine, picture, keypoints, count, set, error);
-}
-
-/* A caller may keep thousands of sets. */
-static void drop_patches(const ps_engine *engine, ps_feature_set *set)
-{
-    ps_owned_features *whole = (void *)set;
-    if (!engine->scorer) {
-        free(whole->patches);
-        set->patches = whole->patches = NULL;
-        set->patch_side = 0;
-    }
 }
 
 static int extract(ps_engine *engine, const ps_grey_image *image, ps_feature_set **set,
@@ -168,9 +170,11 @@ static int extract(ps_engine *engine, const ps_grey_image *image, ps_feature_set
     PS_NEED_PLACE(set, error);
     PS_NEED(engine, error);
     PS_TRY(ps_call_picture(image, &picture, error));
-    PS_TRY(ps_engine_detect(engine, &picture, engine->mask, set, error));
-    drop_patches(engine, *set);
-    return PS_OK;
+    const ps_keypoint *keypoints;
+    const int count = ps_extractor_detect(&engine->extractor, &picture, engine->mask,
+                                          &engine->weights.model->ranking, &keypoints, error);
+    PS_TRY(count);
+    return describe_keypoints(engine, &picture, keypoints, count, set, error);
 }
 
 int ps_engine_extract(ps_engine *engine, const ps_grey_image *image, ps_feature_set **set,
@@ -205,9 +209,7 @@ static int describe(ps_engine *engine, const ps_grey_image *image, const ps_feat
     if (count && !ps_scale_space_layout(engine->extractor.space).octaves)
         return PS_FAIL(error, "a picture of %dx%d is too small to cut patches from", picture.width,
                        picture.height);
-    PS_TRY(describe_keypoints(engine, &picture, features, count, set, error));
-    drop_patches(engine, *set);
-    return PS_OK;
+    return describe_keypoints(engine, &picture, features, count, set, error);
 }
 
 int ps_engine_describe(ps_engine *engine, const ps_grey_image *image, const ps_feature *features,
@@ -283,7 +285,7 @@ static int match(ps_engine *engine, const ps_feature_set *first, const ps_featur
         return PS_FAIL(error, "descriptors of %d %s cannot be matched with those of %d %s",
                        first->dimension, first->binary ? "bits" : "floats", second->dimension,
                        second->binary ? "bits" : "floats");
-    const ps_engine_weights *w = &engine->weights;
+    const engine_weights *w = &engine->weights;
     if (first->dimension == w->public.dimension && first->binary == w->public.binary)
         return match_with(engine, w->matcher, first, second, set, error);
 
@@ -301,4 +303,35 @@ int ps_engine_match(ps_engine *engine, const ps_feature_set *first, const ps_fea
                     ps_match_set **set, ps_message *why)
 {
     PS_RETURN_CALL(why, match(engine, first, second, set, &call.error));
+}
+
+static int match_images(ps_engine *engine, const ps_grey_image *first, const ps_grey_image *second,
+                        ps_match_set **set, ps_error *error)
+{
+    PS_NEED_PLACE(set, error);
+    PS_NEED(engine, error);
+    engine_weights *w = &engine->weights;
+    const ps_tracker_setup setup = ps_tracker_setup_for(&engine->config, w->model, engine->rbm);
+    if (!w->tracker)
+        PS_TRY(ps_tracker_create(&w->tracker, &setup, error));
+    ps_tracker_restart(w->tracker);
+    ps_frame_result found;
+    for (int i = 0; i < 2; i++) {
+        ps_frame frame = {i, .still = true, .mask = engine->mask};
+        PS_TRY(ps_call_picture(i ? second : first, &frame.picture, error));
+        PS_TRY(ps_tracker_push(w->tracker, &frame, &found, error));
+    }
+    PS_TRY(ps_match_set_create(set, found.reference_keypoints, found.features.keypoints,
+                               found.matches, found.match_count, &found.geometry,
+                               engine->config.matcher.rbm_score, error));
+    ps_correspondence *matches = (ps_correspondence *)(*set)->matches;
+    for (int k = 0; k < found.match_count; k++)
+        matches[k].first = matches[k].second = k;
+    return PS_OK;
+}
+
+int ps_engine_match_images(ps_engine *engine, const ps_grey_image *first,
+                           const ps_grey_image *second, ps_match_set **set, ps_message *why)
+{
+    PS_RETURN_CALL(why, match_images(engine, first, second, set, &call.error));
 }

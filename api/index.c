@@ -1,5 +1,7 @@
 #include "api/index.h"
 
+#include "detectors/extractor.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <zlib.h>

@@ -6,7 +6,6 @@ struct ps_learner {
     bool unsaved;  /* pairs or updates */
     bool diverged; /* in the last update, so that its weights must not be saved unasked */
     ps_config config;
-    ps_extractor extractor;
     ps_mask *mask;
     ps_models models;
     ps_learning loop;
@@ -31,7 +30,7 @@ static int open_learner(ps_learner *s, const char *folder, const char *model, co
         PS_TRY(ps_path_join(absolute, here, folder, error));
         folder = absolute;
     }
-    PS_TRY(ps_call_configure(&s->config, &s->extractor, model, settings, error));
+    PS_TRY(ps_call_configure(&s->config, model, settings, error));
     PS_TRY(ps_models_open(&s->models, &s->config, (ps_model_use){folder, .named = model}, error));
     return ps_learning_open(&s->loop, folder, &s->models, &s->config,
                             (ps_budget){.endless = true, .reproducible = true}, error);
@@ -42,7 +41,6 @@ static void destroy(ps_learner *s)
     ps_miner_destroy(s->miner);
     (void)ps_learning_close(&s->loop, false, NULL);
     ps_models_close(&s->models);
-    ps_extractor_close(&s->extractor);
     ps_mask_destroy(s->mask);
     free(s);
 }
@@ -74,19 +72,14 @@ int ps_learner_mask(ps_learner *learner, const ps_grey_image *mask, ps_message *
 static int feed(ps_learner *s, const ps_grey_image *frame, ps_error *error)
 {
     PS_TRY(check(s, error));
-    const ps_miner_setup setup = ps_miner_setup_for(&s->config, s->models.model);
+    const ps_tracker_setup user = ps_tracker_setup_for(&s->config, s->models.model, NULL);
     ps_mined_pairs pairs;
     if (!s->miner)
-        PS_TRY(ps_miner_create(&s->miner, &setup, s->videos++, error));
+        PS_TRY(ps_miner_create(&s->miner, &s->config.mining, &user, s->videos++, error));
     if (frame) {
-        const ps_keypoint *keypoints;
-        ps_image picture;
-        PS_TRY(ps_call_picture(frame, &picture, error));
-        const int count = ps_extractor_detect(&s->extractor, &picture, s->mask,
-                                              &ps_learner_model(s)->ranking, &keypoints, error);
-        PS_TRY(count);
-        PS_TRY(
-            ps_miner_push(s->miner, &picture, s->extractor.space, keypoints, count, &pairs, error));
+        ps_frame next = {.mask = s->mask};
+        PS_TRY(ps_call_picture(frame, &next.picture, error));
+        PS_TRY(ps_miner_push(s->miner, &next, &pairs, error));
     } else {
         PS_TRY(ps_miner_flush(s->miner, &pairs, error));
     }

@@ -103,19 +103,16 @@ ps_matcher_setup ps_matcher_setup_for(const ps_config *config, const ps_model *m
         with_patches ? ps_model_patch_side(model) : 0, (uint64_t)config->pipeline.seed};
 }
 
-ps_tracker_setup ps_tracker_setup_for(const ps_config *config, const ps_model *model)
+ps_tracker_setup ps_tracker_setup_for(const ps_config *config, const ps_model *model,
+                                      const ps_model *rbm)
 {
-    return (ps_tracker_setup){config->tracker, ps_matcher_setup_for(config, model, true),
-                              .detector = config->detector};
-}
-
-ps_loops_setup ps_loops_setup_for(const ps_config *config, const ps_model *model)
-{
-    return (ps_loops_setup){config->loops, ps_matcher_setup_for(config, model, false),
-                            config->detector.keypoints};
-}
-
-ps_miner_setup ps_miner_setup_for(const ps_config *config, const ps_model *model)
-{
-    return (ps_miner_setup){config->mining, ps_tracker_setup_for(config, model)};
+    return (ps_tracker_setup){config->tracker,
+                              config->matcher,
+                              config->detector,
+                              config->loops,
+                              ps_config_arithmetic(config),
+                              (uint64_t)config->pipeline.seed,
+                              model,
+                              rbm,
+                              .view_motion = config->colmap.motion};
 }

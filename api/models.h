@@ -23,8 +23,8 @@ void ps_models_close(ps_models *models);
 /* A checksum that differs between two models if their descriptors must not be compared. */
 int ps_model_fingerprint(const ps_model *model, uint64_t *fingerprint, ps_error *error);
 
-ps_tracker_setup ps_tracker_setup_for(const ps_config *config, const ps_model *model);
-ps_loops_setup ps_loops_setup_for(const ps_config *config, const ps_model *model);
-ps_miner_setup ps_miner_setup_for(const ps_config *config, const ps_model *model);
+/* The RBM scores the matches, unless it is NULL. */
+ps_tracker_setup ps_tracker_setup_for(const ps_config *config, const ps_model *model,
+                                      const ps_model *rbm);
 ps_matcher_setup ps_matcher_setup_for(const ps_config *config, const ps_model *model,
                                       bool with_patches);

@@ -168,10 +168,11 @@ typedef struct ps_point_tracker ps_point_tracker;
 
 /* Options, to be or-ed. Without one of the first two, a frame's reference is the one before it. */
 enum {
-    PS_TRACK_FROM_FIRST = 1, /* the reference is the first frame of each video */
-    PS_TRACK_FROM_IMAGE = 2, /* it is the very first picture, a photograph that is never masked */
-    PS_TRACK_STILLS = 4,     /* the frames are photographs, which may be far apart */
-    PS_TRACK_DESCRIPTORS = 8 /* describe each keypoint in each frame, which takes longer */
+    PS_TRACK_FROM_FIRST = 1,  /* the reference is the first frame of each video */
+    PS_TRACK_FROM_IMAGE = 2,  /* it is the very first picture, a photograph that is never masked */
+    PS_TRACK_STILLS = 4,      /* the frames are photographs, which may be far apart */
+    PS_TRACK_DESCRIPTORS = 8, /* describe each keypoint in each frame, which takes longer */
+    PS_TRACK_LOOPS = 16       /* notice when a frame shows a place again, as --loops does */
 };
 
 /* The model and the settings are as for an engine. */
@@ -205,6 +206,10 @@ typedef struct {
     const ps_match_set *matches;    /* from the reference's features to these */
     int target_count;
     const ps_followed_target *targets; /* in the order in which they were added */
+    /* With PS_TRACK_LOOPS: an earlier frame of the same place, and the matches from its features to
+     * these; or else -1 and NULL. That frame's features are not kept, so `first` is NULL. */
+    int64_t loop_frame;
+    const ps_match_set *loop;
 } ps_tracked_frame;
 
 /* Takes the next frame, and its time in seconds, by which tracker.memory is counted. The result and

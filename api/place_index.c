@@ -18,7 +18,7 @@ static int open_index(ps_place_index *index, const char *path, const char *model
 {
     ps_config config;
     PS_NEED(path, error);
-    PS_TRY(ps_call_configure(&config, NULL, model, settings, error));
+    PS_TRY(ps_call_configure(&config, model, settings, error));
     if (!model && !strcmp(config.describer.model, "default"))
         *config.describer.model = 0; /* the index's own */
     return ps_index_open(&index->index, path, &config, index->adding, error);

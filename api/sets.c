@@ -121,14 +121,15 @@ int ps_match_set_create(ps_match_set **out, const ps_keypoint *first, const ps_k
     for (int k = 0; k < count; k++) {
         const ps_match *m = &matches[k];
         pairs[k] = (ps_correspondence){m->i, m->j, m->distance};
-        memcpy(&ends[k], &first[m->i], sizeof *ends);
+        if (first)
+            memcpy(&ends[k], &first[m->i], sizeof *ends);
         memcpy(&ends[count + k], &second[m->j], sizeof *ends);
         scores[k] = m->score;
     }
     *set = (ps_match_set){count,
                           pairs,
                           geometry->kind,
-                          .first = ends,
+                          .first = first || !count ? ends : NULL,
                           .second = ends + count,
                           .scores = scored ? scores : NULL};
     memcpy(set->matrix, geometry->matrix, sizeof set->matrix);

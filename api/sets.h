@@ -23,7 +23,7 @@ static inline ps_features ps_features_of(const ps_feature_set *set)
 /* Checks that there are not too many, and that there is an array of them. */
 int ps_call_check_count(const void *features, int count, ps_error *error);
 
-/* One allocation. The matches index the two arrays of keypoints. */
+/* One allocation. The matches index the two arrays of keypoints, of which the first may be NULL. */
 int ps_match_set_create(ps_match_set **set, const ps_keypoint *first, const ps_keypoint *second,
                         const ps_match *matches, int count, const ps_geometry *geometry,
                         bool scored, ps_error *error);

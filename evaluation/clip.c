@@ -12,6 +12,7 @@
 
 #include <string.h>
 
+#include "detectors/extractor.h"
 #include "matchers/alignment/field.h"
 
 enum { CELLS = 4, MIN_TRACKS = 30, NEAREST = 6, WITNESSES = 2 };
@@ -30,7 +31,6 @@ typedef struct {
 struct ps_clip_scorer {
     ps_clip_setup setup;
     ps_model *guide;
-    ps_describer *guide_describer;
     ps_tracker *tracker;
     ps_extractor extractor;
     ps_held_features first, last; /* the tracks of the span so far */
@@ -57,17 +57,16 @@ static int assemble(ps_clip_scorer *s, ps_error *error)
     PS_TRY(ps_extractor_open(&s->extractor, &setup->detector, matcher.arithmetic.isa, error));
 
     PS_TRY(ps_model_open(&s->guide, "fast", error));
-    PS_TRY(ps_describer_create(&s->guide_describer, s->guide, matcher.arithmetic, error));
-    matcher.type = ps_model_descriptor_type(s->guide);
-    matcher.patch_side = ps_model_patch_side(s->guide);
-    ps_tracker_setup tracker = {
-        {true, 6, 0.85f, (float)setup->config.max_gap}, matcher, .detector = setup->detector};
+    ps_tracker_setup tracker = {{.align = true, 6, 0.85f, .memory = (float)setup->config.max_gap},
+                                matcher.config,
+                                setup->detector,
+                                .arithmetic = matcher.arithmetic,
+                                .seed = matcher.seed,
+                                .model = s->guide};
     tracker.detector.keypoints = PS_MIN(2 * setup->detector.keypoints, PS_MAX_KEYPOINTS);
     tracker.detector.ranking = 0;
     tracker.detector.fill = true;
-    PS_TRY(ps_tracker_create(&s->tracker, &tracker, error));
-    ps_tracker_use(s->tracker, s->guide_describer, NULL, false);
-    return PS_OK;
+    return ps_tracker_create(&s->tracker, &tracker, error);
 }
 
 int ps_clip_scorer_create(ps_clip_scorer **out, const ps_clip_setup *setup, ps_error *error)
@@ -98,7 +97,6 @@ void ps_clip_scorer_destroy(ps_clip_scorer *s)
         ps_held_features_free(&e->ends[1]);
     }
     ps_tracker_destroy(s->tracker);
-    ps_describer_destroy(s->guide_describer);
     ps_model_destroy(s->guide);
     ps_extractor_close(&s->extractor);
     ps_held_features_free(&s->first);
@@ -241,7 +239,7 @@ static int turn_span(ps_clip_scorer *s, bool scored, ps_error *error)
 int ps_clip_scorer_push(ps_clip_scorer *s, const ps_image *picture, bool still, ps_error *error)
 {
     const ps_frame frame = {s->frames, (double)s->frames, still, *picture, .mask = s->setup.mask};
-    ps_frame_matches seen;
+    ps_frame_result seen;
     PS_TRY(ps_tracker_push(s->tracker, &frame, &seen, error));
     const ps_features *now = &seen.features;
     PS_TRY(link_tracks(s, now->keypoints, seen.tracks, now->count, error));

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MAX_NEAREST = 16, USUAL_NEAREST = 5, MAX_WIDENINGS = 48, MOTION_VOTERS = 3 };
+enum { MAX_NEAREST = 16, USUAL_NEAREST = 5, MAX_WIDENINGS = 48 };
 
 static ps_point point_of(const void *items, size_t stride, int index)
 {
@@ -134,14 +134,4 @@ int ps_point_grid_nearest(ps_point_grid *grid, ps_point centre, int wanted)
     else
         keep_nearest(grid, centre, count, wanted);
     return wanted;
-}
-
-ps_point ps_motion_near(ps_point_grid *grid, const ps_motion *motions, ps_point point)
-{
-    const int count = ps_point_grid_nearest(grid, point, MOTION_VOTERS);
-    if (count < MOTION_VOTERS)
-        return count ? motions[grid->found[0]].by : (ps_point){0};
-    const ps_point a = motions[grid->found[0]].by, b = motions[grid->found[1]].by,
-                   c = motions[grid->found[2]].by;
-    return (ps_point){ps_median_of_three(a.x, b.x, c.x), ps_median_of_three(a.y, b.y, c.y)};
 }

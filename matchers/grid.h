@@ -27,12 +27,3 @@ int ps_point_grid_within(ps_point_grid *grid, ps_point centre, float radius);
 
 /* Lists the `wanted` nearest, or all if there are fewer, nearest first. At most 16. */
 int ps_point_grid_nearest(ps_point_grid *grid, ps_point centre, int wanted);
-
-/* How one point moved between two frames. */
-typedef struct {
-    ps_point from, by;
-} ps_motion;
-
-/* The median of the few motions that start nearest to a point, in a grid built over them; zero
- * if there are none. */
-ps_point ps_motion_near(ps_point_grid *grid, const ps_motion *motions, ps_point point);

@@ -71,21 +71,36 @@ int ps_matcher_score(const ps_matcher *matcher, const ps_features *from, const p
     return kept;
 }
 
+ps_descriptor_type ps_matcher_type(const ps_matcher *matcher)
+{
+    return matcher->setup.type;
+}
+
+int ps_match_descriptors(ps_matcher *matcher, const ps_features *first, const ps_features *second,
+                         const ps_match **candidates, ps_error *error)
+{
+    const ps_matcher_config *config = &matcher->setup.config;
+    if (!ps_grow(&matcher->matches, &matcher->capacity, 2 * (size_t)second->count + 1,
+                 sizeof(ps_match)))
+        return PS_NO_MEMORY(error);
+    *candidates = matcher->matches;
+    const int count =
+        ps_search_mutual(matcher->search, first->descriptors, first->count, second->descriptors,
+                         second->count, config->ratio, matcher->matches, error);
+    return count > 0 && matcher->scorer && config->rbm_veto
+               ? ps_matcher_score(matcher, first, second, matcher->matches, count)
+               : count;
+}
+
 int ps_match_views(ps_matcher *matcher, const ps_features *first, const ps_features *second,
                    float pixel, uint64_t seed, ps_two_views *result, ps_error *error)
 {
     ps_matcher_config config = matcher->setup.config;
     config.tolerance *= pixel;
-    if (!ps_grow(&matcher->matches, &matcher->capacity, 2 * (size_t)second->count + 1,
-                 sizeof(ps_match)))
-        return PS_NO_MEMORY(error);
-    ps_match *candidates = matcher->matches, *matches = candidates + second->count;
-    int count =
-        ps_search_mutual(matcher->search, first->descriptors, first->count, second->descriptors,
-                         second->count, config.ratio, candidates, error);
+    const ps_match *candidates;
+    int count = ps_match_descriptors(matcher, first, second, &candidates, error);
     PS_TRY(count);
-    if (matcher->scorer && config.rbm_veto)
-        count = ps_matcher_score(matcher, first, second, candidates, count);
+    ps_match *matches = matcher->matches + second->count;
     memcpy(matches, candidates, count * sizeof *matches);
     *result = (ps_two_views){candidates, matches, .candidate_count = count};
     PS_TRY(count = ps_verify(&config, first->keypoints, second->keypoints, matches, count, seed,

@@ -38,6 +38,13 @@ void ps_matcher_use_cameras(ps_matcher *matcher, const ps_camera cameras[2]);
 int ps_matcher_score(const ps_matcher *matcher, const ps_features *from, const ps_features *to,
                      ps_match *matches, int count);
 
-/* `pixel` is the size of a pixel of detection in the second view, 1 unless that was reduced. */
+ps_descriptor_type ps_matcher_type(const ps_matcher *matcher);
+
+/* Lends the mutual nearest neighbours that pass the veto, and returns their number. */
+int ps_match_descriptors(ps_matcher *matcher, const ps_features *first, const ps_features *second,
+                         const ps_match **candidates, ps_error *error);
+
+/* Those, and geometry. `pixel` is the size of a pixel of detection in the second view, 1 unless
+ * that was reduced. */
 int ps_match_views(ps_matcher *matcher, const ps_features *first, const ps_features *second,
                    float pixel, uint64_t seed, ps_two_views *result, ps_error *error);

@@ -1,238 +1,169 @@
-/* The match stage: runs the tracker. */
-#include <string.h>
-
-#include "matchers/following/follower.h"
+/* The match stage: gives the frames to the tracker, and its results to the sink. */
 #include "stages/runtime/weights.h"
 
 typedef struct {
     ps_stage *stage;
-    ps_tracker_setup setup;
-    ps_tracker *tracker;   /* of this round */
-    ps_follower *follower; /* likewise, if there are targets */
-    ps_weights weights;
-    int64_t round, clip, version;
-    ps_loop_finder *loop_finder; /* of this round, with --loops */
-    ps_describer *first_weights; /* for that, once the weights have changed */
-    ps_bytes keypoints, reported, followed, descriptors;
+    ps_tracker *tracker; /* of this round */
+    ps_weights weights;  /* that it has */
+    int64_t round, clip;
+    ps_bytes keypoints, reported, followed;
 } matcher;
 
-static int read_features(matcher *m, const ps_packet *packet, const ps_frame_info *info,
-                         ps_features *features, ps_error *error)
+static int start_round(matcher *m, int64_t round, ps_error *error)
 {
-    const size_t count = (size_t)info->keypoints,
-                 side = m->setup.keeps_patches ? (size_t)m->setup.matcher.patch_side : 0;
+    const ps_run *run = m->stage->run;
+    ps_tracker_destroy(m->tracker);
+    ps_weights_free(&m->weights);
+    m->tracker = NULL;
+    m->round = round;
+    const ps_tracker_setup setup = ps_run_tracker_setup(run);
+    PS_TRY(ps_tracker_create(&m->tracker, &setup, error));
+    for (int i = 0; i < run->follow_count; i++)
+        PS_TRY(ps_tracker_follow(m->tracker, &run->follow[i], error));
+    return PS_OK;
+}
+
+/* Returns as ps_weights_use does. The old weights are freed only when the tracker has let go. */
+static int use_weights(matcher *m, int64_t version, ps_error *error)
+{
+    if (m->weights.model && m->weights.version == version)
+        return 1;
+    ps_weights next = {0};
+    int status = ps_weights_use(&next, m->stage, version, error);
+    if (status > 0 && (next.fetched || m->weights.fetched) &&
+        ps_tracker_adopt(m->tracker, next.model, next.rbm, error))
+        status = PS_FAILED;
+    ps_weights_free(status > 0 ? &m->weights : &next);
+    if (status > 0)
+        m->weights = next;
+    return status;
+}
+
+static size_t descriptor_size(const ps_run *run)
+{
+    return ps_descriptor_size(ps_model_descriptor_type(run->models.model));
+}
+
+static size_t patch_size(const ps_run *run)
+{
+    const size_t side = (size_t)ps_model_patch_side(run->models.model);
+    return ps_run_keeps_patches(run) ? side * side : 0;
+}
+
+/* `features` is room for those that the workers have made. */
+static int read_frame(matcher *m, const ps_packet *packet, const ps_frame_info *info,
+                      ps_frame *frame, ps_features *features, ps_error *error)
+{
+    const ps_run *run = m->stage->run;
+    *frame = (ps_frame){ps_packet_number(packet),
+                        info->mark.at.time,
+                        info->still,
+                        .picture = {NULL, info->width, info->height, 0},
+                        .turns = info->provenance.turns,
+                        .mask = ps_run_mask(run, &info->mark)};
+    if (ps_run_tracks_pixels(run))
+        PS_TRY(ps_read_pixels(packet, info, 1, &frame->picture, error));
+    if (!info->keyframe)
+        return run->config.tracker.align
+                   ? PS_OK
+                   : PS_FAIL(error, "a frame came without keypoints" PS_SAME_OPTIONS);
     const uint8_t *descriptors;
     PS_TRY(ps_read_keypoints(packet, info, &m->keypoints, &features->keypoints, error));
-    PS_TRY(ps_packet_view(packet, PS_SECTION_DESCRIPTORS,
-                          count * ps_descriptor_size(m->setup.matcher.type), &descriptors, error));
-    PS_TRY(
-        ps_packet_view(packet, PS_SECTION_PATCHES, count * side * side, &features->patches, error));
+    PS_TRY(ps_packet_view(packet, PS_SECTION_DESCRIPTORS, info->keypoints * descriptor_size(run),
+                          &descriptors, error));
+    PS_TRY(ps_packet_view(packet, PS_SECTION_PATCHES, info->keypoints * patch_size(run),
+                          &features->patches, error));
     features->descriptors = descriptors;
     features->count = info->keypoints;
+    frame->features = features;
     return PS_OK;
 }
 
 /* What the sink has written for its last frame comes with each frame that restores. That frame is
- * the last of them, so it has the last word. */
-static int restore_targets(matcher *m, const ps_packet *packet, const ps_follower_frame *frame,
-                           ps_error *error)
+ * the last of them, so it has the last word on the targets. */
+static int restore(matcher *m, const ps_packet *packet, const ps_frame_info *info, ps_frame frame,
+                   ps_error *error)
 {
+    const int64_t *tracks = NULL;
+    ps_features reported = {0};
+    if (info->restores == PS_RESTORES_PREVIOUS) {
+        PS_TRY(reported.count = ps_read_reported(packet, info, &m->reported, &tracks,
+                                                 &reported.keypoints, error));
+        /* If it is a keyframe, the workers have described those very points. */
+        if (!frame.features)
+            frame.features = &reported;
+        if (frame.features->count != reported.count)
+            return PS_FAIL(error, "a frame has other keypoints than it had before");
+    }
     const ps_target_state *states;
     PS_TRY(ps_read_followed(packet, m->stage->run->follow_count, &m->followed, &states, error));
-    return ps_follower_restore(m->follower, frame, states, error);
+    return ps_tracker_restore(m->tracker, &frame, tracks, states, error);
 }
 
-static int follow_targets(matcher *m, ps_packet *packet, const ps_frame_info *info,
-                          const ps_follower_frame *frame, ps_error *error)
+static int send_result(matcher *m, ps_packet *packet, ps_frame_info *info,
+                       const ps_frame_result *result, ps_error *error)
 {
-    if (!m->follower)
-        return PS_OK;
-    if (info->restores)
-        return restore_targets(m, packet, frame, error);
-    PS_TRY(ps_follower_push(m->follower, frame, error));
-    const size_t size = m->stage->run->follow_count * sizeof(ps_target_state);
-    ps_packet_refer(packet, PS_SECTION_FOLLOWED, (ps_span){ps_follower_states(m->follower), size});
-    return PS_OK;
-}
-
-static int restore(matcher *m, const ps_packet *packet, const ps_frame_info *info,
-                   const ps_frame *frame, ps_tracked_points *points, ps_error *error)
-{
-    const int64_t *tracks;
-    const ps_keypoint *keypoints;
-    const int count = ps_read_reported(packet, info, &m->reported, &tracks, &keypoints, error);
-    PS_TRY(count);
-    *points = (ps_tracked_points){keypoints, tracks, count};
-    return ps_tracker_restore(m->tracker, frame, keypoints, tracks, count, error);
-}
-
-static void put_result(const matcher *m, ps_packet *packet, ps_frame_info *info,
-                       const ps_frame_matches *result)
-{
+    const ps_run *run = m->stage->run;
     const ps_features *f = &result->features;
-    const size_t side = m->setup.keeps_patches ? (size_t)m->setup.matcher.patch_side : 0;
+    const size_t count = (size_t)f->count;
     info->next_track = result->next_track;
     info->reference = result->reference;
     info->keypoints = f->count;
     info->matches = result->match_count;
+    info->is_view = result->is_view;
     info->geometry = result->geometry.kind;
     PS_COPY_MATRICES(info, &result->geometry);
-    ps_packet_refer(packet, PS_SECTION_KEYPOINTS,
-                    (ps_span){f->keypoints, f->count * sizeof *f->keypoints});
-    ps_packet_refer(packet, PS_SECTION_TRACKS,
-                    (ps_span){result->tracks, f->count * sizeof *result->tracks});
-    ps_packet_refer(packet, PS_SECTION_HOW_FOUND, (ps_span){result->how_found, (size_t)f->count});
-    ps_packet_refer(packet, PS_SECTION_MATCHES,
-                    (ps_span){result->matches, result->match_count * sizeof *result->matches});
-    /* Without alignment they are those that came, and may stay in the frame pool. */
-    if (m->setup.config.align) {
-        ps_packet_refer(
-            packet, PS_SECTION_DESCRIPTORS,
-            (ps_span){f->descriptors, f->count * ps_descriptor_size(m->setup.matcher.type)});
-        ps_packet_refer(packet, PS_SECTION_PATCHES, (ps_span){f->patches, f->count * side * side});
-    }
-}
-
-/* Places outlast many versions of the weights, so all are described by the run's first. */
-static int describe_as_at_first(matcher *m, ps_features *features, ps_error *error)
-{
-    if (!m->first_weights)
-        PS_TRY(ps_describer_create(&m->first_weights, m->stage->run->models.model,
-                                   m->setup.matcher.arithmetic, error));
-    m->descriptors.size = 0;
-    void *descriptors = ps_bytes_extend(
-        &m->descriptors, features->count * ps_descriptor_size(m->setup.matcher.type));
-    if (!descriptors)
-        return PS_NO_MEMORY(error);
-    ps_describe(m->first_weights, features->patches, features->count, descriptors);
-    features->descriptors = descriptors;
-    return PS_OK;
-}
-
-/* Loops are sought in the keyframes that are due when tracking; without it, in as many. */
-static int seek_loop(matcher *m, ps_packet *packet, const ps_frame *frame,
-                     const ps_features *reported, ps_error *error)
-{
-    const ps_run *run = m->stage->run;
-    if (!m->loop_finder) {
-        const ps_loops_setup setup = ps_loops_setup_for(&run->config, run->models.model);
-        PS_TRY(ps_loop_finder_create(&m->loop_finder, &setup, (void *)run->places.data,
-                                     frame->number, error));
-    }
-    const bool is_footage = run->reference != PS_REFERENCE_FIXED || frame->number;
-    if (!is_footage || !frame->features ||
-        (!frame->still && frame->number % m->setup.config.keyframe_interval))
-        return ps_put_loop(packet, &(ps_loop){.frame = -1}, error);
-    const int width = frame->picture.width, height = frame->picture.height;
-    ps_loop_frame view = {
-        frame->number,
-        frame->still,
-        {width, height, ps_detection_pixel(&m->setup.detector, width, height)},
-        *frame->features,
-        reported->keypoints,
-        reported->count,
-        ps_camera_for_picture(&run->config.matcher.cameras[1], width, height, frame->turns)};
-    if (m->weights.fetched)
-        PS_TRY(describe_as_at_first(m, &view.detections, error));
-    ps_loop loop;
-    PS_TRY(ps_loop_finder_push(m->loop_finder, &view, &loop, error));
-    return ps_put_loop(packet, &loop, error);
-}
-
-/* Returns 1; or 0 if the frame's weights are not to be had, because it is of an old round. */
-static int match_frame(matcher *m, ps_packet *packet, ps_frame_info *info, ps_error *error)
-{
-    const ps_run *run = m->stage->run;
-    ps_features features;
-    ps_frame frame = {ps_packet_number(packet),
-                      info->mark.at.time,
-                      info->still,
-                      {NULL, info->width, info->height, 0},
-                      ps_run_mask(run, &info->mark),
-                      info->keyframe ? &features : NULL,
-                      .turns = info->provenance.turns};
-    if (info->keyframe)
-        PS_TRY(read_features(m, packet, info, &features, error));
-    else if (!m->setup.config.align)
-        return PS_FAIL(error,
-                       "a frame came without keypoints; do all stages have the same options?");
-    if (ps_run_tracks_pixels(run))
-        PS_TRY(ps_read_pixels(packet, info, 1, &frame.picture, error));
-
-    ps_follower_frame view = {frame.number, frame.picture,
-                              .apart = info->still || info->mark.clip != m->clip};
-    if (info->mark.clip != m->clip)
-        ps_tracker_restart(m->tracker);
-    if (m->setup.keeps_patches || m->setup.config.align) {
-        const int usable = ps_weights_use(&m->weights, m->stage, info->model, error);
-        if (usable <= 0)
-            return usable;
-        ps_tracker_use(m->tracker, m->weights.describer, m->weights.scorer,
-                       info->model != m->version);
-    }
-    m->clip = info->mark.clip;
-    m->version = info->model;
-    ps_tracker_skip_to(m->tracker, info->next_track);
-    if (info->restores == PS_RESTORES_PREVIOUS) {
-        PS_TRY(restore(m, packet, info, &frame, &view.points, error));
-        PS_TRY(follow_targets(m, packet, info, &view, error));
-        return 1;
-    }
-    ps_frame_matches result;
-    PS_TRY(ps_tracker_push(m->tracker, &frame, &result, error));
-    put_result(m, packet, info, &result);
-    if (run->loops)
-        PS_TRY(seek_loop(m, packet, &frame, &result.features, error));
-    view.points =
-        (ps_tracked_points){result.features.keypoints, result.tracks, result.features.count};
-    PS_TRY(follow_targets(m, packet, info, &view, error));
-    return 1;
+    const bool described = run->needs & PS_NEEDS_DESCRIPTORS || result->is_view,
+               patched = described && run->needs & PS_NEEDS_PATCHES;
+    const ps_span sections[PS_SECTIONS] = {
+        [PS_SECTION_KEYPOINTS] = {f->keypoints, count * sizeof *f->keypoints},
+        [PS_SECTION_TRACKS] = {result->tracks, count * sizeof *result->tracks},
+        [PS_SECTION_HOW_FOUND] = {result->how_found, count},
+        [PS_SECTION_MATCHES] = {result->matches, result->match_count * sizeof *result->matches},
+        [PS_SECTION_DESCRIPTORS] = {f->descriptors, described ? count * descriptor_size(run) : 0},
+        [PS_SECTION_PATCHES] = {f->patches, patched ? count * patch_size(run) : 0},
+        [PS_SECTION_FOLLOWED] = {result->targets, result->target_count * sizeof *result->targets}};
+    for (int section = PS_SECTION_KEYPOINTS; section < PS_SECTIONS; section++)
+        ps_packet_refer(packet, section, sections[section]);
+    if (run->config.tracker.seeks_loops)
+        PS_TRY(ps_put_loop(packet, &result->loop, error));
+    return ps_stage_forward(
+        m->stage, PS_STAGE_SINK, packet, info,
+        PS_SECTION_BIT(PS_SECTION_DESCRIPTORS) | PS_SECTION_BIT(PS_SECTION_PATCHES), error);
 }
 
 static int on_frame(void *context, ps_packet **packet, ps_frame_info *info, ps_error *error)
 {
     matcher *m = context;
-    const ps_run *run = m->stage->run;
-    const unsigned needs = run->needs;
     if (!info)
         return PS_OK;
-    if (info->to_match.round != m->round) {
-        ps_tracker_destroy(m->tracker);
-        ps_follower_destroy(m->follower);
-        ps_loop_finder_destroy(m->loop_finder);
-        m->loop_finder = NULL;
-        m->tracker = NULL;
-        m->follower = NULL;
-        m->round = info->to_match.round;
-    }
-    if (!m->tracker)
-        PS_TRY(ps_tracker_create(&m->tracker, &m->setup, error));
-    if (!m->follower && run->follow_count)
-        PS_TRY(ps_follower_create(&m->follower, run->follow, run->follow_count,
-                                  m->setup.matcher.arithmetic.isa, error));
-    const int matched =
-        ps_packet_kind(*packet) == PS_FRAME ? match_frame(m, *packet, info, error) : 1;
-    if (matched <= 0 || info->restores)
-        return PS_MIN(matched, 0);
-    const unsigned descriptors =
-                       needs & PS_NEEDS_DESCRIPTORS ? PS_SECTION_BIT(PS_SECTION_DESCRIPTORS) : 0,
-                   patches = needs & PS_NEEDS_PATCHES ? PS_SECTION_BIT(PS_SECTION_PATCHES) : 0;
-    return ps_stage_forward(m->stage, PS_STAGE_SINK, *packet, info, descriptors | patches, error);
+    if (ps_packet_kind(*packet) != PS_FRAME)
+        return ps_stage_forward(m->stage, PS_STAGE_SINK, *packet, info, 0, error);
+    if (!m->tracker || info->to_match.round != m->round)
+        PS_TRY(start_round(m, info->to_match.round, error));
+    ps_frame frame;
+    ps_features features;
+    PS_TRY(read_frame(m, *packet, info, &frame, &features, error));
+    if (info->mark.clip != m->clip)
+        ps_tracker_restart(m->tracker);
+    m->clip = info->mark.clip;
+    /* A frame whose weights are not to be had is of an old round. */
+    const int usable = use_weights(m, info->model, error);
+    if (usable <= 0)
+        return usable;
+    ps_tracker_skip_to(m->tracker, info->next_track);
+    if (info->restores)
+        return restore(m, *packet, info, frame, error);
+    ps_frame_result result;
+    PS_TRY(ps_tracker_push(m->tracker, &frame, &result, error));
+    return send_result(m, *packet, info, &result, error);
 }
 
 int ps_match_main(ps_stage *stage, ps_error *error)
 {
-    const ps_run *run = stage->run;
-    matcher m = {stage, .setup = ps_tracker_setup_for(&run->config, run->models.model)};
-    m.setup.mode = run->reference;
-    m.setup.keeps_patches = ps_run_keeps_patches(run);
-    m.setup.describes = run->needs & PS_NEEDS_DESCRIPTORS;
+    matcher m = {.stage = stage};
     const int status = ps_stage_serve(stage, on_frame, NULL, &m, error);
     ps_tracker_destroy(m.tracker);
-    ps_follower_destroy(m.follower);
-    ps_loop_finder_destroy(m.loop_finder);
-    ps_describer_destroy(m.first_weights);
-    ps_bytes_free(&m.descriptors);
     ps_weights_free(&m.weights);
     ps_bytes_free(&m.keypoints);
     ps_bytes_free(&m.reported);

@@ -1,6 +1,5 @@
-/* The pair stage: one miner for each clip that is playing. It builds the scale space again from
- * the picture, which costs less than being sent it. Between keyframes it also detects, so that
- * matching does not wait for work that only the learner needs. */
+/* The pair stage: one miner for each clip that is playing. Beside matching, the miner does its own
+ * detecting, so that matching does not wait for work that only the learner needs. */
 #include <sys/resource.h>
 
 #include "learners/pairs/miner.h"
@@ -10,16 +9,14 @@ enum { NICENESS = 10 };
 
 typedef struct {
     ps_stage *stage;
-    ps_extractor extractor;
     ps_miner *miners[PS_MAX_LANES];
     int64_t clips[PS_MAX_LANES];
-    ps_miner_setup setup;
     ps_bytes keypoints, origins, patches, outcomes;
 } pairer;
 
 static void collect(pairer *p, const ps_mined_pairs *pairs)
 {
-    const size_t side = (size_t)ps_mined_side(p->setup.tracker.matcher.patch_side);
+    const size_t side = (size_t)ps_mined_side(ps_model_patch_side(p->stage->run->models.model));
     ps_bytes_append(&p->origins, pairs->origins, pairs->count * sizeof *pairs->origins);
     ps_bytes_append(&p->patches, pairs->patches, 2 * side * side * pairs->count);
     ps_bytes_append(&p->outcomes, pairs->outcomes, pairs->outcome_count * sizeof(ps_outcome));
@@ -39,26 +36,24 @@ static int end_clip(pairer *p, int lane, ps_error *error)
 
 static int mine(pairer *p, const ps_packet *packet, const ps_frame_info *info, ps_error *error)
 {
-    ps_image picture;
-    const ps_keypoint *keypoints;
-    PS_TRY(ps_read_pixels(packet, info, 1, &picture, error));
-    int count = info->keypoints;
-    if (info->keyframe) {
-        PS_TRY(ps_read_keypoints(packet, info, &p->keypoints, &keypoints, error));
-        PS_TRY(ps_scale_space_build(p->extractor.space, &picture, error));
-    } else {
-        const ps_run *run = p->stage->run;
-        PS_TRY(count = ps_extractor_detect(&p->extractor, &picture, ps_run_mask(run, &info->mark),
-                                           &run->models.model->ranking, &keypoints, error));
+    const ps_run *run = p->stage->run;
+    ps_frame frame = {.turns = info->provenance.turns, .mask = ps_run_mask(run, &info->mark)};
+    ps_features detected = {.count = info->keypoints};
+    PS_TRY(ps_read_pixels(packet, info, 1, &frame.picture, error));
+    /* Those that were detected for matching are ranked by the weights that are in training. */
+    if (!ps_graph_has(run->graph, PS_STAGE_MATCH)) {
+        PS_TRY(ps_read_keypoints(packet, info, &p->keypoints, &detected.keypoints, error));
+        frame.features = &detected;
     }
     if (p->clips[info->lane] != info->mark.clip)
         PS_TRY(end_clip(p, info->lane, error));
     p->clips[info->lane] = info->mark.clip;
     ps_miner **miner = &p->miners[info->lane];
+    const ps_tracker_setup user = ps_run_tracker_setup(run);
     if (!*miner)
-        PS_TRY(ps_miner_create(miner, &p->setup, info->mark.clip, error));
+        PS_TRY(ps_miner_create(miner, &run->config.mining, &user, info->mark.clip, error));
     ps_mined_pairs pairs;
-    PS_TRY(ps_miner_push(*miner, &picture, p->extractor.space, keypoints, count, &pairs, error));
+    PS_TRY(ps_miner_push(*miner, &frame, &pairs, error));
     collect(p, &pairs);
     return PS_OK;
 }
@@ -85,17 +80,13 @@ static int on_keypoints(void *context, ps_packet **packet, ps_frame_info *info, 
 
 int ps_pair_main(ps_stage *stage, ps_error *error)
 {
-    const ps_config *config = &stage->run->config;
-    pairer p = {.stage = stage, .setup = ps_miner_setup_for(config, stage->run->models.model)};
+    pairer p = {.stage = stage};
     /* Only a courtesy, and refused if the priority is lower already. */
     if (ps_graph_has(stage->run->graph, PS_STAGE_MATCH) && stage->run->live)
         (void)setpriority(PRIO_PROCESS, 0, NICENESS);
-    int status = ps_extractor_open(&p.extractor, &config->detector, (ps_isa)config->cpu.isa, error);
-    if (!status)
-        status = ps_stage_serve(stage, on_keypoints, NULL, &p, error);
+    const int status = ps_stage_serve(stage, on_keypoints, NULL, &p, error);
     for (int lane = 0; lane < PS_MAX_LANES; lane++)
         ps_miner_destroy(p.miners[lane]);
-    ps_extractor_close(&p.extractor);
     ps_bytes_free(&p.keypoints);
     ps_bytes_free(&p.origins);
     ps_bytes_free(&p.patches);

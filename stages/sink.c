@@ -110,8 +110,9 @@ static int read_frame(sink *s, const ps_packet *packet, const ps_packet *colour,
     frame->tracks = (const void *)s->tracks.data;
     frame->matches = (const void *)s->matches.data;
     PS_TRY(read_followed(s, packet, frame, error));
-    PS_TRY(ps_read_loop(packet, info, s->stage->run->loops, &s->loop_bytes, &s->loop, error));
-    frame->loop = s->stage->run->loops ? &s->loop : NULL;
+    PS_TRY(ps_read_loop(packet, info, s->stage->run->config.tracker.seeks_loops, &s->loop_bytes,
+                        &s->loop, error));
+    frame->loop = s->stage->run->config.tracker.seeks_loops ? &s->loop : NULL;
     return colour ? ps_read_pixels(colour, info, 3, &frame->colour, error) : PS_OK;
 }
 

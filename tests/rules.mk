@@ -96,7 +96,7 @@ kills:
 	@PATCHSTREAM=$(abspath $(BUILD))/patchstream PATCHSTREAM_KILLS=$(KILLS) $(BUILD)/tests/pipeline/test_faults
 
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= wire model config scene words input index pictures keyframes
+FUZZ_TARGETS ?= wire model config scene words input index pictures views
 
 $(BUILD)/fuzzer: $(BUILD)/tests/fuzz/fuzzer.o $(BUILD)/tests/fuzz/targets.o $(ARCHIVE)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)

@@ -20,7 +20,6 @@ enum { KEYFRAME_INTERVAL = 4 };
 
 struct ps_miner {
     ps_model *model;
-    ps_describer *describer;
     ps_tracker *tracker;
     ps_chains *chains;
     ps_outcomes *outcomes;
@@ -30,33 +29,34 @@ struct ps_miner {
     size_t capacity;
 };
 
-static int assemble(ps_miner *miner, const ps_miner_setup *setup, int64_t source, ps_error *error)
+static int assemble(ps_miner *miner, const ps_mining_config *config, const ps_tracker_setup *user,
+                    int64_t source, ps_error *error)
 {
-    const ps_matcher_setup *given = &setup->tracker.matcher;
     PS_TRY(ps_model_open(&miner->model, "fast", error));
-    PS_TRY(ps_describer_create(&miner->describer, miner->model, given->arithmetic, error));
-    /* Its clock counts frames. */
-    const ps_tracker_setup own = {
-        {true, KEYFRAME_INTERVAL, REFILL, (float)setup->config.coast},
-        {{PS_GEOMETRY_AUTO, given->config.min_inliers, .ratio = given->config.ratio,
-          .tolerance = given->config.tolerance},
-         given->arithmetic,
-         ps_model_descriptor_type(miner->model),
-         ps_model_patch_side(miner->model),
-         given->seed},
-        .detector = setup->tracker.detector};
+    ps_tracker_setup own = {
+        /* Its clock counts frames. */
+        {.align = true, KEYFRAME_INTERVAL, REFILL, .memory = (float)config->coast},
+        user->matcher,
+        user->detector,
+        .arithmetic = user->arithmetic,
+        .seed = user->seed,
+        .model = miner->model,
+        .ranking = &user->model->ranking};
+    own.matcher.geometry = PS_GEOMETRY_AUTO;
+    own.matcher.track_gap = 0;
     PS_TRY(ps_tracker_create(&miner->tracker, &own, error));
-    ps_tracker_use(miner->tracker, miner->describer, NULL, false);
-    PS_TRY(ps_chains_create(&miner->chains, &setup->config, given->patch_side, source, error));
+    PS_TRY(
+        ps_chains_create(&miner->chains, config, ps_model_patch_side(user->model), source, error));
     return ps_outcomes_create(&miner->outcomes, source, error);
 }
 
-int ps_miner_create(ps_miner **out, const ps_miner_setup *setup, int64_t source, ps_error *error)
+int ps_miner_create(ps_miner **out, const ps_mining_config *config, const ps_tracker_setup *user,
+                    int64_t source, ps_error *error)
 {
     ps_miner *miner = ps_alloc(1, sizeof *miner);
     if (!miner)
         return PS_NO_MEMORY(error);
-    PS_RETURN_NEW(out, miner, ps_miner_destroy, assemble(miner, setup, source, error));
+    PS_RETURN_NEW(out, miner, ps_miner_destroy, assemble(miner, config, user, source, error));
 }
 
 void ps_miner_destroy(ps_miner *miner)
@@ -66,7 +66,6 @@ void ps_miner_destroy(ps_miner *miner)
     free(miner->outcomes);
     ps_chains_destroy(miner->chains);
     ps_tracker_destroy(miner->tracker);
-    ps_describer_destroy(miner->describer);
     ps_model_destroy(miner->model);
     ps_point_grid_free(&miner->detections);
     ps_point_grid_free(&miner->tracks);
@@ -97,7 +96,7 @@ static const ps_keypoint *find_link(ps_miner *miner, const ps_keypoint *track,
 }
 
 /* An id stands for a point, so that no two views of it are taken for a negative. */
-static int64_t point_of(ps_miner *miner, const ps_frame_matches *seen, int index)
+static int64_t point_of(ps_miner *miner, const ps_frame_result *seen, int index)
 {
     const ps_keypoint *keys = seen->features.keypoints, *key = &keys[index];
     const int near =
@@ -117,14 +116,18 @@ int ps_miner_flush(ps_miner *miner, ps_mined_pairs *pairs, ps_error *error)
     return ps_chains_push(miner->chains, NULL, pairs, error);
 }
 
-int ps_miner_push(ps_miner *miner, const ps_image *picture, const ps_scale_space *space,
-                  const ps_keypoint *keypoints, int count, ps_mined_pairs *pairs, ps_error *error)
+int ps_miner_push(ps_miner *miner, const ps_frame *given, ps_mined_pairs *pairs, ps_error *error)
 {
-    const ps_frame frame = {miner->frame, (double)miner->frame, .picture = *picture,
-                            .features = &(ps_features){count, keypoints, NULL, NULL},
-                            .space = space};
-    ps_frame_matches seen;
+    ps_frame frame = *given;
+    frame.number = miner->frame;
+    frame.time = (double)miner->frame;
+    frame.still = false; /* a folder of photographs may be a video's frames */
+    ps_frame_result seen;
     PS_TRY(ps_tracker_push(miner->tracker, &frame, &seen, error));
+    const ps_keypoint *keypoints;
+    const ps_scale_space *space;
+    const int count = ps_tracker_detections(miner->tracker, &keypoints, &space, error);
+    PS_TRY(count);
     const ps_features *tracked = &seen.features;
     PS_TRY(ps_point_grid_build(&miner->detections, keypoints, sizeof *keypoints, count, error));
     PS_TRY(ps_point_grid_build(&miner->tracks, tracked->keypoints, sizeof *keypoints,
@@ -138,9 +141,10 @@ int ps_miner_push(ps_miner *miner, const ps_image *picture, const ps_scale_space
         miner->sightings[i] = (ps_sighting){seen.tracks[i], link ? point_of(miner, &seen, i) : -1,
                                             tracked->keypoints[i], link};
     }
-    const ps_sighted_frame sighted = {
-        miner->frame++, picture->width,   picture->height, space,
-        miner->tracker, miner->sightings, tracked->count,  seen.next_track > miner->next_track};
+    const ps_sighted_frame sighted = {miner->frame++,       frame.picture.width,
+                                      frame.picture.height, space,
+                                      miner->tracker,       miner->sightings,
+                                      tracked->count,       seen.next_track > miner->next_track};
     miner->next_track = seen.next_track;
     ps_outcomes_push(miner->outcomes, &sighted, pairs);
     return ps_chains_push(miner->chains, &sighted, pairs, error);

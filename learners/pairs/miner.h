@@ -19,20 +19,16 @@ static inline bool ps_mining_is_due(const ps_mining_config *config, int64_t fram
 
 typedef struct ps_miner ps_miner;
 
-typedef struct {
-    ps_mining_config config;
-    ps_tracker_setup tracker; /* of which the miner uses the sizes, the tolerance and the seed */
-} ps_miner_setup;
-
-/* Patches are ps_mined_side(tracker.matcher.patch_side) wide. `source` is copied to each pair's
- * origin. */
-int ps_miner_create(ps_miner **miner, const ps_miner_setup *setup, int64_t source, ps_error *error);
+/* `user` is the setup of the user's own tracker, whose model is the one that training starts from.
+ * Detections are ranked by that model, which is borrowed, and patches are ps_mined_side of its own
+ * wide. `source` is copied to each pair's origin. */
+int ps_miner_create(ps_miner **miner, const ps_mining_config *config, const ps_tracker_setup *user,
+                    int64_t source, ps_error *error);
 void ps_miner_destroy(ps_miner *miner);
 
-/* Takes the next frame, with its scale space and the keypoints that were detected in it. What it
- * gives is valid until the next call. */
-int ps_miner_push(ps_miner *miner, const ps_image *picture, const ps_scale_space *space,
-                  const ps_keypoint *keypoints, int count, ps_mined_pairs *pairs, ps_error *error);
+/* Takes the next frame, whose number and time it ignores. Any keypoints that come with it must be
+ * ranked as the miner would. What it gives is valid until the next call. */
+int ps_miner_push(ps_miner *miner, const ps_frame *frame, ps_mined_pairs *pairs, ps_error *error);
 
 /* Ends every track, as the end of the video does. */
 int ps_miner_flush(ps_miner *miner, ps_mined_pairs *pairs, ps_error *error);

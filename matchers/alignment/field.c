@@ -92,6 +92,16 @@ bool ps_field_supports(ps_field *field, const ps_link *link, int needed, int ask
     return !needed;
 }
 
+int ps_field_keep_supported(ps_field *field, int known, int needed, int asked, float tolerance,
+                            ps_error *error)
+{
+    PS_TRY(ps_field_index(field, error));
+    for (int k = 0; k < field->count; k++)
+        field->links[k].kept =
+            k < known || ps_field_supports(field, &field->links[k], needed, asked, tolerance);
+    return ps_field_thin(field, error);
+}
+
 int ps_field_fit(ps_field *field, const ps_matcher_config *config, uint64_t seed,
                  ps_geometry *geometry, ps_error *error)
 {

@@ -16,6 +16,18 @@ typedef struct {
     bool kept;     /* for ps_field_thin */
 } ps_link;
 
+/* The link of a point that is known to have these shapes in the two pictures. */
+static inline ps_link ps_link_between(const ps_warp *then, const ps_warp *now, float score,
+                                      int index, float tolerance)
+{
+    return (ps_link){then->centre,
+                     ps_warp_between(then, now),
+                     score,
+                     index,
+                     .unmoved = ps_apart(then->centre, now->centre) < tolerance,
+                     .tracked = true};
+}
+
 /* Zero-initialise it. */
 typedef struct {
     ps_link *links;
@@ -49,6 +61,10 @@ float ps_field_predict(ps_field *field, ps_point point, ps_warp *map);
  * would. `tolerance` is in pixels. */
 bool ps_field_supports(ps_field *field, const ps_link *link, int needed, int asked,
                        float tolerance);
+
+/* Indexes the field, and drops those of the links from `known` on that lack that support. */
+int ps_field_keep_supported(ps_field *field, int known, int needed, int asked, float tolerance,
+                            ps_error *error);
 
 /* Fits config->geometry, and marks as `kept` the links that agree with it. */
 int ps_field_fit(ps_field *field, const ps_matcher_config *config, uint64_t seed,

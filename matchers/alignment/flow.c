@@ -2,8 +2,9 @@
  * the point is shifted into the next frame, starting from the result of the level above. */
 #include "matchers/alignment/flow.h"
 
+#include "matchers/limits.h"
+
 #define LEVEL_REACH 3.f /* the error that one level corrects, in its own pixels */
-#define MIN_SCORE 0.4f  /* a level that does worse leaves the guess to the next */
 #define LAST_STEP 0.3f  /* in a level's pixels; finer levels, or alignment, do the rest */
 
 float ps_flow(const ps_pyramid *from, const ps_pyramid *to, ps_point point, float spacing,
@@ -21,7 +22,8 @@ float ps_flow(const ps_pyramid *from, const ps_pyramid *to, ps_point point, floa
         ps_warp warp = ps_warp_upright(point, (float)(1 << level));
         ps_template_cut(&window, from, &warp, PS_SHIFT);
         warp.centre = ps_point_plus(point, *motion);
-        if ((score = ps_align_quickly(&window, to, &warp, MIN_SCORE, LAST_STEP)) > MIN_SCORE)
+        if ((score = ps_align_quickly(&window, to, &warp, PS_CHANCE_SCORE, LAST_STEP)) >
+            PS_CHANCE_SCORE)
             *motion = ps_point_minus(warp.centre, point);
     }
     return score;

@@ -15,27 +15,30 @@
 #include "matchers/alignment/growth.h"
 
 #include "matchers/alignment/template.h"
+#include "matchers/limits.h"
 
-enum { COARSE_STEPS = 5, FINE_STEPS = 6, SEED_NEIGHBOURS = 40, NEIGHBOURS = 10 };
-enum { SLANTS = 6, AROUND = 8, MAX_LONE = 300, MIN_FOUND = 5, ROUNDS = 4, MAX_ROUNDS = 8 };
+enum {
+    COARSE_STEPS = 5, /* of aligning a patch of twice the width, which converges from further */
+    FINE_STEPS = 6,
+    SEED_NEIGHBOURS = 40, /* most candidates may be false, so more are asked than of tracks */
+    SLANTS = 6,           /* directions in which a lone candidate is tried */
+    AROUND = 8,           /* patches in the ring that checks it */
+    MAX_LONE = 300,       /* candidates that are tried so, which bounds the cost of a failure */
+    MIN_FOUND = 5,        /* links that must owe nothing to growth */
+    ROUNDS = 4,
+    MAX_ROUNDS = 8
+};
 
 #define SLANT 1.5f /* one direction is lengthened by this, and the other shortened */
-
-#define SIGMAS_APART 0.45f /* between a template's samples */
-#define MIN_SPACING 0.9f   /* in pixels of either view */
+#define MIN_SPACING                                                                                \
+    0.9f /* pixels of either view between samples; finer than a track's, to be exact */
 #define MAX_SPACING 3.f
-#define MARGIN 2.f         /* pixels from the border */
-#define COARSE_SCORE 0.4f  /* under this, the wider patch has misled */
-#define SLIDING_SCORE 0.5f /* the most for a patch that does not fix a place */
-#define SEED_SCORE 0.7f
-#define GROWN_SCORE 0.8f
-#define PLANAR_SCORE 0.7f /* a homography leaves much less to chance */
-#define MAX_STRAY 6.f     /* from the start, in samples */
-#define MAX_STRETCH 1.8f  /* likewise */
+#define MARGIN 2.f        /* pixels from the border */
+#define MAX_STRAY 6.f     /* samples from the start, after both alignments */
+#define MAX_STRETCH 1.8f  /* that they may add */
 #define MIN_YIELD 0.2f    /* of the points near a few seeds, if those are to be believed */
-#define PLANAR_YIELD 0.4f
-#define SPREADING 1.2f /* growth from a few seeds gets more rounds while two add this much */
-#define NEAR_SEED 40.f /* in pixels */
+#define PLANAR_YIELD 0.4f /* of the points in view, if a homography alone is to be believed */
+#define SPREADING 1.2f    /* growth from a few seeds gets more rounds while two add this much */
 
 typedef struct {
     ps_point tried;      /* the last prediction that failed */
@@ -53,8 +56,8 @@ static float spacing_for(const ps_growth *job, const ps_link *link)
 {
     const float pixel =
         fmaxf(job->first.pyramid->pixel, job->second.pyramid->pixel / ps_warp_scale(&link->to));
-    return ps_clampf(SIGMAS_APART * job->first.keypoints[link->index].sigma, MIN_SPACING * pixel,
-                     MAX_SPACING * pixel);
+    return ps_clampf(PS_SAMPLE_SIGMAS * job->first.keypoints[link->index].sigma,
+                     MIN_SPACING * pixel, MAX_SPACING * pixel);
 }
 
 /* Moves the link to where its patch fits best, and sets its score. */
@@ -66,7 +69,7 @@ static void align_at(const ps_growth *job, ps_link *link, float spacing, int ste
     ps_template_cut(&template, job->first.pyramid, &there, PS_AFFINE);
     link->score = ps_align(&template, job->second.pyramid, &here, steps);
     if (!ps_template_pins(&template, link->score, 0))
-        link->score = fminf(link->score, SLIDING_SCORE);
+        link->score = fminf(link->score, PS_GUESS_SCORE);
     if (link->score > 0)
         link->to = ps_warp_between(&there, &here);
 }
@@ -78,7 +81,7 @@ static bool align_link(const ps_growth *job, ps_link *link, bool coarse, float l
     ps_link moved = *link;
     if (coarse)
         align_at(job, &moved, 2 * spacing, COARSE_STEPS);
-    if (coarse && moved.score < COARSE_SCORE)
+    if (coarse && moved.score < PS_CHANCE_SCORE)
         moved = *link;
     align_at(job, &moved, spacing, FINE_STEPS);
     const ps_warp change = ps_warp_between(&link->to, &moved.to);
@@ -133,9 +136,9 @@ static void refine(grower *g)
         if (g->points[m->i].link)
             continue;
         ps_link link = link_of(job, m);
-        if (!align_link(job, &link, true, SEED_SCORE)) {
+        if (!align_link(job, &link, true, PS_NAMED_SCORE)) {
             align_at(job, &link, spacing_for(job, &link), 0);
-            link.score = fminf(link.score, SEED_SCORE - 0.01f);
+            link.score = fminf(link.score, PS_NAMED_SCORE - 0.01f);
         }
         add(g, link);
     }
@@ -168,7 +171,7 @@ static bool holds_around(const ps_growth *job, const ps_link *link)
         near.to = ps_link_predict(link, near.from);
         const ps_point expected = near.to.centre;
         aligned += ps_pyramid_holds(job->first.pyramid, near.from, 0) &&
-                   align_link(job, &near, false, GROWN_SCORE) &&
+                   align_link(job, &near, false, PS_PREDICTED_SCORE) &&
                    ps_apart(near.to.centre, expected) < ps_apart(expected, link->to.centre) / 4;
     }
     return 2 * aligned >= AROUND;
@@ -184,7 +187,7 @@ static void add_lone_seeds(grower *g)
         ps_link best = {.score = 0};
         for (int k = -1; k < SLANTS && !g->points[m->i].link; k++) {
             ps_link link = k < 0 ? link_of(job, m) : slanted(job, m, PS_PI * (float)k / SLANTS);
-            if (align_link(job, &link, true, fmaxf(GROWN_SCORE, best.score)))
+            if (align_link(job, &link, true, fmaxf(PS_PREDICTED_SCORE, best.score)))
                 best = link;
         }
         if (best.score > 0 && holds_around(job, &best))
@@ -200,7 +203,7 @@ static int choose_seeds(grower *g, ps_field *doubted, ps_error *error)
     PS_TRY(ps_field_reserve(doubted, field->count, error));
     PS_TRY(ps_field_index(field, error));
     for (ps_link *link = field->links; link < field->links + field->count; link++)
-        if (!(link->kept = ps_field_supports(field, link, link->score >= SEED_SCORE ? 2 : 3,
+        if (!(link->kept = ps_field_supports(field, link, link->score >= PS_NAMED_SCORE ? 2 : 3,
                                              SEED_NEIGHBOURS, config->tolerance)))
             doubted->links[doubted->count++] = *link;
     PS_TRY(ps_field_thin(field, error));
@@ -235,7 +238,7 @@ static bool try_link(grower *g, ps_link *link, const ps_geometry *guide)
         ps_apart(point->tried, link->to.centre) < tolerance)
         return false;
     point->tried = link->to.centre;
-    return align_link(g->job, link, !planar, planar ? PLANAR_SCORE : GROWN_SCORE) &&
+    return align_link(g->job, link, !planar, planar ? PS_NAMED_SCORE : PS_PREDICTED_SCORE) &&
            ps_geometry_error(guide, link->from, link->to.centre) < tolerance;
 }
 
@@ -249,8 +252,8 @@ static float grow_once(grower *g, int round)
         ps_link link = {{first->keypoints[i].x, first->keypoints[i].y}, .index = i, .grown = true};
         if (g->points[i].link)
             continue;
-        const bool is_near =
-            ps_field_predict(g->field, link.from, &link.to) < NEAR_SEED * first->pyramid->pixel;
+        const bool is_near = ps_field_predict(g->field, link.from, &link.to) <
+                             PS_NEIGHBOUR_PIXELS * first->pyramid->pixel;
         if (ps_geometry_is_planar(guide.kind))
             link.to = ps_homography_near(&guide, link.from);
         else if (round % 2 &&
@@ -274,7 +277,8 @@ static int keep_supported(grower *g, int known, ps_error *error)
     for (int k = 0; k < field->count; k++)
         field->links[k].kept =
             k < known || (ps_geometry_is_planar(g->geometry.kind) && fits(g, &field->links[k])) ||
-            ps_field_supports(field, &field->links[k], 2, NEIGHBOURS, g->job->config.tolerance);
+            ps_field_supports(field, &field->links[k], PS_SUPPORTERS, PS_NEIGHBOURS,
+                              g->job->config.tolerance);
     return ps_field_thin(field, error);
 }
 

@@ -26,7 +26,7 @@ static int lay_out(ps_pyramid *p, const ps_image *picture, float pixel, ps_error
 {
     size_t starts[PS_PYRAMID_LEVELS], words = 0;
     p->width = 0;
-    p->first = ilogbf(pixel);
+    p->first = p->keeps_finer_levels ? 0 : ilogbf(pixel);
     for (int l = 0; l < PS_PYRAMID_LEVELS; l++) {
         const int width = ((picture->width - 1) >> l) + 1,
                   height = ((picture->height - 1) >> l) + 1;

@@ -10,7 +10,8 @@ enum { PS_PYRAMID_LEVELS = 12 };
 typedef struct {
     int width, height; /* of the picture; 0 until there is one */
     int first, last;   /* the levels that are kept */
-    float pixel;       /* the size of a pixel of the first */
+    float pixel; /* of detection, which is that of the first level unless finer ones are kept */
+    bool keeps_finer_levels; /* for the owner to set */
     ps_paired_plane levels[PS_PYRAMID_LEVELS];
     ps_alignment_kernels kernels;
     float window[PS_TEMPLATE_AREA]; /* the weights of a template's samples, which sum to 1 */
@@ -20,7 +21,7 @@ typedef struct {
     size_t capacity, scratch_capacity;
 } ps_pyramid;
 
-/* Levels finer than `pixel`, a power of two, are not kept. Memory is reused. */
+/* Levels finer than `pixel`, a power of two, are kept only on request. Memory is reused. */
 int ps_pyramid_build(ps_pyramid *pyramid, const ps_image *picture, float pixel, ps_isa isa,
                      ps_error *error);
 void ps_pyramid_free(ps_pyramid *pyramid);

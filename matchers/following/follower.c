@@ -8,7 +8,6 @@
  * of a chessboard, is taken back only where it is predicted. */
 #include "matchers/following/follower.h"
 
-#include <assert.h>
 #include <string.h>
 
 enum {
@@ -52,7 +51,7 @@ struct ps_follower {
     target *targets;
     ps_target_state *states;
     size_t target_capacity, state_capacity;
-    ps_pyramid now, previous, thumbnail;
+    ps_pyramid thumbnail;
 
     /* Of the frame being pushed. */
     const ps_follower_frame *frame;
@@ -75,22 +74,12 @@ int ps_follower_add(ps_follower *f, const ps_target *asked, ps_error *error)
     return PS_OK;
 }
 
-int ps_follower_create(ps_follower **out, const ps_target *targets, int count, ps_isa isa,
-                       ps_error *error)
+int ps_follower_create(ps_follower **out, ps_isa isa, ps_error *error)
 {
-    assert(count >= 0 && count <= PS_MAX_TARGETS);
-    ps_follower *f = ps_alloc(1, sizeof *f);
-    if (!f)
+    if (!(*out = ps_alloc(1, sizeof **out)))
         return PS_NO_MEMORY(error);
-    f->isa = isa;
-    int status = PS_OK;
-    for (int i = 0; !status && i < count; i++)
-        status = ps_follower_add(f, &targets[i], error);
-    if (status)
-        ps_follower_destroy(f);
-    else
-        *out = f;
-    return status;
+    (*out)->isa = isa;
+    return PS_OK;
 }
 
 void ps_follower_destroy(ps_follower *f)
@@ -101,8 +90,6 @@ void ps_follower_destroy(ps_follower *f)
         ps_region_destroy(f->targets[i].region);
     free(f->targets);
     free(f->states);
-    ps_pyramid_free(&f->now);
-    ps_pyramid_free(&f->previous);
     ps_pyramid_free(&f->thumbnail);
     free(f);
 }
@@ -115,7 +102,7 @@ const ps_target_state *ps_follower_states(const ps_follower *f)
 static void keep_look(const ps_follower *f, target *t, ps_target_state *state)
 {
     t->worn_frames = 0;
-    ps_overview_cut(&t->overview, &f->now, &state->pose, state->extent);
+    ps_overview_cut(&t->overview, f->frame->now, &state->pose, state->extent);
     ps_target_keep_thumbnail(state, &f->frame->picture);
 }
 
@@ -125,33 +112,33 @@ static int start(const ps_follower *f, target *t, ps_target_state *state, ps_err
     PS_TRY(ps_target_check(&t->asked, &f->frame->picture, f->frame->number, error));
     state->phase = PS_TARGET_VISIBLE;
     state->pose = t->resting = ps_warp_upright(centre, 1);
-    state->extent = ps_region_choose(t->region, &f->now, centre, t->asked.size);
+    state->extent = ps_region_choose(t->region, f->frame->now, centre, t->asked.size);
     keep_look(f, t, state);
     ps_nearby_note(&t->nearby, &f->frame->points, &state->pose);
     return PS_OK;
 }
 
-static bool shows(const ps_sighting *s, evidence needed)
+static bool shows(const ps_region_fit *s, evidence needed)
 {
     return s->count >= needed.count && s->firm >= needed.firm && s->share >= needed.share &&
            s->score >= needed.score && ps_pose_is_sound(&s->pose);
 }
 
 static bool is_at(const ps_follower *f, const target *t, const ps_warp *guess, evidence needed,
-                  ps_sighting *s)
+                  ps_region_fit *s)
 {
-    *s = ps_region_look(t->region, NULL, &f->now, guess);
+    *s = ps_region_look(t->region, NULL, f->frame->now, guess);
     return shows(s, needed);
 }
 
 /* Counts the distinct places around a pose that show the target, and keeps the first in `best`. */
 static int search(const target *t, const ps_pyramid *pyramid, const ps_warp *pose, int reach,
-                  evidence needed, int found, ps_sighting *best)
+                  evidence needed, int found, ps_region_fit *best)
 {
     ps_warp guesses[PS_SEARCH_GUESSES];
     const int count = ps_overview_search(&t->overview, pyramid, pose, reach, guesses);
     for (int k = 0; k < count && found < 2; k++) {
-        const ps_sighting s = ps_region_look(t->region, NULL, pyramid, &guesses[k]);
+        const ps_region_fit s = ps_region_look(t->region, NULL, pyramid, &guesses[k]);
         if (!shows(&s, needed))
             continue;
         if (!found)
@@ -163,41 +150,42 @@ static int search(const target *t, const ps_pyramid *pyramid, const ps_warp *pos
 }
 
 static bool search_tiles(const ps_follower *f, const target *t, const ps_target_state *state,
-                         ps_sighting *s)
+                         ps_region_fit *s)
 {
     ps_warp pose = state->pose;
     const float side = (2 * TILE_REACH + 1) * ps_overview_step(&t->overview, &pose);
-    const int columns = 1 + (int)((float)f->now.width / side),
-              tiles = columns * (1 + (int)((float)f->now.height / side)),
+    const int columns = 1 + (int)((float)f->frame->now->width / side),
+              tiles = columns * (1 + (int)((float)f->frame->now->height / side)),
               count = f->adjacent ? 1 : PS_MIN(tiles, MAX_TILES);
     int found = 0;
     for (int k = 0; k < count && found < 2; k++) {
         const int tile = (int)((f->frame->number + k) % tiles), row = tile / columns;
         pose.centre =
             (ps_point){((float)(tile % columns) + 0.5f) * side, ((float)row + 0.5f) * side};
-        found = search(t, &f->now, &pose, TILE_REACH, state->has_cut ? to_jump : to_defy, found, s);
+        found = search(t, f->frame->now, &pose, TILE_REACH, state->has_cut ? to_jump : to_defy,
+                       found, s);
     }
     return found == 1;
 }
 
 static bool find_again(const ps_follower *f, const target *t, const ps_target_state *state,
-                       ps_sighting *s)
+                       ps_region_fit *s)
 {
     const evidence predicted = f->related ? to_return : to_jump;
     /* A point has too few helpers to be believed on a part of them. */
     const evidence nearby = ps_target_is_box(&t->asked) && !state->has_cut ? to_stray : to_jump;
     if (is_at(f, t, &state->pose, predicted, s) || is_at(f, t, &t->resting, predicted, s))
         return true;
-    if (!state->has_twin &&
-        search(t, &f->now, &state->pose, NEAR_REACH, state->missed ? nearby : predicted, 0, s) == 1)
+    if (!state->has_twin && search(t, f->frame->now, &state->pose, NEAR_REACH,
+                                   state->missed ? nearby : predicted, 0, s) == 1)
         return true;
     if (!state->has_twin && state->missed &&
-        search(t, &f->now, &t->resting, NEAR_REACH, nearby, 0, s) == 1)
+        search(t, f->frame->now, &t->resting, NEAR_REACH, nearby, 0, s) == 1)
         return true;
     ps_warp guess = state->pose;
     if (ps_nearby_guess(&t->nearby, &f->frame->points, &guess) && ps_pose_is_sound(&guess) &&
         (is_at(f, t, &guess, to_return, s) ||
-         (!state->has_twin && search(t, &f->now, &guess, 1, to_jump, 0, s) == 1)))
+         (!state->has_twin && search(t, f->frame->now, &guess, 1, to_jump, 0, s) == 1)))
         return true;
     return !state->has_twin && search_tiles(f, t, state, s);
 }
@@ -213,36 +201,37 @@ static void carry(ps_warp *pose, const ps_warp *scene, ps_point velocity)
 
 /* The scene's zoom need not be the target's, so only the centre is predicted at first. */
 static bool continues(const ps_follower *f, const target *t, const ps_warp *last,
-                      const ps_warp *predicted, ps_sighting *s)
+                      const ps_warp *predicted, ps_region_fit *s)
 {
     const evidence needed = f->related ? to_continue : to_return;
     const ps_warp guess = {predicted->centre, last->across, last->down};
-    *s = ps_region_look(t->region, &f->previous, &f->now, &guess);
+    *s = ps_region_look(t->region, f->frame->previous, f->frame->now, &guess);
     if (s->share < FULL_VIEW) {
         /* A thing that the camera follows keeps its place while the scene jerks. */
-        const ps_sighting other = ps_region_look(t->region, &f->previous, &f->now, last);
+        const ps_region_fit other =
+            ps_region_look(t->region, f->frame->previous, f->frame->now, last);
         if (other.share * other.score > 1.5f * s->share * s->score)
             *s = other;
     }
     if (s->share < MOST) {
-        const ps_sighting other = ps_region_look(t->region, NULL, &f->now, &t->resting);
+        const ps_region_fit other = ps_region_look(t->region, NULL, f->frame->now, &t->resting);
         if (other.share > s->share && shows(&other, to_return))
             *s = other;
     }
     return shows(s, needed);
 }
 
-static void accept(const ps_follower *f, target *t, ps_target_state *state, const ps_sighting *s)
+static void accept(const ps_follower *f, target *t, ps_target_state *state, const ps_region_fit *s)
 {
     const bool seen = ps_target_is_box(&t->asked) ||
-                      (s->centre_seen && ps_pyramid_holds(&f->now, s->pose.centre, -0.5f));
+                      (s->centre_seen && ps_pyramid_holds(f->frame->now, s->pose.centre, -0.5f));
     state->phase = seen ? PS_TARGET_VISIBLE : PS_TARGET_COVERED;
     state->missed = state->has_twin = state->has_cut = 0;
     state->pose = s->pose;
     if (s->share > MOST)
         t->resting = s->pose;
-    const bool worn = ps_region_update(t->region, &f->now, s) && s->share > FULL_VIEW &&
-                      ps_overview_score(&t->overview, &f->now, &s->pose) < WORN_SCORE;
+    const bool worn = ps_region_update(t->region, f->frame->now, s) && s->share > FULL_VIEW &&
+                      ps_overview_score(&t->overview, f->frame->now, &s->pose) < WORN_SCORE;
     t->worn_frames = worn ? t->worn_frames + 1 : 0;
     if (t->worn_frames >= WORN_FRAMES)
         keep_look(f, t, state);
@@ -257,7 +246,7 @@ static void follow(const ps_follower *f, target *t, ps_target_state *state)
         state->velocity = (ps_point){0, 0};
     carry(&state->pose, &f->scene, state->velocity);
     carry(&t->resting, &f->scene, (ps_point){0, 0});
-    ps_sighting s = {.pose = last};
+    ps_region_fit s = {.pose = last};
     if (held && f->adjacent && continues(f, t, &last, &state->pose, &s)) {
         const ps_point surprise = ps_point_minus(s.pose.centre, state->pose.centre);
         const float rate = VELOCITY_RATE * s.share * s.share;
@@ -268,7 +257,7 @@ static void follow(const ps_follower *f, target *t, ps_target_state *state)
     }
     if (held) {
         s.pose = last;
-        state->has_twin = search(t, &f->previous, &last, TWIN_REACH, to_jump, 1, &s) > 1;
+        state->has_twin = search(t, f->frame->previous, &last, TWIN_REACH, to_jump, 1, &s) > 1;
         state->pose.across = t->resting.across;
         state->pose.down = t->resting.down;
     }
@@ -285,7 +274,7 @@ static void follow(const ps_follower *f, target *t, ps_target_state *state)
 
 static void measure_scene(ps_follower *f)
 {
-    const ps_pyramid *from = &f->previous, *to = &f->now;
+    const ps_pyramid *from = f->frame->previous, *to = f->frame->now;
     const bool resized = from->width != to->width || from->height != to->height;
     f->adjacent = !resized && !f->frame->apart;
     f->related = !resized && ps_scene_motion(from, to, &f->scene);
@@ -305,11 +294,7 @@ int ps_follower_push(ps_follower *f, const ps_follower_frame *frame, ps_error *e
     }
     if (!started && !due)
         return PS_OK;
-    const ps_pyramid spare = f->previous;
-    f->previous = f->now;
-    f->now = spare;
     f->frame = frame;
-    PS_TRY(ps_pyramid_build(&f->now, &frame->picture, 1, f->isa, error));
     if (started)
         measure_scene(f);
     for (int i = 0; i < f->count; i++)
@@ -324,7 +309,7 @@ int ps_follower_restore(ps_follower *f, const ps_follower_frame *frame,
                         const ps_target_state *states, ps_error *error)
 {
     PS_TRY(ps_target_states_check(states, f->count, error));
-    PS_TRY(ps_pyramid_build(&f->now, &frame->picture, 1, f->isa, error));
+    f->frame = frame;
     memcpy(f->states, states, f->count * sizeof *states);
     for (int i = 0; i < f->count; i++) {
         const ps_target_state *state = &states[i];
@@ -341,8 +326,8 @@ int ps_follower_restore(ps_follower *f, const ps_follower_frame *frame,
         if (state->phase == PS_TARGET_LOST)
             continue;
         /* The frame may show an occluder, so it is cut from only if the thumbnail will not do. */
-        const ps_sighting s = ps_region_look(t->region, NULL, &f->now, &state->pose);
-        ps_region_resume(t->region, &f->now, &state->pose,
+        const ps_region_fit s = ps_region_look(t->region, NULL, f->frame->now, &state->pose);
+        ps_region_resume(t->region, f->frame->now, &state->pose,
                          state->phase == PS_TARGET_VISIBLE && s.share < to_continue.share / 2);
         ps_nearby_note(&t->nearby, &frame->points, &state->pose);
     }

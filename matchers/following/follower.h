@@ -7,18 +7,17 @@
 typedef struct {
     int64_t number;
     ps_image picture;
-    bool apart;               /* it is a photograph, or starts another video */
+    const ps_pyramid *now, *previous; /* of the picture, and of the one before if there was one */
+    bool apart;                       /* it is a photograph, or starts another video */
     ps_tracked_points points; /* may be none; they only help to find a target that was lost */
 } ps_follower_frame;
 
 typedef struct ps_follower ps_follower;
 
-/* The targets are copied; there are at most PS_MAX_TARGETS. */
-int ps_follower_create(ps_follower **follower, const ps_target *targets, int count, ps_isa isa,
-                       ps_error *error);
+int ps_follower_create(ps_follower **follower, ps_isa isa, ps_error *error);
 void ps_follower_destroy(ps_follower *follower);
 
-/* One more target, within that limit. */
+/* One more target, up to PS_MAX_TARGETS. */
 int ps_follower_add(ps_follower *follower, const ps_target *target, ps_error *error);
 
 /* Refuses a target whose centre is outside the picture when its frame comes. */

@@ -198,7 +198,7 @@ static float weight_of(const helper *h)
 }
 
 /* Fits the pose to the helpers that were aligned, and drops those that disagree. */
-static void fit(const ps_region *r, ps_sighting *s)
+static void fit(const ps_region *r, ps_region_fit *s)
 {
     ps_pose_pair pairs[PS_MAX_HELPERS];
     int count = 0;
@@ -237,7 +237,7 @@ static void fit(const ps_region *r, ps_sighting *s)
 }
 
 /* For a point whose own template is missing or has failed. */
-static bool is_uncovered(const ps_region *r, const ps_pyramid *pyramid, const ps_sighting *s)
+static bool is_uncovered(const ps_region *r, const ps_pyramid *pyramid, const ps_region_fit *s)
 {
     const helper *own = &r->helpers[r->own];
     if (r->own_contrast < 2 * MIN_CONTRAST) {
@@ -257,10 +257,10 @@ static bool is_uncovered(const ps_region *r, const ps_pyramid *pyramid, const ps
     return seen >= 3;
 }
 
-ps_sighting ps_region_look(const ps_region *r, const ps_pyramid *previous,
-                           const ps_pyramid *pyramid, const ps_warp *guess)
+ps_region_fit ps_region_look(const ps_region *r, const ps_pyramid *previous,
+                             const ps_pyramid *pyramid, const ps_warp *guess)
 {
-    ps_sighting s = {.pose = *guess};
+    ps_region_fit s = {.pose = *guess};
     const float spacing = spacing_at(r, guess) * ps_warp_scale(guess);
     for (int i = 0; i < r->count; i++) {
         const helper *h = &r->helpers[i];
@@ -314,7 +314,7 @@ static void run_trial(ps_region *r, int i, const ps_pyramid *pyramid, const ps_w
     }
 }
 
-bool ps_region_update(ps_region *r, const ps_pyramid *pyramid, const ps_sighting *s)
+bool ps_region_update(ps_region *r, const ps_pyramid *pyramid, const ps_region_fit *s)
 {
     const bool renews = s->share > fmaxf(RENEWAL_SHARE, r->usual_share - SHARE_DROP) &&
                         (r->own < 0 || s->centre_seen);

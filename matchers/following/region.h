@@ -24,7 +24,7 @@ typedef struct {
     bool centre_seen; /* of a point: nothing covers the point itself */
     ps_point places[PS_MAX_HELPERS];
     float scores[PS_MAX_HELPERS]; /* -1 for a helper that does not agree */
-} ps_sighting;
+} ps_region_fit;
 
 typedef struct ps_region ps_region;
 
@@ -42,12 +42,12 @@ void ps_region_cut(ps_region *region, const ps_pyramid *pyramid, const ps_warp *
 
 /* Looks within a few samples of the guess; or further, by optical flow, if `previous` is the
  * picture of the last update. It may be NULL. */
-ps_sighting ps_region_look(const ps_region *region, const ps_pyramid *previous,
-                           const ps_pyramid *pyramid, const ps_warp *guess);
+ps_region_fit ps_region_look(const ps_region *region, const ps_pyramid *previous,
+                             const ps_pyramid *pyramid, const ps_warp *guess);
 
 /* Takes a sighting as true, and renews the templates that need it, unless something seems to be
  * in front. Returns whether the view was that clear. */
-bool ps_region_update(ps_region *region, const ps_pyramid *pyramid, const ps_sighting *sighting);
+bool ps_region_update(ps_region *region, const ps_pyramid *pyramid, const ps_region_fit *sighting);
 
 /* In place of an update, after the region was cut from another picture: takes a pose as true. With
  * `replaces`, a helper that fails there is cut again from this picture. */

@@ -20,6 +20,7 @@
 #include "core/random.h"
 #include "matchers/alignment/overlays.h"
 #include "matchers/alignment/template.h"
+#include "matchers/limits.h"
 #include "matchers/multiview/overlap.h"
 
 enum { POINTS_FOR_EACH_FEATURE = 3, STEPS = 6, FEW_ESTIMATES = 60 };
@@ -31,9 +32,7 @@ enum { LEFT_OUT = -1, UNLISTED = -2 };
 /* Lengths are in pixels of detection. */
 #define AGREEMENT 0.25f /* between an estimate and the mean of those before it */
 #define SAME_PLACE 0.5f
-#define NEAR 2.f   /* between a feature and a point that stands for it */
-#define MARGIN 8.f /* samples from the border, so that a patch is whole */
-#define MIN_SCORE 0.9f
+#define MARGIN 8.f           /* samples from the border, so that a patch is whole */
 #define PERFECT_SCORE 1.002f /* some error remains at a correlation of 1 */
 #define FAIR_WEIGHT 3.f
 #define USUAL_SCORE 0.995f /* of a patch without noise */
@@ -137,12 +136,7 @@ static int list_known(ps_linker *l, const ps_linked_view *earlier, float toleran
             continue;
         const ps_warp *then = &earlier->observations[i].shape,
                       *now = &l->points[n].observation.shape;
-        known->links[known->count++] = (ps_link){then->centre,
-                                                 ps_warp_between(then, now),
-                                                 MIN_SCORE,
-                                                 i,
-                                                 ps_apart(then->centre, now->centre) < tolerance,
-                                                 .tracked = true};
+        known->links[known->count++] = ps_link_between(then, now, PS_UNCHANGED_SCORE, i, tolerance);
     }
     return ps_point_grid_build(&l->grid, l->points, sizeof *l->points, l->point_count, error);
 }
@@ -161,8 +155,8 @@ static float measure(const ps_pyramid *then, const ps_pyramid *now, ps_link *lin
     ps_template template;
     ps_template_cut(&template, then, &there, PS_AFFINE);
     link->score = ps_align(&template, now, &here, STEPS);
-    if (link->score < MIN_SCORE || !ps_template_pins(&template, link->score, 0) ||
-        ps_apart(here.centre, link->to.centre) > NEAR * now->pixel ||
+    if (link->score < PS_UNCHANGED_SCORE || !ps_template_pins(&template, link->score, 0) ||
+        ps_apart(here.centre, link->to.centre) > PS_SAME_SPOT_PIXELS * now->pixel ||
         !ps_pyramid_holds(then, there.centre, MARGIN * ps_warp_scale(&there)) ||
         !ps_pyramid_holds(now, here.centre, MARGIN * ps_warp_scale(&here)))
         return 0;
@@ -262,7 +256,8 @@ static found_point *nearest_unlisted(ps_linker *l, ps_point at)
 {
     found_point *nearest = NULL;
     float least = INFINITY;
-    for (int k = ps_point_grid_within(&l->grid, at, NEAR * l->view->pyramid.pixel); k--;) {
+    for (int k = ps_point_grid_within(&l->grid, at, PS_SAME_SPOT_PIXELS * l->view->pyramid.pixel);
+         k--;) {
         found_point *point = &l->points[l->grid.found[k]];
         const float distance = ps_apart(point->observation.shape.centre, at);
         if (point->index == UNLISTED && distance < least) {
@@ -296,8 +291,6 @@ static int choose_points(ps_linker *l, const ps_mask *mask, float margin, ps_err
 static int drop_twins(ps_linker *l, ps_error *error)
 {
     ps_held_features *f = &l->view->features;
-    const size_t descriptor = ps_descriptor_size(l->setup.type),
-                 patch = (size_t)l->setup.patch_side * l->setup.patch_side;
     PS_TRY(ps_point_grid_build(&l->grid, f->keypoints, sizeof *f->keypoints, f->count, error));
     int kept = 0;
     for (int j = 0; j < f->count; j++) {
@@ -306,12 +299,8 @@ static int drop_twins(ps_linker *l, ps_error *error)
                                           SAME_PLACE * l->view->pyramid.pixel);
              k--;)
             first &= l->grid.found[k] >= j;
-        if (!first)
-            continue;
-        memmove(f->descriptors + kept * descriptor, f->descriptors + j * descriptor, descriptor);
-        memmove(f->patches + kept * patch, f->patches + j * patch, patch);
-        f->tracks[kept] = f->tracks[j];
-        f->keypoints[kept++] = f->keypoints[j];
+        if (first)
+            ps_features_copy_point(f, kept++, f, j);
     }
     f->count = kept;
     return PS_OK;

@@ -25,7 +25,6 @@ int ps_overlap_open(ps_overlap *o, const ps_matcher_setup *setup, bool align, ps
                     ps_error *error)
 {
     ps_matcher_setup own = *setup;
-    own.config.geometry = PS_GEOMETRY_NONE;
     own.config.ratio = fminf(own.config.ratio, align ? DISTINCT_RATIO : 1);
     *o = (ps_overlap){.align = align};
     PS_TRY(ps_matcher_create(&o->matcher, &own, error));
@@ -64,8 +63,9 @@ static int list_candidates(ps_overlap *o, const ps_held_features *then, const ps
                            bool with_tracks, ps_error *error)
 {
     const ps_features first = ps_features_lend(then), second = ps_features_lend(now);
-    ps_two_views views;
-    PS_TRY(ps_match_views(o->matcher, &first, &second, 1, 0, &views, error));
+    const ps_match *matches;
+    const int count = ps_match_descriptors(o->matcher, &first, &second, &matches, error);
+    PS_TRY(count);
     PS_TRY(ps_id_table_build(&o->tracks, now->tracks, sizeof *now->tracks,
                              with_tracks ? now->count : 0, error));
     if (!ps_grow(&o->candidates, &o->candidate_capacity, (size_t)then->count,
@@ -76,9 +76,9 @@ static int list_candidates(ps_overlap *o, const ps_held_features *then, const ps
         if (j >= 0)
             o->candidates[o->candidate_count++] = (ps_match){i, j, 0, 0};
     }
-    for (int k = 0; k < views.count; k++)
-        if (ps_id_table_find(&o->tracks, then->tracks[views.matches[k].i]) < 0)
-            o->candidates[o->candidate_count++] = views.matches[k];
+    for (int k = 0; k < count; k++)
+        if (ps_id_table_find(&o->tracks, then->tracks[matches[k].i]) < 0)
+            o->candidates[o->candidate_count++] = matches[k];
     return PS_OK;
 }
 

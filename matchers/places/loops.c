@@ -16,12 +16,12 @@
 #include <string.h>
 
 #include "matchers/grid.h"
+#include "matchers/limits.h"
 #include "matchers/places/ranker.h"
 
 enum { MAX_POINTS = 1000, CANDIDATES = 3, MAX_LEAVING = 3, IN_VIEW_MATCHES = 10 };
 
 #define SAME_SHARE 0.5f /* of a frame's points, for it to add nothing to the newest place */
-#define SAME_SPOT 2.f   /* pixels of detection between a detection and a keypoint */
 
 /* A number here moves only when the slots that it takes in are complete. */
 typedef struct {
@@ -110,7 +110,7 @@ void ps_loop_finder_destroy(ps_loop_finder *f)
 static int keypoint_under(ps_loop_finder *f, const ps_loop_frame *frame,
                           const ps_keypoint *detection)
 {
-    float least = SAME_SPOT * frame->extent.pixel;
+    float least = PS_SAME_SPOT_PIXELS * frame->extent.pixel;
     int nearest = -1;
     const int count = ps_point_grid_within(&f->grid, (ps_point){detection->x, detection->y}, least);
     for (const int *j = f->grid.found; j < f->grid.found + count; j++) {

@@ -3,31 +3,32 @@
  * or has slowly worn its score down. */
 #include "matchers/tracking/track.h"
 
-#define SIGMAS_APART 0.45f
-#define MIN_SPACING 1.8f
-#define MAX_SPACING 2.6f
-#define MARGIN 3.f     /* samples from the border */
-#define LAST_STEP 0.2f /* in samples */
-#define MAX_JERK 1.5f  /* the stretch that one alignment may add */
-#define RENEW_STRETCH 2.f
-#define RENEW_SCORE 0.85f
-#define WORN_SCORE 0.9f
-#define CONTEXT_WIDTH 2.5f
-#define CONTEXT_SCORE 0.8f
-#define FIRST_SCORE 0.95f /* the usual score is a running mean, which starts here */
-#define SCORE_RATE 0.25f
-#define SCORE_DROP 0.08f /* below the usual, something is coming in front */
+#include "matchers/limits.h"
 
-void ps_track_start(ps_track *t, const ps_pyramid *pyramid, const ps_keypoint *key)
+#define MIN_SPACING 1.8f   /* pixels between samples; closer ones would mostly add noise */
+#define MAX_SPACING 2.6f   /* and wider ones would take in other surfaces */
+#define MARGIN 3.f         /* samples from the border, beyond which too little of a patch is left */
+#define LAST_STEP 0.2f     /* samples; the step after this one would be about a tenth as long */
+#define MAX_JERK 1.5f      /* the stretch that one alignment may add */
+#define RENEW_STRETCH 2.f  /* an octave, at which a template's detail no longer shows */
+#define RENEW_SCORE 0.85f  /* under this, a new template might be of something else */
+#define CONTEXT_WIDTH 2.5f /* in templates */
+#define FIRST_SCORE 0.95f  /* where the usual score starts */
+#define SCORE_RATE 0.25f   /* of its running mean */
+#define SCORE_DROP 0.08f   /* below the usual, something is coming in front */
+
+void ps_track_put(ps_track *t, const ps_pyramid *pyramid, const ps_keypoint *key)
 {
     const ps_warp shape = ps_warp_of(key);
+    const float pixel = pyramid ? pyramid->pixel : 1;
     t->key = *key;
-    t->spacing = ps_clampf(SIGMAS_APART * key->sigma, MIN_SPACING * pyramid->pixel,
-                           MAX_SPACING * pyramid->pixel);
+    t->spacing = ps_clampf(PS_SAMPLE_SIGMAS * key->sigma, MIN_SPACING * pixel, MAX_SPACING * pixel);
     t->warp = t->planar = ps_warp_upright(shape.centre, t->spacing);
     t->axis = (ps_point){shape.across.x / t->spacing, shape.across.y / t->spacing};
     t->usual_score = FIRST_SCORE;
     t->visible = true;
+    if (!pyramid)
+        return;
     ps_template_cut(&t->look->template, pyramid, &t->warp, PS_AFFINE);
     const ps_warp wide = ps_warp_upright(shape.centre, CONTEXT_WIDTH * t->spacing);
     ps_template_cut(&t->look->context, pyramid, &wide, PS_SHIFT);
@@ -37,7 +38,7 @@ bool ps_track_context_fits(const ps_track *t, const ps_pyramid *pyramid, const p
 {
     const ps_warp wider = ps_warp_upright((ps_point){0}, CONTEXT_WIDTH);
     ps_warp wide = ps_warp_after(warp, &wider);
-    return ps_align(&t->look->context, pyramid, &wide, 0) >= CONTEXT_SCORE;
+    return ps_align(&t->look->context, pyramid, &wide, 0) >= PS_PREDICTED_SCORE;
 }
 
 ps_warp ps_track_warp_on(const ps_track *t, const ps_warp *keypoint)
@@ -68,8 +69,8 @@ void ps_track_see(ps_track *t, const ps_pyramid *pyramid, const ps_warp *warp, f
     if (steady || t->unplaced)
         t->planar = *warp;
     if (steady && ((score > RENEW_SCORE && ps_warp_stretch(&change) > RENEW_STRETCH) ||
-                   t->usual_score < WORN_SCORE))
-        ps_track_start(t, pyramid, &t->key);
+                   t->usual_score < PS_UNCHANGED_SCORE))
+        ps_track_put(t, pyramid, &t->key);
 }
 
 float ps_track_align(const ps_track *t, const ps_pyramid *pyramid, ps_warp *warp, float reach,
@@ -88,4 +89,15 @@ float ps_track_align(const ps_track *t, const ps_pyramid *pyramid, ps_warp *warp
                    ps_pyramid_holds(pyramid, warp->centre, MARGIN * spacing)
                ? score
                : -1;
+}
+
+ps_link ps_track_link(const ps_track *t, int index, const ps_warp *warp, float score,
+                      float tolerance)
+{
+    return (ps_link){t->warp.centre,
+                     ps_warp_between(&t->warp, warp),
+                     score,
+                     index,
+                     .unmoved = !t->has_moved && ps_apart(warp->centre, t->birthplace) < tolerance,
+                     .tracked = true};
 }

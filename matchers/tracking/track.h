@@ -1,7 +1,18 @@
-/* One point that the tracker follows, or has lost and still looks for; private to the tracker. */
+/* One point that the tracker follows, or has lost and still looks for. */
 #pragma once
 
+#include "matchers/alignment/field.h"
 #include "matchers/alignment/template.h"
+
+/* How a keypoint came to be in its frame. */
+enum {
+    PS_DETECTED, /* it starts a track */
+    PS_MATCHED,  /* by its descriptor */
+    PS_GROWN,    /* aligned from where the matches around it put it */
+    PS_TRACKED,  /* aligned from the frame before */
+    PS_FOUND_AGAIN,
+    PS_WAYS_FOUND
+};
 
 /* It is large, and kept apart so that a pass over all tracks stays in cache. */
 typedef struct {
@@ -12,23 +23,43 @@ typedef struct {
 typedef struct {
     int64_t id;
     ps_track_look *look;
+
+    /* Its place. */
     ps_keypoint key; /* when it was last seen */
     ps_point axis;   /* one sigma along the keypoint's angle, in the template's samples */
     float spacing;   /* of those samples, when they were cut */
     ps_warp warp;    /* of the template; while the track is lost, as its neighbours have moved it */
     ps_warp planar;  /* the last that aligned well, moved since with the scene's dominant plane */
     ps_point velocity, birthplace;
-    float score, usual_score, carried; /* the last is the pixels that it has moved while lost */
+    float score;       /* of its last alignment */
+    float usual_score; /* a running mean of that */
+    float carried;     /* the pixels that it has moved while lost */
+    bool has_velocity; /* that was measured between the last two frames */
+    bool has_moved;    /* it has been away from its birthplace */
+    bool unplaced;     /* the camera has moved in an unknown way since it was seen */
+
+    /* Its life, which store.c keeps. */
     double seen_at;
-    int sightings, missed;
-    int index, anchor; /* in the last frame and in the lasting reference, or -1 */
-    uint8_t how_found; /* in the frame in hand, if it is visible */
-    bool visible, moved, fresh;
-    bool unplaced; /* the camera has moved in an unknown way since it was seen */
+    int sightings, missed; /* frames in all, and frames since the last of them */
+    bool ended;
+    bool anchored; /* it is a keypoint of the anchor, and so is never forgotten */
+
+    /* What the frame in hand has made of it. */
+    bool visible;
+    uint8_t how_found;
+    int index;      /* among the keypoints of the last frame that was listed, or -1 */
+    ps_match match; /* with a keypoint of the reference, unless its i is -1 */
 } ps_track;
 
-/* Puts the track at a keypoint, with a new template from there. */
-void ps_track_start(ps_track *track, const ps_pyramid *pyramid, const ps_keypoint *key);
+/* A track that the previous frame had, and this one has just refused, is not lost yet. */
+static inline bool ps_track_is_lost(const ps_track *track)
+{
+    return !track->visible && track->missed;
+}
+
+/* The track is seen at a keypoint. It gets a new template from there, unless the pyramid is NULL.
+ */
+void ps_track_put(ps_track *track, const ps_pyramid *pyramid, const ps_keypoint *key);
 
 /* The track is seen with its template at this warp. Renews the template if that is due. */
 void ps_track_see(ps_track *track, const ps_pyramid *pyramid, const ps_warp *warp, float score);
@@ -47,3 +78,7 @@ bool ps_track_context_fits(const ps_track *track, const ps_pyramid *pyramid, con
  */
 float ps_track_align(const ps_track *track, const ps_pyramid *pyramid, ps_warp *warp, float reach,
                      float least);
+
+/* The link from where the track is to where its template has aligned with this score. */
+ps_link ps_track_link(const ps_track *track, int index, const ps_warp *warp, float score,
+                      float tolerance);

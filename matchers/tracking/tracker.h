@@ -1,20 +1,23 @@
-/* Follows points through a sequence of frames, and matches each frame with its reference. */
+/* The tracker: takes one frame after another, and gives the whole result of each. The match stage,
+ * the library, the miner and the live page all call this. */
 #pragma once
 
-#include "detectors/extractor.h"
-#include "matchers/matcher.h"
+#include "detectors/detector.h"
+#include "matchers/following/target.h"
+#include "matchers/places/loops.h"
+#include "matchers/tracking/frame.h"
+#include "matchers/tracking/track.h"
 
 typedef struct {
     bool align;
     int keyframe_interval;
     float refill, memory;
+    bool seeks_loops; /* not a setting, but the caller's choice */
 } ps_tracker_config;
 
-/* Whether a frame is sure to be a keyframe, so that its features can be made in advance. */
-static inline bool ps_keyframe_is_due(const ps_tracker_config *config, int64_t number, bool still)
-{
-    return !config->align || still || number % config->keyframe_interval == 0;
-}
+/* A keyframe is a frame in which keypoints are detected. This tells whether a frame is sure to be
+ * one, so that its features can be made in advance. */
+bool ps_keyframe_is_due(const ps_tracker_config *config, int64_t number, bool still);
 
 typedef enum {
     PS_REFERENCE_PREVIOUS,
@@ -22,73 +25,80 @@ typedef enum {
     PS_REFERENCE_FIXED, /* the very first frame, through every restart */
 } ps_reference_mode;
 
+/* What it points to is borrowed for the tracker's life. */
 typedef struct {
     ps_tracker_config config;
-    /* Its patch_side is the model's. */
-    ps_matcher_setup matcher;
+    ps_matcher_config matcher;
     ps_detector_config detector;
+    ps_loops_config loops;
+    ps_arithmetic arithmetic;
+    uint64_t seed;
+    const ps_model *model;
+    const ps_model *rbm;           /* scores the matches, unless it is NULL */
+    const ps_ranking_net *ranking; /* of detections; NULL leaves it to the model in use */
+    void *places; /* of ps_tracker_places_size, to outlast the tracker; NULL gives it its own */
     ps_reference_mode mode;
-    bool keeps_patches; /* the weights may change, or an RBM scores; features then have patches */
-    bool describes;     /* the caller wants a descriptor and a patch for each keypoint */
+    bool keeps_patches; /* so that the weights can change; features then have patches */
+    bool describes;     /* the caller wants a descriptor for each keypoint of each frame */
+    bool targets_only;  /* the caller wants no keypoints, so a video gets none */
+    bool chooses_views; /* for a reconstruction, as far apart as `view_motion` */
+    float view_motion;
 } ps_tracker_setup;
-
-typedef struct {
-    int64_t number;
-    double time;      /* in seconds */
-    bool still;       /* it is a photograph, and may be far from the last */
-    ps_image picture; /* without alignment, only its size is used */
-    const ps_mask *mask;
-    /* What the extractor and the describer make of the picture, for a keyframe that is due; or
-     * NULL, which leaves that work to the tracker. Without alignment every frame needs them.
-     * With `space`, the picture's scale space, they need have only keypoints. */
-    const ps_features *features;
-    int turns; /* the right angles, clockwise, by which the picture was turned to be upright */
-    const ps_scale_space *space;
-} ps_frame;
-
-/* How a keypoint came to be in its frame. */
-enum {
-    PS_DETECTED, /* it starts a track */
-    PS_MATCHED,  /* by its descriptor */
-    PS_GROWN,    /* aligned from where the matches around it put it */
-    PS_TRACKED,  /* aligned from the frame before */
-    PS_FOUND_AGAIN,
-    PS_WAYS_FOUND
-};
 
 /* Its arrays are valid until the next frame. */
 typedef struct {
-    int64_t reference;    /* or -1 */
-    ps_features features; /* with descriptors and patches only if the setup asks for them */
+    ps_features features; /* descriptors and patches are NULL unless the setup calls for them */
     const int64_t *tracks;
+    const uint8_t *how_found; /* for each keypoint */
+    int64_t next_track;       /* the least id that was never used */
+
+    int64_t reference; /* or -1 */
+    const ps_keypoint *reference_keypoints;
     const ps_match *matches;
     int match_count;
     ps_geometry geometry;
-    int64_t next_track;       /* the least id that was never used */
-    const uint8_t *how_found; /* for each keypoint */
-} ps_frame_matches;
+
+    const ps_target_state *targets; /* in the order in which they were added */
+    int target_count;
+    ps_loop loop;
+    bool is_view; /* it was chosen, and so is described */
+} ps_frame_result;
 
 typedef struct ps_tracker ps_tracker;
+
+size_t ps_tracker_places_size(const ps_tracker_setup *setup);
 
 int ps_tracker_create(ps_tracker **tracker, const ps_tracker_setup *setup, ps_error *error);
 void ps_tracker_destroy(ps_tracker *tracker);
 
-/* Both are borrowed, and the scorer may be NULL. If the weights have `changed`, what the tracker
- * holds is described again, so that two versions are never compared. */
-void ps_tracker_use(ps_tracker *tracker, ps_describer *describer, ps_scorer *scorer, bool changed);
-
-/* The next frame starts another video. Track ids are not reused. */
-void ps_tracker_restart(ps_tracker *tracker);
-
-int ps_tracker_push(ps_tracker *tracker, const ps_frame *frame, ps_frame_matches *result,
+int ps_tracker_push(ps_tracker *tracker, const ps_frame *frame, ps_frame_result *result,
                     ps_error *error);
 
-/* Whether a track is in view, or is lost and may yet come back. Only with alignment. */
+/* Follows one more target, from its frame on. There may be PS_MAX_TARGETS. */
+int ps_tracker_follow(ps_tracker *tracker, const ps_target *target, ps_error *error);
+
+/* Takes other weights of the same shapes, which are borrowed until the next. What the tracker holds
+ * is described again, so that two versions are never compared. It must keep patches. After a
+ * failure it has the weights that it had. */
+int ps_tracker_adopt(ps_tracker *tracker, const ps_model *model, const ps_model *rbm,
+                     ps_error *error);
+
+/* The next frame starts another video. Track ids are not reused, and targets are sought again. */
+void ps_tracker_restart(ps_tracker *tracker);
+
+/* Lends the detections of the frame that was pushed last, keyframe or not, and its scale space.
+ * That frame must still be valid. Returns their number. */
+int ps_tracker_detections(ps_tracker *tracker, const ps_keypoint **keypoints,
+                          const ps_scale_space **space, ps_error *error);
+
+/* Whether a track is in view, or is lost and may yet come back. */
 bool ps_tracker_remembers(const ps_tracker *tracker, int64_t track);
 
 /* These two take up an interrupted sequence. No id under `next_track` is given from now on. */
 void ps_tracker_skip_to(ps_tracker *tracker, int64_t next_track);
 
-/* In place of pushing the last frame that was reported: gives it the points that it had. */
-int ps_tracker_restore(ps_tracker *tracker, const ps_frame *frame, const ps_keypoint *keypoints,
-                       const int64_t *tracks, int count, ps_error *error);
+/* In place of pushing a frame that was reported before: first the anchor, if there is one, with no
+ * `tracks`; and then the last frame, whose `features` are the keypoints that it had, with their
+ * tracks. The targets take up these states. */
+int ps_tracker_restore(ps_tracker *tracker, const ps_frame *frame, const int64_t *tracks,
+                       const ps_target_state *targets, ps_error *error);

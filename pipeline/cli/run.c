@@ -143,12 +143,12 @@ static int choose_outputs(ps_run *run, const ps_options *options, ps_error *erro
 
 static int make_room_for_places(ps_run *run, ps_error *error)
 {
-    const ps_loops_setup setup = ps_loops_setup_for(&run->config, run->models.model);
-    run->places.size = ps_loop_memory_size(&setup);
+    const ps_tracker_setup setup = ps_run_tracker_setup(run);
+    run->places.size = ps_tracker_places_size(&setup);
     return (run->places.data = ps_shared_alloc(run->places.size))
                ? PS_OK
                : PS_FAIL(error, "there is no memory for %d places; lower loops.places",
-                         setup.config.places);
+                         setup.loops.places);
 }
 
 static const char *socket_path(const char *address)
@@ -207,7 +207,7 @@ static int prepare(ps_run *run, const ps_options *options, ps_error *error)
         PS_TRY(list_inputs(run, options, by_hand, error));
     PS_TRY(list_targets(run, options, error));
     if (*run->config.source.mask &&
-        (is_needed_by(options, PS_STAGE_DETECT) ||
+        (is_needed_by(options, PS_STAGE_DETECT) || is_needed_by(options, PS_STAGE_PAIR) ||
          (run->config.tracker.align &&
           (is_needed_by(options, PS_STAGE_MATCH) ||
            (run->needs & PS_NEEDS_MASK && is_needed_by(options, PS_STAGE_SINK))))))
@@ -215,7 +215,7 @@ static int prepare(ps_run *run, const ps_options *options, ps_error *error)
     const ps_model_use use = {run->learn_folder, run->learn_server, ps_run_scores(run),
                               options->model_named};
     PS_TRY(ps_models_open(&run->models, &run->config, use, error));
-    if (run->loops && is_needed_by(options, PS_STAGE_MATCH))
+    if (run->config.tracker.seeks_loops && is_needed_by(options, PS_STAGE_MATCH))
         PS_TRY(make_room_for_places(run, error));
     /* Forked stages share one model, and a learner's own stages fetch its weights. */
     if (*run->config.pipeline.address && !run->learn_folder)
@@ -262,12 +262,9 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
                                                : options->learn,
                   .learn_server = remote ? options->learn : NULL,
                   .exhaustive = options->exhaustive,
-                  .loops = options->loops,
                   .shared = ps_shared_alloc(sizeof(ps_shared)),
                   .quiet = options->quiet};
-    if (run.loops)
-        run.config.tracker.keyframe_interval =
-            PS_MIN(run.config.tracker.keyframe_interval, PS_LOOP_INTERVAL);
+    run.config.tracker.seeks_loops = options->loops;
     int status = run.shared ? prepare(&run, options, error) : PS_NO_MEMORY(error);
     if (!status)
         status = options->listen ? ps_learn_server_run(&run, options->listen, error)

@@ -143,13 +143,17 @@ class Target:
 
 @dataclass(eq=False)
 class Frame:
-    """All that the tracker knows of a frame. `matches` lead from the features of frame `reference` to these, whose tracks are `ids`."""
+    """All that the tracker knows of a frame. `matches` lead from the features of frame `reference` to these, whose tracks are `ids`.
+
+    loop: None, or as in the command's record: the `frame` that showed this place before, and the `matches` and `geometry` from it.
+    """
     number: int
     reference: int | None
     ids: NDArray[np.int64]
     features: Features
     matches: Matches
     targets: list[Target]
+    loop: dict[str, Any] | None = None
 
 
 def features_from(c: FeatureSet) -> Features:
@@ -172,12 +176,20 @@ def matches_from(c: MatchSet) -> Matches:
                    rows[:, 2].copy().view(np.float32), geometry_from(c), copied(c.scores, np.float32, c.count) if c.scores else None)
 
 
+def loop_from(frame: int, c: MatchSet) -> dict[str, Any]:
+    rows = copied(c.matches, [("i", np.int32), ("j", np.int32), ("distance", np.float32)], c.count)
+    geometry = {"kind": GEOMETRIES[c.fits], "matrix": c.matrix[:]}
+    if geometry["kind"] == "essential":
+        geometry.update(rotation=c.rotation[:], translation=c.translation[:] if any(c.translation) else None)
+    return {"frame": frame, "matches": [list(row) for row in rows.tolist()], "geometry": geometry}
+
+
 def frame_from(c: TrackedFrame) -> Frame:
     features = features_from(c.features.contents)
     targets = [Target(bool(t.visible), t.x, t.y, np.array(t.corners[:], np.float32).reshape(4, 2) if t.is_box else None)
                for t in c.targets[:c.target_count]]
     return Frame(c.number, c.reference if c.reference >= 0 else None, copied(c.tracks, np.int64, len(features)), features,
-                 matches_from(c.matches.contents), targets)
+                 matches_from(c.matches.contents), targets, loop_from(c.loop_frame, c.loop.contents) if c.loop else None)
 
 
 @contextmanager

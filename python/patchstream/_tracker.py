@@ -9,7 +9,7 @@ from ._learner import Learner
 from ._library import Handle, TrackedFrame
 from ._results import Floats, Frame, copied, frame_from
 
-STILLS, DESCRIPTORS = 4, 8  # the header's options, after those that name the reference
+STILLS, DESCRIPTORS, LOOPS = 4, 8, 16  # the header's options, after those that name the reference
 
 
 class Tracker(Handle):
@@ -18,17 +18,19 @@ class Tracker(Handle):
     reference: what each frame is matched with: the previous one, the first of its video, or an image, which you give first.
     stills: the frames are photographs, which may be far apart.
     descriptors: describe each keypoint in each frame, which takes longer.
+    loops: notice when a frame shows a place again, and say so in Frame.loop.
     rate: frames a second, for frames that come without a time. A lost point is sought for two seconds (tracker.memory).
     """
 
     def __init__(self, model: Path | None = None, *, keypoints: int | None = None, geometry: str | None = None, camera: Camera = None,
                  settings: Settings = None, channels: Channels = "bgr", mask: ArrayLike | None = None,
                  reference: Literal["previous", "first", "image"] = "previous", stills: bool = False, descriptors: bool = False,
-                 rate: float = 25) -> None:
+                 rate: float = 25, loops: bool = False) -> None:
         if not 0 < rate < np.inf:
             raise ValueError(f"the rate must be a positive number, not {rate}")
         self._bgr, self._rate, self._frames = is_bgr(channels), rate, 0
-        options = choose("reference", reference, ("previous", "first", "image")) | STILLS * bool(stills) | DESCRIPTORS * bool(descriptors)
+        options = choose("reference", reference, ("previous", "first", "image"))
+        options |= STILLS * bool(stills) | DESCRIPTORS * bool(descriptors) | LOOPS * bool(loops)
         super().__init__("ps_point_tracker", c_text(model), settings_text(settings, keypoints, geometry, camera), options)
         self.set_mask(mask)
 

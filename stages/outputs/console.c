@@ -72,7 +72,7 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
     if (ps_graph_has(run->graph, PS_STAGE_MATCH))
         ps_say("matches      %" PRId64 ", %.0f a frame\n", totals->matches,
                per_frame(totals, (double)totals->matches));
-    if (run->loops)
+    if (run->config.tracker.seeks_loops)
         ps_say("loops        %" PRId64 "\n", totals->loops);
     if (totals->live_frames) {
         ps_say("dropped      %" PRId64 ", %.1f%%\n", totals->dropped,

@@ -127,8 +127,8 @@ int ps_read_followed(const ps_packet *packet, int count, ps_bytes *storage,
 {
     const size_t size = count * sizeof **states;
     if (ps_packet_section(packet, PS_SECTION_FOLLOWED).size != size)
-        return PS_FAIL(error, "a frame came with another number of followed targets; do all stages "
-                              "have the same options?");
+        return PS_FAIL(error,
+                       "a frame came with another number of followed targets" PS_SAME_OPTIONS);
     PS_TRY(ps_packet_copy(packet, PS_SECTION_FOLLOWED, size, storage, error));
     *states = (const void *)storage->data;
     return count ? ps_target_states_check(*states, count, error) : PS_OK;
@@ -140,10 +140,7 @@ int ps_read_loop(const ps_packet *packet, const ps_frame_info *info, bool expect
     const size_t size = ps_packet_section(packet, PS_SECTION_LOOP).size;
     *loop = (ps_loop){.frame = -1};
     if (!size)
-        return expected
-                   ? PS_FAIL(error,
-                             "a frame came without its loop; do all stages have the same options?")
-                   : PS_OK;
+        return expected ? PS_FAIL(error, "a frame came without its loop" PS_SAME_OPTIONS) : PS_OK;
     PS_TRY(ps_packet_copy(packet, PS_SECTION_LOOP, size, storage, error));
     const ps_loop_info *head = (const void *)storage->data;
     const bool valid = size >= sizeof *head &&

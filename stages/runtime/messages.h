@@ -28,6 +28,9 @@ enum {
     PS_ROUTE,    /* the stage that this ps_route leads to */
 };
 
+/* Ends the message of a fault that stages with different options would cause. */
+#define PS_SAME_OPTIONS "; do all stages have the same options?"
+
 enum { PS_NO_SUCH_STAGE, PS_OTHER_MODEL };
 
 enum {
@@ -80,9 +83,11 @@ typedef struct {
     double matrix[9], rotation[9], translation[3]; /* as in ps_geometry */
     ps_provenance provenance;
     int32_t width, height, lane, keypoints, matches, pairs, geometry, still, live, restores;
-    int32_t keyframe;    /* the workers make its features */
-    int32_t anchors;     /* it may become a lasting reference */
-    int32_t slot;        /* its part of the frame pool, from 1; or 0 */
+    int32_t keyframe; /* the workers make its features */
+    int32_t anchors;  /* it may become a lasting reference */
+    int32_t slot;     /* its part of the frame pool, from 1; or 0 */
+    int32_t is_view;  /* the tracker has chosen it for a reconstruction */
+    int32_t spare;
     int32_t learner_lag; /* the frames that the learner was behind when it was sent */
 } ps_frame_info;
 

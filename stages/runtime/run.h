@@ -19,7 +19,8 @@ enum {
     PS_NEEDS_DESCRIPTORS = 2,
     PS_NEEDS_PATCHES = 4,
     PS_NEEDS_LEARNER = 8,
-    PS_NEEDS_MASK = 16
+    PS_NEEDS_MASK = 16,
+    PS_NEEDS_VIEWS = 32 /* the frames that suit a reconstruction, with their descriptors */
 };
 
 typedef struct ps_shared ps_shared;
@@ -40,13 +41,13 @@ typedef struct {
     const char *report, *save_pairs;
     const char *learn_folder, *learn_server; /* a learner of its own, or a shared one's address */
     unsigned needs;                          /* of all the outputs */
-    bool exhaustive, loops, quiet;
+    bool exhaustive, quiet;
     ps_models models;     /* as the run starts */
     uint64_t fingerprint; /* of that model, where stages may have been started apart */
     ps_mask *mask;
 
     ps_shared *shared;
-    ps_span places; /* with `loops`, memory that outlives the match stage as `shared` does */
+    ps_span places; /* with --loops, memory that outlives the match stage as `shared` does */
     /* What only a supervisor provides. */
     ps_frame_pool frame_pool;
     ps_spool *spool;
@@ -71,6 +72,18 @@ static inline bool ps_run_scores(const ps_run *run)
 static inline bool ps_run_keeps_patches(const ps_run *run)
 {
     return ps_run_learns(run) || ps_run_scores(run);
+}
+
+static inline ps_tracker_setup ps_run_tracker_setup(const ps_run *run)
+{
+    ps_tracker_setup setup = ps_tracker_setup_for(&run->config, run->models.model,
+                                                  ps_run_scores(run) ? run->models.rbm : NULL);
+    setup.places = (void *)run->places.data;
+    setup.mode = run->reference;
+    setup.keeps_patches = ps_run_keeps_patches(run);
+    setup.describes = run->needs & PS_NEEDS_DESCRIPTORS;
+    setup.chooses_views = run->needs & PS_NEEDS_VIEWS;
+    return setup;
 }
 
 /* Whether the match stage needs each frame's pixels. */

@@ -101,7 +101,7 @@ static int hear_coordinator(ps_stage *stage, ps_packet **packet, ps_error *error
         *packet = NULL;
         PS_TRY(status);
         if (kind == PS_REFUSED)
-            return PS_FAIL(error, "the run at %s has %s; do all stages have the same options?",
+            return PS_FAIL(error, "the run at %s has %s" PS_SAME_OPTIONS,
                            stage->run->config.pipeline.address,
                            number == PS_OTHER_MODEL ? "another model" : "no such stage");
         stage->quitting |= stage->finished |= kind == PS_QUIT;

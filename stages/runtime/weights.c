@@ -2,8 +2,6 @@
 
 void ps_weights_free(ps_weights *weights)
 {
-    ps_describer_destroy(weights->describer);
-    ps_scorer_destroy(weights->scorer);
     ps_model_destroy(weights->fetched);
     ps_model_destroy(weights->fetched_rbm);
     *weights = (ps_weights){0};
@@ -44,13 +42,7 @@ int ps_weights_use(ps_weights *weights, ps_stage *stage, int64_t version, ps_err
     }
     weights->version = version;
     weights->model = weights->fetched ? weights->fetched : run->models.model;
-    if (stage->kind != PS_STAGE_DETECT)
-        PS_TRY(ps_describer_create(&weights->describer, weights->model,
-                                   ps_config_arithmetic(&run->config), error));
-    if (stage->kind == PS_STAGE_MATCH && ps_run_scores(run))
-        PS_TRY(ps_scorer_create(
-            &weights->scorer,
-            ps_model_rbm(weights->fetched_rbm ? weights->fetched_rbm : run->models.rbm),
-            (ps_isa)run->config.cpu.isa, error));
+    if (ps_run_scores(run))
+        weights->rbm = weights->fetched_rbm ? weights->fetched_rbm : run->models.rbm;
     return 1;
 }

@@ -1,17 +1,13 @@
-/* A stage's model and describer, kept at the version of the weights that each frame is stamped
+/* A stage's models, kept at the version of the weights that each frame is stamped
  * with. */
 #pragma once
 
-#include "descriptors/describer.h"
-#include "descriptors/rbm/scorer.h"
 #include "stages/runtime/stage.h"
 
 /* Zero-initialise it. */
 typedef struct {
     ps_model *fetched, *fetched_rbm; /* NULL while the run's first ones are in use */
-    ps_scorer *scorer;               /* only in the match stage, and only if it scores */
-    ps_describer *describer;         /* not in the detect stage */
-    const ps_model *model;
+    const ps_model *model, *rbm;     /* the second is NULL unless matches are scored */
     int64_t version;
 } ps_weights;
 

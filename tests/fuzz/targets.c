@@ -17,7 +17,7 @@
 #include "learners/start.h"
 #include "media/photo.h"
 #include "media/references.h"
-#include "stages/outputs/colmap/keyframes.h"
+#include "stages/outputs/colmap/views.h"
 #include "stages/runtime/messages.h"
 #include "transport/wire.h"
 
@@ -384,7 +384,7 @@ static bool seed_index(int index, ps_bytes *input)
 enum { KEYFRAME_LENGTH = 16 };
 
 /* Gives the view a lattice of features in a picture of its own. */
-static void begin_keyframe(ps_keyframes *keyframes, int id, ps_linked_view **view)
+static void begin_view(ps_view_file *views, int id, ps_linked_view **view)
 {
     enum { ACROSS = 5, COUNT = ACROSS * ACROSS };
     const ps_image grey = random_blocks();
@@ -392,8 +392,8 @@ static void begin_keyframe(ps_keyframes *keyframes, int id, ps_linked_view **vie
     require(rgb);
     for (int i = 0; i < 3 * grey.width * grey.height; i++)
         rgb[i] = grey.pixels[i / 3];
-    require(!ps_keyframes_begin(
-        keyframes, id, &(ps_image){rgb, grey.width, grey.height, 3 * grey.stride}, view, &ignored));
+    require(!ps_view_file_begin(
+        views, id, &(ps_image){rgb, grey.width, grey.height, 3 * grey.stride}, view, &ignored));
     free(rgb);
     ps_held_features *f = &(*view)->features;
     require(!ps_features_hold(f, &(ps_features){.count = COUNT}, KEYFRAME_LENGTH * sizeof(float), 0,
@@ -409,26 +409,26 @@ static void begin_keyframe(ps_keyframes *keyframes, int id, ps_linked_view **vie
     }
 }
 
-/* Saves a first keyframe of --colmap; or reads it back, and returns its matches with a second. */
-static int use_keyframes(const char *folder, bool resumes)
+/* Saves a first view of --colmap; or reads it back, and returns its matches with a second. */
+static int use_views(const char *folder, bool resumes)
 {
     static ps_config config;
     ps_config_defaults(&config);
     const ps_matcher_setup setup = {config.matcher, ps_config_arithmetic(&config),
                                     .type = {PS_METRIC_L2, KEYFRAME_LENGTH}};
-    ps_keyframe_header header = {.name = "a.jpg"};
+    ps_view_header header = {.name = "a.jpg"};
     require(!ps_camera_parse(&header.camera, "60,60,32,32,0.1,0", &ignored));
-    ps_keyframes *keyframes;
+    ps_view_file *views;
     ps_linker *linker;
     const ps_linked_view *stored = NULL;
     ps_linked_pair pair = {0};
     require(!ps_linker_create(&linker, &setup, true, NULL, &ignored));
-    const ps_keyframes_setup where = {folder, &config.detector, setup.arithmetic.isa,
+    const ps_view_file_setup where = {folder, &config.detector, setup.arithmetic.isa,
                                       ps_descriptor_size(setup.type), 0};
-    if (!ps_keyframes_open(&keyframes, &where, resumes, &ignored) &&
-        !(resumes && ps_keyframes_get(keyframes, 1, false, &stored, NULL, &ignored))) {
+    if (!ps_view_file_open(&views, &where, resumes, &ignored) &&
+        !(resumes && ps_view_file_get(views, 1, false, &stored, &ignored))) {
         ps_linked_view *view;
-        begin_keyframe(keyframes, 1 + resumes, &view);
+        begin_view(views, 1 + resumes, &view);
         view->camera = header.camera;
         ps_linker_begin(linker, view);
         if (stored) {
@@ -438,34 +438,31 @@ static int use_keyframes(const char *folder, bool resumes)
         }
         require(!ps_linker_finish(linker, NULL, 0, &ignored));
         require(!(stored ? ps_linker_pair(linker, 0, &pair, &ignored)
-                         : ps_keyframes_save(keyframes, &header, &ignored)));
+                         : ps_view_file_save(views, &header, &ignored)));
     }
     ps_linker_destroy(linker);
-    ps_keyframes_close(keyframes);
+    ps_view_file_close(views);
     return pair.views.count;
 }
 
-static bool run_keyframes(const uint8_t *data, size_t size)
+static bool run_views(const uint8_t *data, size_t size)
 {
-    require(!ps_keyframes_remove(".", &ignored));
-    put_file(PS_KEYFRAMES_FILE, data, size);
-    return use_keyframes(".", true) > 0;
+    require(!ps_view_file_remove(".", &ignored));
+    put_file(PS_VIEWS_FILE, data, size);
+    return use_views(".", true) > 0;
 }
 
-static bool seed_keyframes(int index, ps_bytes *input)
+static bool seed_views(int index, ps_bytes *input)
 {
     if (!ps_is_folder("seed"))
-        require(!ps_folder_make("seed", &ignored) && !use_keyframes("seed", false));
-    require(!ps_file_read("seed/" PS_KEYFRAMES_FILE, SIZE_MAX, input, &ignored));
+        require(!ps_folder_make("seed", &ignored) && !use_views("seed", false));
+    require(!ps_file_read("seed/" PS_VIEWS_FILE, SIZE_MAX, input, &ignored));
     return !index;
 }
 
-const fuzz_target fuzz_targets[FUZZ_TARGETS] = {{"wire", run_wire, seed_wire},
-                                                {"model", run_model, seed_model},
-                                                {"config", run_config, seed_config},
-                                                {"scene", run_scene, seed_scene},
-                                                {"words", run_words, seed_words},
-                                                {"input", run_input, seed_input},
-                                                {"index", run_index, seed_index},
-                                                {"pictures", run_pictures, seed_pictures},
-                                                {"keyframes", run_keyframes, seed_keyframes}};
+const fuzz_target fuzz_targets[FUZZ_TARGETS] = {
+    {"wire", run_wire, seed_wire},       {"model", run_model, seed_model},
+    {"config", run_config, seed_config}, {"scene", run_scene, seed_scene},
+    {"words", run_words, seed_words},    {"input", run_input, seed_input},
+    {"index", run_index, seed_index},    {"pictures", run_pictures, seed_pictures},
+    {"views", run_views, seed_views}};

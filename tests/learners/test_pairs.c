@@ -1,4 +1,5 @@
 /* Mining, replay and augmentation. */
+#include "api/models.h"
 #include "descriptors/normalise.h"
 #include "detectors/extractor.h"
 #include "learners/pairs/augment.h"
@@ -67,30 +68,23 @@ static tally mine(frame_maker *make, int frames, const char *setting)
     const ps_config *config = config_with("detector.keypoints=400", setting, NULL);
     const ps_image scenes[3] = {dead_leaves(WORLD, WORLD, 1), dead_leaves(WORLD, WORLD, 2),
                                 dead_leaves(WORLD, WORLD, 3)};
-    ps_extractor extractor;
+    ps_model *model;
     ps_miner *miner;
-    OK(ps_extractor_open(&extractor, &config->detector, PS_ISA_AUTO, &problem));
-    const ps_miner_setup setup = {
-        config->mining,
-        {config->tracker,
-         {config->matcher, ps_config_arithmetic(config), .patch_side = SIDE},
-         .detector = config->detector}};
-    OK(ps_miner_create(&miner, &setup, 0, &problem));
+    OK(ps_model_open(&model, "fast", &problem));
+    CHECK(ps_model_patch_side(model) == SIDE);
+    const ps_tracker_setup user = ps_tracker_setup_for(config, model, NULL);
+    OK(ps_miner_create(&miner, &config->mining, &user, 0, &problem));
     tally t = {0};
     ps_mined_pairs pairs;
     for (int frame = 0; frame < frames; frame++) {
-        const ps_image picture = make(scenes, frame);
-        const ps_keypoint *keypoints;
-        const int count =
-            ps_extractor_detect(&extractor, &picture, NULL, NULL, &keypoints, &problem);
-        OK(ps_miner_push(miner, &picture, extractor.space, keypoints, count, &pairs, &problem));
+        OK(ps_miner_push(miner, &(ps_frame){.picture = make(scenes, frame)}, &pairs, &problem));
         judge(&pairs, &t);
     }
     OK(ps_miner_flush(miner, &pairs, &problem));
     judge(&pairs, &t);
     t.flushed = pairs.count;
     ps_miner_destroy(miner);
-    ps_extractor_close(&extractor);
+    ps_model_destroy(model);
     return t;
 }
 

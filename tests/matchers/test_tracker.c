@@ -1,52 +1,45 @@
 /* The tracker on generated pictures and video, whose true motion is known. */
 #include "api/models.h"
-#include "matchers/tracking/state.h"
 #include "tests/support/pictures.h"
 
 enum { WIDTH = 320, HEIGHT = 240, POINTS = 300, RATE = 20 };
 
 static struct {
-    ps_model *model;
-    ps_describer *describer;
+    ps_model *model, *adopted;
     ps_tracker *tracker;
     int frames;
     bool still;
     ps_keypoint first[POINTS]; /* whose ids are their indices */
     int first_count;
-    ps_frame_matches last;
+    ps_frame_result last;
 } run;
 
 static void end(void)
 {
     ps_tracker_destroy(run.tracker);
-    ps_describer_destroy(run.describer);
+    ps_model_destroy(run.adopted);
     ps_model_destroy(run.model);
     memset(&run, 0, sizeof run);
 }
 
-static void use_model(const char *name)
+static void start_model(ps_model **model, const char *name)
 {
-    ps_describer_destroy(run.describer);
-    ps_model_destroy(run.model);
-    OK(ps_model_start(&run.model, name,
+    OK(ps_model_start(model, name,
                       ps_config_start(config_with(text("pipeline.seed=%d", run.frames), NULL)),
                       false, &problem));
-    OK(ps_describer_create(&run.describer, run.model, ps_config_arithmetic(config_with(NULL)),
-                           &problem));
 }
 
 static void begin_with(const char *model, const char *geometry, ps_reference_mode mode, bool still)
 {
     end();
-    use_model(model);
+    start_model(&run.model, model);
     ps_tracker_setup setup =
         ps_tracker_setup_for(config_with(text("detector.keypoints=%d", POINTS),
                                          text("matcher.geometry=%s", geometry), NULL),
-                             run.model);
+                             run.model, NULL);
     setup.mode = mode;
     setup.keeps_patches = true;
     OK(ps_tracker_create(&run.tracker, &setup, &problem));
-    ps_tracker_use(run.tracker, run.describer, NULL, false);
     run.still = still;
 }
 
@@ -239,8 +232,8 @@ TEST(lost_tracks_are_described_again_when_the_weights_change)
     begin_with("random", "auto", PS_REFERENCE_PREVIOUS, false);
     push(shot(1, STRAIGHT));
     push((ps_image){scratch(WIDTH, HEIGHT), WIDTH, HEIGHT, WIDTH});
-    use_model("random");
-    ps_tracker_use(run.tracker, run.describer, NULL, true);
+    start_model(&run.adopted, "random");
+    OK(ps_tracker_adopt(run.tracker, run.adopted, NULL, &problem));
     push(shot(1, looking(40, 1, 0)));
     expect_held(judge(STRAIGHT, looking(40, 1, 0), 0, WIDTH), 0.8, 0.2);
 }
@@ -253,7 +246,10 @@ TEST(memory_for_lost_tracks_is_bounded_and_no_id_crosses_a_cut)
         assert_int_equal(push(shot(seed, STRAIGHT)), 0);
         CHECK(run.last.tracks[0] == first_new);
     }
-    assert_int_equal(run.tracker->count, 3 * POINTS);
+    int remembered = 0;
+    for (int64_t id = 0; id < run.last.next_track; id++)
+        remembered += ps_tracker_remembers(run.tracker, id);
+    assert_int_equal(remembered, 3 * POINTS);
 }
 
 TEST(a_thing_that_moves_is_kept_only_without_geometry)

@@ -74,16 +74,32 @@ def the_tracker_gives_the_commands_tracks():
         with ps.Tracker(**FEW, **options) as tracker:
             for picture, record in zip(given, records):
                 agree(tracker.step(picture), record)
-    tracker = ps.Tracker(**FEW)
-    for picture, record in zip(pictures, frames_from_the_command("clip.y4m", "--follow", "120,150", "--follow", "340,150,60,40@3")):
+
+
+def the_tracker_gives_the_commands_targets_and_loops():
+    elsewhere = scenes.views(np.linspace(0, 0.1, 12), [scenes.texture(seed) for seed in range(3, 6)])
+    pictures = GREY + [cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) for picture in elsewhere] + GREY[3:]
+    save_raw(pictures)
+    records = frames_from_the_command("clip.y4m", "--follow", "120,150", "--follow", "340,150,60,40@3", "--loops", "--set", "loops.gap=8")
+    assert len(records) == len(pictures) and any(record["loop"] for record in records)
+    tracker, plain = (ps.Tracker(**FEW, loops=True, settings={"loops.gap": 8}) for _ in range(2))
+    for picture, record in zip(pictures, records):
         if record["frame"] in (0, 3):
             tracker.follow(*((340, 150, 60, 40) if record["frame"] else (120, 150)))
-        if record["frame"] < len(pictures) - 1:
-            ids, points = tracker.track(picture)
-            assert np.array_equal(ids, record["tracks"]) and np.allclose(points, record["keypoints"][:, :2], rtol=0, atol=1e-3)
-    point, box = tracker.step(picture).targets
-    assert point.visible and point.corners is None and np.allclose([point.x, point.y], [record["followed"][0][key] for key in "xy"])
-    assert np.allclose(box.corners.ravel(), record["followed"][1]["corners"])
+        frame = tracker.step(picture)
+        agree(frame, record)
+        ids, points = plain.track(picture)
+        assert np.array_equal(ids, frame.ids) and np.array_equal(points, frame.features.points)
+        for target, entry in zip(frame.targets, record["followed"]):
+            assert target.visible == entry["visible"] and np.allclose([target.x, target.y], [entry["x"], entry["y"]], rtol=0, atol=1e-3)
+            assert np.allclose([] if target.corners is None else target.corners.ravel(), entry.get("corners", []), rtol=0, atol=1e-3)
+        assert (frame.loop is None) == (record["loop"] is None)
+        if frame.loop:
+            ours, theirs = frame.loop, record["loop"]
+            assert ours["frame"] == theirs["frame"] and np.allclose(ours["matches"], theirs["matches"], rtol=0, atol=1e-4)
+            assert ours["geometry"]["kind"] == theirs["geometry"]["kind"]
+            assert np.allclose(ours["geometry"]["matrix"], theirs["geometry"]["matrix"])
+    assert [target.visible for target in frame.targets] == [True, True]
 
 
 def two_pictures_match_as_in_the_command_whatever_their_layout():
@@ -292,7 +308,8 @@ def the_manuals_code_runs():
     assert len(names["matches"]) > 200 and names["frame"].targets[0].visible and names["places"] and Path("matches.h5").exists()
 
 
-main(the_tracker_gives_the_commands_tracks, two_pictures_match_as_in_the_command_whatever_their_layout, features_match_again_after_saving,
+main(the_tracker_gives_the_commands_tracks, the_tracker_gives_the_commands_targets_and_loops,
+     two_pictures_match_as_in_the_command_whatever_their_layout, features_match_again_after_saving,
      opencvs_features_come_in_and_go_out, mistakes_raise, other_threads_run_during_work, a_learner_changes_the_weights,
      the_index_shares_its_file_with_the_command, records_are_read_as_they_are_written, hloc_files_have_what_its_readers_take,
      hloc_gets_the_keypoints_of_the_pixels_as_they_are_stored, the_manuals_code_runs)

@@ -1,38 +1,32 @@
-/* --colmap: keyframes, each linked with earlier ones (matchers/multiview/linker.h).
+/* --colmap: the views that the tracker has chosen (matchers/multiview/selection.c), each linked
+ * with earlier ones (matchers/multiview/linker.h).
  *
- * A still image is a keyframe, and so is a video's first frame. A later frame is one when the
- * tracks that it shares with the last keyframe have moved, at the median, colmap.motion of its
- * diagonal, or when few are left.
- *
- * A keyframe is paired with its neighbours, and then at doubling gaps for as long as those match.
- * Then come the earlier keyframes that visual words rank best. In a video the best are merely the
+ * A view is paired with its neighbours, and then at doubling gaps for as long as those match.
+ * Then come the earlier views that visual words rank best. In a video the best are merely the
  * next nearest, so the ranking is asked again of those beyond the last gap: they close loops. */
 #include <stdio.h>
 #include <string.h>
 
-#include "matchers/id_table.h"
 #include "matchers/places/ranker.h"
 #include "media/still.h"
 #include "stages/outputs/colmap/database.h"
-#include "stages/outputs/colmap/keyframes.h"
+#include "stages/outputs/colmap/views.h"
 #include "stages/outputs/output.h"
 
-enum { NAME_SIZE = sizeof((ps_keyframe_header *)0)->name, MAX_STEM = 200 };
-enum { LEAST_SHARED_ONE_IN = 4 };
+enum { NAME_SIZE = sizeof((ps_view_header *)0)->name, MAX_STEM = 200 };
 
 typedef struct {
     ps_stage *stage;
     const char *folder;
     ps_matcher_setup setup; /* with patches only for the veto */
     ps_database *database;
-    ps_keyframes *keyframes;
+    ps_view_file *views;
     int images;
     ps_linker *linker;
     ps_ranker *ranker; /* place n is image n + 1; NULL if no pairs are chosen by it */
     ps_scorer *scorer;
-    ps_describer *describer; /* while the weights change: one version for all keyframes */
-    ps_id_table tracks;
-    ps_bytes place, paired, scratch; /* the second has the ids of the keyframe in hand's pairs */
+    ps_describer *describer;         /* while the weights change: one version for all views */
+    ps_bytes place, paired, scratch; /* the second has the ids of the view in hand's pairs */
     ps_bytes jpeg;
 } project;
 
@@ -62,33 +56,6 @@ static int open_output(void *self, const char *target, ps_stage *stage, ps_error
     if (!run->exhaustive && run->config.colmap.similar)
         PS_TRY(ps_ranker_create(&p->ranker, setup.arithmetic.isa, setup.seed, error));
     return ps_linker_create(&p->linker, &setup, run->config.tracker.align, p->scorer, error);
-}
-
-/* Returns 1 if it is. */
-static int is_keyframe(project *p, const ps_output_frame *frame, ps_error *error)
-{
-    const ps_frame_info *info = frame->info;
-    const ps_config *config = &p->stage->run->config;
-    if (info->still || info->keypoints < config->matcher.min_inliers)
-        return info->still;
-    if (!p->images)
-        return 1;
-    const ps_linked_view *view;
-    int64_t clip;
-    PS_TRY(ps_keyframes_get(p->keyframes, p->images, false, &view, &clip, error));
-    if (info->mark.clip != clip)
-        return 1;
-    const ps_held_features *last = &view->features;
-    PS_TRY(ps_id_table_build(&p->tracks, last->tracks, sizeof *last->tracks, last->count, error));
-    const float far = config->colmap.motion * hypotf((float)info->width, (float)info->height);
-    int shared = 0, moved = 0;
-    for (int j = 0; j < info->keypoints; j++) {
-        const int i = ps_id_table_find(&p->tracks, frame->tracks[j]);
-        shared += i >= 0;
-        moved += i >= 0 && hypotf(frame->keypoints[j].x - last->keypoints[i].x,
-                                  frame->keypoints[j].y - last->keypoints[i].y) >= far;
-    }
-    return 2 * moved > shared || LEAST_SHARED_ONE_IN * shared < info->keypoints;
 }
 
 static void source_of(const ps_output_frame *frame, char path[PS_PATH_SIZE])
@@ -135,7 +102,7 @@ static int hold_features(project *p, const ps_output_frame *frame, ps_held_featu
                  descriptor_size = ps_descriptor_size(p->setup.type);
     if (frame->descriptors.size != count * descriptor_size ||
         ((p->describer || p->scorer) && frame->patches.size != count * side * side))
-        return PS_FAIL(error, "no descriptors came; do all stages have the same options?");
+        return PS_FAIL(error, "no descriptors came" PS_SAME_OPTIONS);
     PS_TRY(ps_features_hold(
         features,
         &(ps_features){count, frame->keypoints, frame->descriptors.data, frame->patches.data},
@@ -165,7 +132,7 @@ static int pair_with(project *p, int id, ps_error *error)
     const ps_linked_view *earlier;
     ps_bytes_append(&p->paired, &id, sizeof id);
     PS_TRY(ps_bytes_status(&p->paired, error));
-    PS_TRY(ps_keyframes_get(p->keyframes, id, true, &earlier, NULL, error));
+    PS_TRY(ps_view_file_get(p->views, id, true, &earlier, error));
     const int shared = ps_linker_add(p->linker, earlier, error);
     ps_stage_check_signals(p->stage);
     return shared < 0 ? shared : shared >= p->setup.config.min_inliers;
@@ -244,18 +211,16 @@ static int add_image(project *p, const ps_output_frame *frame, const ps_linked_v
     return ps_database_add_image(p->database, &image, error);
 }
 
-static int add_keyframe(project *p, const ps_output_frame *frame, ps_error *error)
+static int add_view(project *p, const ps_output_frame *frame, ps_error *error)
 {
     const ps_frame_info *info = frame->info;
     const ps_run *run = p->stage->run;
-    ps_keyframe_header header = {.frame = frame->number,
-                                 .clip = info->mark.clip,
-                                 .camera =
-                                     ps_camera_for_picture(p->setup.config.cameras, info->width,
-                                                           info->height, info->provenance.turns)};
+    ps_view_header header = {.frame = frame->number,
+                             .camera = ps_camera_for_picture(p->setup.config.cameras, info->width,
+                                                             info->height, info->provenance.turns)};
     ps_linked_view *view;
     PS_TRY(choose_name(p, frame, header.name, error));
-    PS_TRY(ps_keyframes_begin(p->keyframes, ++p->images, &frame->colour, &view, error));
+    PS_TRY(ps_view_file_begin(p->views, ++p->images, &frame->colour, &view, error));
     PS_TRY(hold_features(p, frame, &view->features, error));
     view->camera = header.camera;
     view->still = info->still;
@@ -263,7 +228,7 @@ static int add_keyframe(project *p, const ps_output_frame *frame, ps_error *erro
     PS_TRY(choose_pairs(p, view, error));
     PS_TRY(ps_linker_finish(p->linker, ps_run_mask(run, &info->mark),
                             run->config.detector.mask_margin, error));
-    PS_TRY(ps_keyframes_save(p->keyframes, &header, error));
+    PS_TRY(ps_view_file_save(p->views, &header, error));
     p->jpeg.size = 0;
     ps_put_jpeg(&p->jpeg, &frame->colour);
     if (p->jpeg.failed)
@@ -279,20 +244,20 @@ static int add_keyframe(project *p, const ps_output_frame *frame, ps_error *erro
     }
     PS_TRY(ps_database_commit(p->database, error));
     /* After the row, so that no picture is left that the database does not name. */
-    return ps_keyframes_save_picture(p->keyframes, (ps_span){p->jpeg.data, p->jpeg.size}, error);
+    return ps_view_file_save_picture(p->views, (ps_span){p->jpeg.data, p->jpeg.size}, error);
 }
 
 static int open_project(project *p, const ps_totals *totals, ps_error *error)
 {
-    const ps_keyframes_setup setup = {p->folder, &p->stage->run->config.detector,
+    const ps_view_file_setup setup = {p->folder, &p->stage->run->config.detector,
                                       p->setup.arithmetic.isa, ps_descriptor_size(p->setup.type),
                                       (size_t)p->setup.patch_side * p->setup.patch_side};
     PS_TRY(p->images = ps_database_open(&p->database, p->folder, totals->frames, error));
-    PS_TRY(ps_keyframes_open(&p->keyframes, &setup, p->images > 0, error));
+    PS_TRY(ps_view_file_open(&p->views, &setup, p->images > 0, error));
     for (int id = 1; p->ranker && id <= p->images; id++) {
         const ps_linked_view *view;
         ps_place *place;
-        PS_TRY(ps_keyframes_get(p->keyframes, id, false, &view, NULL, error));
+        PS_TRY(ps_view_file_get(p->views, id, false, &view, error));
         PS_TRY(pack_place(p, view, &place, error));
         PS_TRY(ps_ranker_add(p->ranker, place, error));
         ps_stage_check_signals(p->stage);
@@ -306,8 +271,7 @@ static int write_frame(void *self, const ps_output_frame *frame, const ps_totals
     project *p = self;
     if (!p->database)
         PS_TRY(open_project(p, totals, error));
-    const int chosen = is_keyframe(p, frame, error);
-    return chosen > 0 ? add_keyframe(p, frame, error) : chosen;
+    return frame->info->is_view ? add_view(p, frame, error) : PS_OK;
 }
 
 static int finish(void *self, const ps_totals *totals, ps_error *error)
@@ -317,22 +281,21 @@ static int finish(void *self, const ps_totals *totals, ps_error *error)
         PS_TRY(ps_database_open(&p->database, p->folder, totals->frames, error));
     /* Closing moves the log into the database, which is then one file. */
     ps_database_close(p->database);
-    ps_keyframes_close(p->keyframes);
+    ps_view_file_close(p->views);
     p->database = NULL;
-    p->keyframes = NULL;
-    return ps_keyframes_remove(p->folder, error);
+    p->views = NULL;
+    return ps_view_file_remove(p->folder, error);
 }
 
 static void close_output(void *self)
 {
     project *p = self;
     ps_database_close(p->database);
-    ps_keyframes_close(p->keyframes);
+    ps_view_file_close(p->views);
     ps_linker_destroy(p->linker);
     ps_ranker_destroy(p->ranker);
     ps_scorer_destroy(p->scorer);
     ps_describer_destroy(p->describer);
-    ps_id_table_free(&p->tracks);
     ps_bytes_free(&p->place);
     ps_bytes_free(&p->paired);
     ps_bytes_free(&p->scratch);
@@ -342,10 +305,10 @@ static void close_output(void *self)
 const ps_output ps_colmap_output = {
     "colmap",
     "DIR",
-    "write keyframes and a database for `colmap mapper`",
-    .needs = PS_NEEDS_COLOUR | PS_NEEDS_DESCRIPTORS | PS_NEEDS_PATCHES | PS_NEEDS_MASK,
-    .files = (const char *const[]){PS_DATABASE_FILE, PS_KEYFRAMES_FILE, (PS_IMAGES_FOLDER "/*.jpg"),
-                                   NULL},
+    "write views and a database for `colmap mapper`",
+    .needs = PS_NEEDS_COLOUR | PS_NEEDS_VIEWS | PS_NEEDS_PATCHES | PS_NEEDS_MASK,
+    .files =
+        (const char *const[]){PS_DATABASE_FILE, PS_VIEWS_FILE, (PS_IMAGES_FOLDER "/*.jpg"), NULL},
     .size = sizeof(project),
     .open = open_output,
     .write = write_frame,

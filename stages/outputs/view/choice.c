@@ -4,7 +4,7 @@
 
 void ps_choice_free(ps_choice *c)
 {
-    ps_follower_destroy(c->follower);
+    ps_tracker_destroy(c->tracker);
     ps_bytes_free(&c->grey);
     *c = (ps_choice){0};
 }
@@ -21,23 +21,23 @@ static int follow_into(ps_choice *c, ps_view_state *state, ps_kept_frame *kept, 
     const uint8_t *rgb = frame->colour.pixels;
     for (size_t i = 0; i < area; i++, rgb += 3)
         grey[i] = (uint8_t)ps_luma(rgb[0], rgb[1], rgb[2]);
-    const ps_follower_frame view = {frame->number,
-                                    {grey, info->width, info->height, info->width},
-                                    info->still || info->mark.clip != c->clip ||
-                                        frame->number != c->last + 1,
-                                    {frame->keypoints, frame->tracks, info->keypoints}};
-    PS_TRY(ps_follower_push(c->follower, &view, error));
+    const ps_frame view = {frame->number, info->mark.at.time, info->still,
+                           .picture = {grey, info->width, info->height, info->width}};
+    if (info->mark.clip != c->clip || frame->number != c->last + 1)
+        ps_tracker_restart(c->tracker);
+    ps_frame_result result;
+    PS_TRY(ps_tracker_push(c->tracker, &view, &result, error));
     c->last = frame->number;
     c->clip = info->mark.clip;
     pthread_mutex_lock(&state->lock);
-    kept->chosen = ps_target_report(&c->target, ps_follower_states(c->follower));
+    kept->chosen = ps_target_report(&c->target, result.targets);
     pthread_mutex_unlock(&state->lock);
     return PS_OK;
 }
 
 static int catch_up(ps_choice *c, ps_view_state *state, const ps_frame_span *span, ps_error *error)
 {
-    for (int64_t n = PS_MAX(c->last + 1, span->first); c->follower && n < span->end; n++) {
+    for (int64_t n = PS_MAX(c->last + 1, span->first); c->tracker && n < span->end; n++) {
         ps_kept_frame *kept = ps_frame_span_find(span, n);
         if (kept)
             PS_TRY(follow_into(c, state, kept, error));
@@ -71,10 +71,14 @@ static int take_request(ps_choice *c, ps_view_state *state, ps_error *error)
         return PS_OK;
     ps_choice_free(c);
     *c = (ps_choice){.target = target, .last = target.frame - 1};
+    ps_tracker_setup setup =
+        ps_tracker_setup_for(&state->run->config, state->run->models.model, NULL);
+    setup.config.seeks_loops = false;
+    setup.matcher.geometry = PS_GEOMETRY_AUTO;
+    setup.targets_only = true;
     int status = PS_OK;
-    if (target.frame >= 0 &&
-        !(status = ps_follower_create(&c->follower, &target, 1, (ps_isa)state->run->config.cpu.isa,
-                                      error)) &&
+    if (target.frame >= 0 && !(status = ps_tracker_create(&c->tracker, &setup, error)) &&
+        !(status = ps_tracker_follow(c->tracker, &target, error)) &&
         !(status = catch_up(c, state, &frozen, error)))
         status = catch_up(c, state, &history->recent, error);
     ps_frame_span_copy(&frozen, &(ps_frame_span){0});

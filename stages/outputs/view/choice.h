@@ -2,12 +2,12 @@
  * kept for the page, so a choice changes no record. */
 #pragma once
 
-#include "matchers/following/follower.h"
+#include "matchers/tracking/tracker.h"
 #include "stages/outputs/view/state.h"
 
 /* Zero-initialise it. */
 typedef struct {
-    ps_follower *follower; /* NULL while nothing is chosen */
+    ps_tracker *tracker; /* NULL while nothing is chosen */
     ps_target target;
     int64_t last, clip; /* of the last frame that it was given */
     ps_bytes grey;

@@ -1,5 +1,5 @@
-/* The working file has no pixels. A keyframe that has left memory is read back from its JPEG. */
-#include "stages/outputs/colmap/keyframes.h"
+/* The working file has no pixels. A view that has left memory is read back from its JPEG. */
+#include "stages/outputs/colmap/views.h"
 
 #include <string.h>
 #include <zlib.h>
@@ -16,46 +16,46 @@ enum { HEADER, KEYPOINTS, DESCRIPTORS, PATCHES, TRACKS, OBSERVATIONS, CHECKSUM }
 
 typedef struct {
     ps_linked_view view; /* with the id 0 while it holds none */
-    ps_keyframe_header header;
+    ps_view_header header;
     bool has_picture;
     int64_t used;
 } slot;
 
-struct ps_keyframes {
-    ps_keyframes_setup setup;
+struct ps_view_file {
+    ps_view_file_setup setup;
     ps_sql *sql;
     slot slots[SLOTS], *newest;
     int64_t uses;
     ps_bytes scratch;
 };
 
-int ps_keyframes_remove(const char *folder, ps_error *error)
+int ps_view_file_remove(const char *folder, ps_error *error)
 {
     char path[PS_PATH_SIZE];
-    PS_TRY(ps_path_join(path, folder, PS_KEYFRAMES_FILE, error));
+    PS_TRY(ps_path_join(path, folder, PS_VIEWS_FILE, error));
     return ps_sql_remove(path, error);
 }
 
-int ps_keyframes_open(ps_keyframes **out, const ps_keyframes_setup *setup, bool resumes,
+int ps_view_file_open(ps_view_file **out, const ps_view_file_setup *setup, bool resumes,
                       ps_error *error)
 {
     char path[PS_PATH_SIZE];
-    ps_keyframes *k = *out = ps_alloc(1, sizeof *k);
+    ps_view_file *k = *out = ps_alloc(1, sizeof *k);
     if (!k)
         return PS_NO_MEMORY(error);
     k->setup = *setup;
     if (!resumes)
-        PS_TRY(ps_keyframes_remove(setup->folder, error));
-    PS_TRY(ps_path_join(path, setup->folder, PS_KEYFRAMES_FILE, error));
+        PS_TRY(ps_view_file_remove(setup->folder, error));
+    PS_TRY(ps_path_join(path, setup->folder, PS_VIEWS_FILE, error));
     PS_TRY(ps_sql_open(&k->sql, path, true, error));
     return ps_sql_execute(k->sql,
-                          "PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS keyframes (header, "
+                          "PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS views (header, "
                           "keypoints, descriptors, patches, tracks, observations, checksum, "
                           "id INTEGER PRIMARY KEY)",
                           error);
 }
 
-void ps_keyframes_close(ps_keyframes *k)
+void ps_view_file_close(ps_view_file *k)
 {
     if (!k)
         return;
@@ -66,8 +66,8 @@ void ps_keyframes_close(ps_keyframes *k)
     free(k);
 }
 
-/* The one that holds this keyframe, or else the one that was used longest ago, emptied. */
-static slot *slot_for(ps_keyframes *k, int id)
+/* The one that holds this view, or else the one that was used longest ago, emptied. */
+static slot *slot_for(ps_view_file *k, int id)
 {
     slot *chosen = k->slots + (k->newest == k->slots);
     for (slot *s = k->slots; s < k->slots + SLOTS && chosen->view.id != id; s++)
@@ -81,7 +81,7 @@ static slot *slot_for(ps_keyframes *k, int id)
     return chosen;
 }
 
-static int take_picture(const ps_keyframes *k, slot *s, const ps_image *grey, ps_error *error)
+static int take_picture(const ps_view_file *k, slot *s, const ps_image *grey, ps_error *error)
 {
     PS_TRY(ps_pyramid_build(&s->view.pyramid, grey,
                             ps_detection_pixel(k->setup.detector, grey->width, grey->height),
@@ -91,7 +91,7 @@ static int take_picture(const ps_keyframes *k, slot *s, const ps_image *grey, ps
     return PS_OK;
 }
 
-int ps_keyframes_begin(ps_keyframes *k, int id, const ps_image *rgb, ps_linked_view **view,
+int ps_view_file_begin(ps_view_file *k, int id, const ps_image *rgb, ps_linked_view **view,
                        ps_error *error)
 {
     k->scratch.size = 0;
@@ -116,7 +116,7 @@ typedef struct {
 } part;
 
 /* Where the slot holds each column before the checksum. */
-static void list_parts(const ps_keyframes *k, slot *s, part parts[CHECKSUM])
+static void list_parts(const ps_view_file *k, slot *s, part parts[CHECKSUM])
 {
     const ps_held_features *f = &s->view.features;
     const size_t count = (size_t)f->count;
@@ -137,7 +137,7 @@ static int64_t checksum(const part parts[CHECKSUM])
     return (int64_t)sum;
 }
 
-int ps_keyframes_save(ps_keyframes *k, const ps_keyframe_header *header, ps_error *error)
+int ps_view_file_save(ps_view_file *k, const ps_view_header *header, ps_error *error)
 {
     part parts[CHECKSUM];
     k->newest->header = *header;
@@ -146,11 +146,11 @@ int ps_keyframes_save(ps_keyframes *k, const ps_keyframe_header *header, ps_erro
                              {.number = k->newest->view.id}};
     for (int c = 0; c < CHECKSUM; c++)
         values[c] = (ps_sql_value){.data = parts[c].size ? parts[c].data : "", parts[c].size};
-    return ps_sql_run(k->sql, "INSERT OR REPLACE INTO keyframes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    return ps_sql_run(k->sql, "INSERT OR REPLACE INTO views VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                       values, error);
 }
 
-static int picture_path(const ps_keyframes *k, const char *name, char path[PS_PATH_SIZE],
+static int picture_path(const ps_view_file *k, const char *name, char path[PS_PATH_SIZE],
                         ps_error *error)
 {
     char folder[PS_PATH_SIZE];
@@ -163,14 +163,14 @@ static int picture_path(const ps_keyframes *k, const char *name, char path[PS_PA
     return ps_path_join(path, folder, name, error);
 }
 
-int ps_keyframes_save_picture(ps_keyframes *k, ps_span jpeg, ps_error *error)
+int ps_view_file_save_picture(ps_view_file *k, ps_span jpeg, ps_error *error)
 {
     char path[PS_PATH_SIZE];
     PS_TRY(picture_path(k, k->newest->header.name, path, error));
     return ps_file_replace(path, &jpeg, 1, error);
 }
 
-static int load_picture(const ps_keyframes *k, slot *s, ps_error *error)
+static int load_picture(const ps_view_file *k, slot *s, ps_error *error)
 {
     char path[PS_PATH_SIZE];
     ps_reader *reader;
@@ -207,7 +207,7 @@ static bool is_sound(const slot *s)
 }
 
 /* Fills a slot, whose counts are set, from the row in hand. */
-static bool copy_row(const ps_keyframes *k, slot *s)
+static bool copy_row(const ps_view_file *k, slot *s)
 {
     part parts[CHECKSUM];
     list_parts(k, s, parts);
@@ -221,17 +221,17 @@ static bool copy_row(const ps_keyframes *k, slot *s)
     return checksum(parts) == ps_sql_integer(k->sql, CHECKSUM) && is_sound(s);
 }
 
-static int changed(const ps_keyframes *k, ps_error *error)
+static int changed(const ps_view_file *k, ps_error *error)
 {
     return PS_FAIL(error, "%s/%s is damaged, or was changed by another program", k->setup.folder,
-                   PS_KEYFRAMES_FILE);
+                   PS_VIEWS_FILE);
 }
 
-static int load(ps_keyframes *k, slot *s, int id, ps_error *error)
+static int load(ps_view_file *k, slot *s, int id, ps_error *error)
 {
     ps_linked_view *view = &s->view;
     ps_held_features *f = &view->features;
-    const int found = PS_SQL(k->sql, error, "SELECT * FROM keyframes WHERE id = ?", {.number = id});
+    const int found = PS_SQL(k->sql, error, "SELECT * FROM views WHERE id = ?", {.number = id});
     PS_TRY(found);
     const size_t count = ps_sql_bytes(k->sql, KEYPOINTS).size / sizeof *f->keypoints,
                  observed = ps_sql_bytes(k->sql, OBSERVATIONS).size / sizeof *view->observations;
@@ -250,8 +250,8 @@ static int load(ps_keyframes *k, slot *s, int id, ps_error *error)
     return PS_OK;
 }
 
-int ps_keyframes_get(ps_keyframes *k, int id, bool picture, const ps_linked_view **view,
-                     int64_t *clip, ps_error *error)
+int ps_view_file_get(ps_view_file *k, int id, bool picture, const ps_linked_view **view,
+                     ps_error *error)
 {
     slot *s = slot_for(k, id);
     if (!s->view.id)
@@ -259,7 +259,5 @@ int ps_keyframes_get(ps_keyframes *k, int id, bool picture, const ps_linked_view
     if (picture && !s->has_picture)
         PS_TRY(load_picture(k, s, error));
     *view = &s->view;
-    if (clip)
-        *clip = s->header.clip;
     return PS_OK;
 }

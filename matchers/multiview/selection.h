@@ -1,0 +1,23 @@
+/* Chooses the frames that a reconstruction should have, which are called its views. */
+#pragma once
+
+#include "matchers/features.h"
+#include "matchers/id_table.h"
+
+/* Zero-initialise it, and clear `has_view` when another video starts. */
+typedef struct {
+    bool has_view;
+    ps_held_features last; /* the keypoints of the last view */
+    ps_id_table tracks;    /* and its tracks */
+} ps_view_selector;
+
+typedef struct {
+    float motion;  /* in pixels */
+    int keypoints; /* the fewest that a view of a video has */
+} ps_view_rule;
+
+void ps_view_selector_free(ps_view_selector *selector);
+
+/* Returns 1 if the next frame, which has these keypoints and tracks, is a view. */
+int ps_select_view(ps_view_selector *selector, const ps_held_features *frame, bool still,
+                   ps_view_rule rule, ps_error *error);

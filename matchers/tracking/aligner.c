@@ -1,0 +1,293 @@
+/* A frame's keypoints are the tracks that could be aligned into it, filled up with new detections.
+ *
+ *  1. In video, tracks are followed from the previous frame (motion.c). If most are lost, and for a
+ *     photograph, the descriptor supplies the guesses (alignment/growth.c).
+ *  2. Lost tracks are carried along, and looked for (recovery.c).
+ *  3. At fixed intervals, and when too few tracks are left, the frame is a keyframe: detections
+ *     that no track lies on find lost tracks again, or start new ones.
+ *
+ * With an anchor, each keyframe is matched with that too, and geometry applies between it and the
+ * frame. Between neighbouring frames only the neighbours then judge, since the anchor may show a
+ * thing that moves. */
+#include "matchers/tracking/aligner.h"
+
+#include "matchers/alignment/growth.h"
+#include "matchers/limits.h"
+#include "matchers/tracking/motion.h"
+
+#define JUMP_SHARE 0.5f  /* with fewer of the tracks followed, the descriptor is asked */
+#define TWIN_PIXELS 1.5f /* between two tracks of one point */
+#define SAME_TURN 0.5f   /* radians between a track and a detection of the same point */
+
+void ps_aligner_free(ps_aligner *a)
+{
+    ps_recovery_free(&a->recovery);
+    ps_field_free(&a->from_anchor);
+    ps_held_features_free(&a->gathered);
+    ps_point_grid_free(&a->grid);
+    ps_bytes_free(&a->in_view);
+}
+
+/* Adds to a field from a reference what the descriptor and growth can find. The anchor keeps the
+ * descriptors that it had, and the previous frame has those of its tracks. */
+static int grow_from(ps_aligner *a, const ps_step *s, const ps_reference *reference,
+                     const ps_matcher_config *config, ps_field *field, ps_geometry *geometry,
+                     ps_error *error)
+{
+    PS_TRY(ps_detections_describe(s->detections, true, error));
+    if (reference != s->anchor)
+        PS_TRY(ps_store_gather(s->store, reference->tracks, reference->features.count, &a->gathered,
+                               error));
+    const ps_features first = ps_features_lend(reference == s->anchor ? &reference->features
+                                                                      : &a->gathered),
+                      second = ps_features_lend(&s->detections->features);
+    ps_growth job = {ps_reference_view(reference),
+                     {s->pyramid, second.keypoints, second.count},
+                     .config = *config,
+                     .seed = s->seed};
+    PS_TRY(job.candidate_count =
+               ps_match_descriptors(s->matcher, &first, &second, &job.candidates, error));
+    return ps_grow_matches(&job, field, geometry, error);
+}
+
+/* Sees a track of a reference where a link has it. */
+static void apply_link(const ps_step *s, const ps_reference *reference, const ps_link *link)
+{
+    ps_track *track = reference->tracks[link->index];
+    track->has_velocity = reference == s->previous;
+    track->velocity =
+        track->has_velocity ? ps_point_minus(link->to.centre, link->from) : (ps_point){0};
+    track->how_found = link->tracked ? PS_TRACKED : link->grown ? PS_GROWN : PS_MATCHED;
+    if (link->tracked) {
+        const ps_warp warp = ps_warp_after(&link->to, &track->warp);
+        ps_track_see(track, s->pyramid, &warp, link->score);
+        return;
+    }
+    /* In a video the track keeps its own template, if that still aligns where it was found. */
+    const ps_warp then = ps_warp_of(&reference->features.keypoints[link->index]),
+                  shape = ps_warp_after(&link->to, &then);
+    ps_warp warp = ps_track_warp_on(track, &shape);
+    const ps_keypoint key = ps_track_keypoint(track, &warp);
+    if (!s->frame->still &&
+        ps_track_align(track, s->pyramid, &warp, 1, PS_UNCHANGED_SCORE) >= PS_UNCHANGED_SCORE)
+        ps_track_see(track, s->pyramid, &warp, link->score);
+    else
+        ps_track_put(track, s->pyramid, &key);
+    track->score = link->score;
+}
+
+static int follow_previous(ps_aligner *a, ps_step *s, ps_error *error)
+{
+    const ps_reference *previous = s->previous;
+    ps_field *motion = s->motion;
+    const ps_matcher_config config = s->anchor ? ps_without_geometry(s->config) : s->config;
+    const int count = previous ? previous->features.count : 0;
+    if (count && !s->frame->still && previous->pyramid->width == s->pyramid->width &&
+        previous->pyramid->height == s->pyramid->height) {
+        PS_TRY(ps_measure_motion(s, error));
+        PS_TRY(ps_field_fit(motion, &config, s->seed, &s->geometry, error));
+        PS_TRY(ps_field_thin(motion, error));
+    }
+    if (count && (float)motion->count < JUMP_SHARE * (float)count)
+        PS_TRY(grow_from(a, s, previous, &config, motion, &s->geometry, error));
+    /* The others are carried first, since a track that is seen may renew what carrying changes. */
+    for (int k = 0; count && k < motion->count; k++)
+        previous->tracks[motion->links[k].index]->visible = true;
+    PS_TRY(ps_carry_tracks(&a->recovery, s, error));
+    for (int k = 0; count && k < motion->count; k++)
+        apply_link(s, previous, &motion->links[k]);
+    return PS_OK;
+}
+
+/* Links the anchor's keypoints to those of its tracks that are in view. */
+static int link_anchor(ps_aligner *a, const ps_step *s, ps_error *error)
+{
+    const ps_held_features *anchor = &s->anchor->features;
+    ps_field *field = &a->from_anchor;
+    PS_TRY(ps_field_reserve(field, anchor->count, error));
+    field->count = 0;
+    for (int i = 0; i < anchor->count; i++) {
+        const ps_track *track = s->anchor->tracks[i];
+        const ps_warp then = ps_warp_of(&anchor->keypoints[i]), now = ps_warp_of(&track->key);
+        if (track->visible)
+            field->links[field->count++] =
+                ps_link_between(&then, &now, track->score, i, s->config.tolerance);
+    }
+    return ps_field_index(field, error);
+}
+
+static int match_anchor(ps_aligner *a, const ps_step *s, ps_error *error)
+{
+    ps_field *field = &a->from_anchor;
+    ps_geometry geometry;
+    PS_TRY(link_anchor(a, s, error));
+    /* A photograph is aligned with the anchor itself, and not by way of the last one. */
+    if (s->frame->still)
+        field->count = 0;
+    PS_TRY(grow_from(a, s, s->anchor, &s->config, field, &geometry, error));
+    for (const ps_link *link = field->links; link < field->links + field->count; link++)
+        if (!link->tracked)
+            apply_link(s, s->anchor, link);
+    return PS_OK;
+}
+
+/* A track that has come back ends any younger one that was started on its spot meanwhile. */
+static int end_twins(ps_aligner *a, const ps_step *s, ps_error *error)
+{
+    struct {
+        ps_point at; /* first, for the grid */
+        ps_track *track;
+    } * in_view;
+    a->in_view.size = 0;
+    if (!(in_view = ps_bytes_extend(&a->in_view, s->store->count * sizeof *in_view)))
+        return PS_NO_MEMORY(error);
+    int count = 0;
+    for (int i = 0; i < s->store->count; i++) {
+        in_view[count].at = s->store->tracks[i]->warp.centre;
+        in_view[count].track = s->store->tracks[i];
+        count += s->store->tracks[i]->visible;
+    }
+    PS_TRY(ps_point_grid_build(&a->grid, in_view, sizeof *in_view, count, error));
+    for (int k = 0; k < count; k++) {
+        ps_track *back = in_view[k].track;
+        if (!back->missed || !back->visible)
+            continue;
+        const int near = ps_point_grid_within(&a->grid, in_view[k].at, TWIN_PIXELS * s->pixel);
+        for (int n = 0; n < near; n++) {
+            ps_track *other = in_view[a->grid.found[n]].track;
+            if (other->missed || other->anchored)
+                continue;
+            ps_track *younger = other->id > back->id ? other : back;
+            younger->visible = false;
+            younger->ended = true;
+        }
+    }
+    return PS_OK;
+}
+
+/* Hides twins, masked tracks and the youngest over the budget. Returns how many are left. */
+static int limit_tracks(ps_aligner *a, const ps_step *s, ps_error *error)
+{
+    PS_TRY(end_twins(a, s, error));
+    int visible = 0;
+    for (int i = 0; i < s->store->count; i++) {
+        ps_track *track = s->store->tracks[i];
+        track->visible = track->visible && visible < a->budget &&
+                         !ps_is_masked(s->frame->mask, a->mask_margin, s->pyramid, &track->key);
+        visible += track->visible;
+    }
+    return visible;
+}
+
+static bool needs_keyframe(const ps_aligner *a, const ps_step *s, int visible)
+{
+    int anchored = 0;
+    for (int i = 0; s->anchor && i < s->anchor->features.count; i++)
+        anchored += s->anchor->tracks[i]->visible;
+    return s->is_due || s->detections->detected || !s->motion->count ||
+           (float)visible < a->refill * (float)a->refilled ||
+           (s->anchor && anchored < s->config.min_inliers);
+}
+
+/* Marks as taken the detections that a track in view lies on, and describes the others. */
+static int find_gaps(ps_aligner *a, const ps_step *s, ps_error *error)
+{
+    ps_detections *d = s->detections;
+    PS_TRY(ps_point_grid_build(&a->grid, d->features.keypoints, sizeof(ps_keypoint),
+                               d->features.count, error));
+    int room = a->budget;
+    for (int i = 0; i < s->store->count; i++) {
+        ps_track *track = s->store->tracks[i];
+        if (!track->visible)
+            continue;
+        room--;
+        const float clearance =
+            fmaxf(PS_SAME_SPOT_PIXELS * s->pixel, fminf(track->key.sigma / 2, 2 * track->spacing));
+        const int near = ps_point_grid_within(&a->grid, track->warp.centre, clearance);
+        for (const int *j = a->grid.found; j < a->grid.found + near; j++) {
+            const ps_keypoint *key = &d->features.keypoints[*j];
+            d->taken[*j] = true;
+            /* A newer descriptor is likelier to match the next keyframe's. */
+            if (d->described[*j] && ps_same_scale(key, &track->key) &&
+                fabsf(ps_angle_difference(key->angle, track->key.angle)) < SAME_TURN)
+                ps_track_take_appearance(track, &d->features, *j);
+        }
+    }
+    /* Describing is dear, so the weaker ones, which will get no place, are not even looked at. */
+    for (int j = 0; j < d->features.count; j++)
+        if (!d->taken[j] && room-- <= 0)
+            d->taken[j] = !d->described[j];
+    return ps_detections_describe(d, false, error);
+}
+
+static int fill_gaps(ps_aligner *a, const ps_step *s, int visible, ps_error *error)
+{
+    const ps_detections *d = s->detections;
+    for (int j = 0; j < d->features.count && visible < a->budget; j++) {
+        if (d->taken[j])
+            continue;
+        ps_track *track = ps_store_start(s->store, -1, s->pyramid, &d->features, j);
+        ps_warp map;
+        if (!track)
+            return PS_NO_MEMORY(error);
+        if (isfinite(ps_field_predict(s->motion, track->birthplace, &map)))
+            track->velocity = ps_point_minus(map.centre, track->birthplace);
+        visible++;
+    }
+    a->refilled = visible;
+    return PS_OK;
+}
+
+static int use_keyframe(ps_aligner *a, const ps_step *s, ps_error *error)
+{
+    /* All of a due keyframe is described, as the workers do it, so that it makes no difference
+     * whether they have. */
+    PS_TRY(s->is_due ? ps_detections_describe(s->detections, true, error)
+                     : ps_detections_find(s->detections, error));
+    if (s->anchor)
+        PS_TRY(match_anchor(a, s, error));
+    PS_TRY(find_gaps(a, s, error));
+    PS_TRY(ps_recover_by_descriptor(&a->recovery, s, error));
+    PS_TRY(find_gaps(a, s, error));
+    const int visible = limit_tracks(a, s, error);
+    PS_TRY(visible);
+    return fill_gaps(a, s, visible, error);
+}
+
+/* Keeps the links from the anchor that fit the geometry. */
+static int verify_anchor(ps_aligner *a, ps_step *s, ps_error *error)
+{
+    const ps_view anchor = ps_reference_view(s->anchor);
+    PS_TRY(link_anchor(a, s, error));
+    PS_TRY(ps_drop_overlays(&a->from_anchor, &anchor, s->config.tolerance, error));
+    PS_TRY(ps_field_fit(&a->from_anchor, &s->config, s->seed, &s->geometry, error));
+    return ps_field_thin(&a->from_anchor, error);
+}
+
+static void note_matches(const ps_reference *reference, const ps_field *field)
+{
+    for (const ps_link *link = field->links; link < field->links + field->count; link++)
+        reference->tracks[link->index]->match =
+            (ps_match){link->index, .distance = ps_patch_distance(link->score)};
+}
+
+int ps_align_tracks(ps_aligner *a, ps_step *s, ps_error *error)
+{
+    PS_TRY(follow_previous(a, s, error));
+    ps_recover_by_prediction(s);
+    const int visible = limit_tracks(a, s, error);
+    PS_TRY(visible);
+    if (needs_keyframe(a, s, visible))
+        PS_TRY(use_keyframe(a, s, error));
+    if (s->anchor) {
+        PS_TRY(verify_anchor(a, s, error));
+        note_matches(s->anchor, &a->from_anchor);
+    } else if (s->previous) {
+        note_matches(s->previous, s->motion);
+    }
+    int count = 0;
+    for (int i = 0; i < s->store->count; i++)
+        if (s->store->tracks[i]->visible)
+            s->store->tracks[i]->index = count++;
+    return count;
+}

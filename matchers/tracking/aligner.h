@@ -1,0 +1,24 @@
+/* Finds a frame's keypoints by aligning the tracks into it, and fills them up with new ones. */
+#pragma once
+
+#include "matchers/tracking/recovery.h"
+
+/* Zero-initialise all but the first three members. */
+typedef struct {
+    int budget;        /* of tracks in view */
+    float refill;      /* as tracker.refill */
+    float mask_margin; /* as detector.mask_margin */
+
+    int refilled; /* tracks in view after the last keyframe */
+    ps_recovery recovery;
+    ps_field from_anchor;
+    ps_held_features gathered;
+    ps_point_grid grid;
+    ps_bytes in_view;
+} ps_aligner;
+
+void ps_aligner_free(ps_aligner *aligner);
+
+/* Gives each track that is in view its place, its index and its match, and sets the step's motion
+ * and geometry. Returns how many there are. */
+int ps_align_tracks(ps_aligner *aligner, ps_step *step, ps_error *error);

@@ -1,0 +1,17 @@
+/* What the tracker is given for each frame. */
+#pragma once
+
+#include "detectors/mask.h"
+#include "matchers/features.h"
+
+typedef struct {
+    int64_t number;
+    double time;      /* in seconds */
+    bool still;       /* it is a photograph, and may be far from the last */
+    ps_image picture; /* if nothing is aligned and it has `features`, only its size is used */
+    int turns; /* the right angles, clockwise, by which the picture was turned to be upright */
+    const ps_mask *mask;
+    /* Its detections, if others have made them in advance; or NULL, which leaves that work to the
+     * tracker. They need have only keypoints. */
+    const ps_features *features;
+} ps_frame;
