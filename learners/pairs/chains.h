@@ -1,7 +1,7 @@
 /* Makes positive pairs of the sightings of tracks; private to the miner. */
 #pragma once
 
-#include "learners/pairs/miner.h"
+#include "learners/pairs/pair.h"
 #include "learners/pairs/sighting.h"
 
 typedef struct ps_chains ps_chains;

@@ -4,11 +4,6 @@
 #include "learners/pairs/pair.h"
 #include "matchers/tracking/tracker.h"
 
-typedef struct {
-    int min_gap, max_gap, coast;
-    float min_change, min_motion, share;
-} ps_mining_config;
-
 /* Whether a frame of a video is mined beside matching. A run's first frames all are, so that
  * training starts soon. The later ones come in unbroken runs, because tracks need small steps. */
 static inline bool ps_mining_is_due(const ps_mining_config *config, int64_t frame)

@@ -3,6 +3,11 @@
 
 #include "detectors/ranking.h"
 
+typedef struct {
+    int min_gap, max_gap, coast;
+    float min_change, min_motion, share;
+} ps_mining_config;
+
 /* Mined patches are this much wider than the network's, at the same resolution, so that
  * augmentation has real pixels to turn and shift into view. */
 #define PS_MINED_SPAN 1.75f

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/random.h"
-#include "matchers/geometry/geometry.h"
+#include "matchers/geometry/kinds.h"
 #include "matchers/geometry/solvers.h"
 
 /* Beside the kinds of geometry: the homography of a calibrated camera that only turns. */
