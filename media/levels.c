@@ -11,7 +11,7 @@
  * dead pixels may be more than that, and then crush the scene. Yet the few bright things on a dark
  * slide are the scene, and no histogram tells the two apart. So narrower windows, each where it
  * holds the most samples, are tried for the detail that they show: the mean second difference of
- * the greys over nine pixels, less that over three, with each capped at a contrast that is
+ * the greys over 18 pixels, less that over 3, with each capped at a contrast that is
  * ample. Noise adds as much to one as to the other, and shading adds to neither.
  *
  * A video keeps the window of its first frame, so that a warm thing which comes into view changes
@@ -30,12 +30,12 @@ enum {
     TAIL_ONE_IN = 200,
     MIN_WIDTH = 64,       /* for whole numbers */
     STEPS_IN_WIDTH = 128, /* of a video's drift */
-    AMPLE_CONTRAST = 16,  /* greys */
+    AMPLE_CONTRAST = 32,  /* greys */
     MIN_NARROWING = 4,    /* so that no ordinary picture loses its highlights */
 };
 
 #define CHANCE_DETAIL 0.3f /* greys; well above what noise gives a few thousand probes */
-#define MIN_GAIN 1.25f     /* in detail, for which a window is narrowed further */
+#define MIN_GAIN 1.25f     /* in detail, for which a window is narrowed */
 
 static float least_width(int range)
 {
@@ -145,7 +145,7 @@ static ps_levels own_window(ps_probe *probes, int count, int range)
     const int tail = count / TAIL_ONE_IN;
     const ps_levels wide = window_for(probes[tail].centre, probes[count - 1 - tail].centre, range);
     search s = {probes, count, range, wide,
-                2 * fmaxf(detail_in(wide, probes, count), 0) + CHANCE_DETAIL};
+                MIN_GAIN * fmaxf(detail_in(wide, probes, count), 0) + CHANCE_DETAIL};
     /* A sky may hold more samples than the scene, so each half is tried by itself too. */
     const int varied = drop_flat(probes, count), half = varied / 2;
     narrow_down(&s, probes, varied, wide.width / MIN_NARROWING);

@@ -13,7 +13,7 @@ typedef struct {
     float centre, near[2], far[2];
 } ps_probe;
 
-enum { PS_PROBE_NEAR = 3, PS_PROBE_FAR = 9 };
+enum { PS_PROBE_NEAR = 3, PS_PROBE_FAR = 18 };
 
 /* Takes probes from all over a frame, and reorders them. Samples are whole numbers under `range`,
  * or floats if that is 0. */
