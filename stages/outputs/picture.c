@@ -69,11 +69,12 @@ static int write_frame(void *self, const ps_output_frame *frame, const ps_totals
                                                                            : PS_OK;
 }
 
-static void paste(const ps_canvas *canvas, const held_frame *frame, int left)
+static void paste(ps_canvas *canvas, const held_frame *frame, int left)
 {
-    const size_t row = 3 * (size_t)frame->width;
-    for (size_t y = 0; y < (size_t)frame->height; y++)
-        memcpy(canvas->pixels + 3 * (y * canvas->width + left), frame->rgb.data + y * row, row);
+    ps_draw_picture(
+        canvas,
+        &(ps_image){frame->rgb.data, frame->width, frame->height, 3 * (ptrdiff_t)frame->width},
+        left);
 }
 
 /* The colour wheel, laid over the frame. */
@@ -87,14 +88,15 @@ static ps_ink ink_at(const held_frame *frame, ps_point point)
     return ink;
 }
 
-static int draw_matches(const picture *p, const ps_canvas *canvas, ps_error *error)
+static int draw(const picture *p, ps_canvas *canvas, float pen, ps_error *error)
 {
     const ps_match *matches = (const void *)p->matches.data;
     const ps_keypoint *first = (const void *)p->reference.keypoints.data,
                       *second = (const void *)p->last.keypoints.data;
     const int count = (int)(p->matches.size / sizeof *matches),
               every = (count + MAX_LINES - 1) / MAX_LINES;
-    const float pen = fmaxf(1, (float)PS_MAX(canvas->width, canvas->height) / 1200);
+    paste(canvas, &p->reference, 0);
+    paste(canvas, &p->last, p->reference.width);
     for (int k = 0; k < count; k++) {
         const size_t i = (size_t)matches[k].i, j = (size_t)matches[k].j;
         if (i >= p->reference.keypoints.size / sizeof *first ||
@@ -106,15 +108,15 @@ static int draw_matches(const picture *p, const ps_canvas *canvas, ps_error *err
         ps_draw_ring(canvas, from, 2 * pen, 1.3f * pen, ink);
         ps_draw_ring(canvas, to, 2 * pen, 1.3f * pen, ink);
         if (k % every == 0)
-            ps_draw_line(canvas, from, to, 0.8f * pen, ink);
+            ps_draw_line(canvas, (ps_point[]){from, to}, 2, 0.8f * pen, ink);
     }
     return PS_OK;
 }
 
-static int save(const picture *p, const ps_canvas *canvas, ps_error *error)
+static int save(const picture *p, ps_canvas *canvas, ps_error *error)
 {
-    const ps_image image = {canvas->pixels, canvas->width, canvas->height,
-                            3 * (ptrdiff_t)canvas->width};
+    ps_image image;
+    PS_TRY(ps_canvas_finish(canvas, &image, error));
     ps_bytes file = {0};
     (ends_in(p->path, ".png") ? ps_put_png : ps_put_jpeg)(&file, &image);
     const int status = file.failed
@@ -135,14 +137,13 @@ static int finish(void *self, const ps_totals *totals, ps_error *error)
                     : "--picture was not written, since the sink lost its frames in a restart");
         return PS_OK;
     }
-    ps_canvas canvas = {NULL, p->reference.width + p->last.width,
-                        PS_MAX(p->reference.height, p->last.height)};
-    if (!(canvas.pixels = ps_alloc((size_t)canvas.width * canvas.height, 3)))
-        return PS_NO_MEMORY(error);
-    paste(&canvas, &p->reference, 0);
-    paste(&canvas, &p->last, p->reference.width);
-    const bool failed = draw_matches(p, &canvas, error) || save(p, &canvas, error);
-    free(canvas.pixels);
+    const int width = p->reference.width + p->last.width,
+              height = PS_MAX(p->reference.height, p->last.height);
+    ps_canvas *canvas = NULL;
+    const bool failed = ps_canvas_start(&canvas, width, height, error) ||
+                        draw(p, canvas, fmaxf(1, (float)PS_MAX(width, height) / 1200), error) ||
+                        save(p, canvas, error);
+    ps_canvas_destroy(canvas);
     return failed ? PS_FAILED : PS_OK;
 }
 

@@ -1,13 +1,12 @@
 /* --video: the footage with its tracks drawn on it. */
 #include "media/writer.h"
-#include "stages/outputs/overlay.h"
+#include "stages/outputs/annotator.h"
 
 typedef struct {
     const char *path;
     int skipped; /* a reference image is no part of the footage */
     ps_writer *writer;
-    ps_overlay *overlay;
-    ps_bytes canvas;
+    ps_annotator *annotator;
     int64_t clip; /* of the last frame */
     double time;
     bool finished;
@@ -24,7 +23,7 @@ static int open_output(void *self, const char *target, ps_stage *stage, ps_error
     const ps_run *run = stage->run;
     video *v = self;
     *v = (video){target, .skipped = run->reference == PS_REFERENCE_FIXED, .clip = -1};
-    return ps_overlay_create(&v->overlay, run->config.matcher.track_gap, error);
+    return ps_annotator_create(&v->annotator, run->config.matcher.track_gap, error);
 }
 
 static int write_frame(void *self, const ps_output_frame *frame, const ps_totals *totals,
@@ -37,13 +36,8 @@ static int write_frame(void *self, const ps_output_frame *frame, const ps_totals
     if (!v->writer)
         PS_TRY(ps_writer_open(&v->writer, v->path, totals->width, totals->height, totals->rate,
                               written, error));
-    ps_image picture = frame->colour;
-    v->canvas.size = 0;
-    ps_bytes_append(&v->canvas, picture.pixels, (size_t)picture.stride * picture.height);
-    PS_TRY(ps_bytes_status(&v->canvas, error));
-    PS_TRY(ps_overlay_draw(v->overlay, frame,
-                           &(ps_canvas){v->canvas.data, picture.width, picture.height}, error));
-    picture.pixels = v->canvas.data;
+    ps_image picture;
+    PS_TRY(ps_annotator_draw(v->annotator, frame, &picture, error));
     const ps_bookmark *mark = &frame->info->mark;
     const double interval = mark->clip == v->clip ? mark->at.time - v->time : 0;
     v->clip = mark->clip;
@@ -69,8 +63,7 @@ static void close_output(void *self)
     if (v->writer && !v->finished)
         (void)ps_writer_finish(v->writer, true, &(ps_error){0});
     ps_writer_destroy(v->writer);
-    ps_overlay_destroy(v->overlay);
-    ps_bytes_free(&v->canvas);
+    ps_annotator_destroy(v->annotator);
 }
 
 const ps_output ps_video_output = {
