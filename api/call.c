@@ -136,12 +136,9 @@ static int to_grey(const ps_colour_image *image, uint8_t *restrict grey, ps_erro
     PS_NEED(image->red, error);
     PS_NEED(grey, error);
     PS_TRY(check_size(image->width, image->height, error));
-    const ptrdiff_t next = image->channel_step;
-    for (int y = 0; y < image->height; y++)
-        for (int x = 0; x < image->width; x++) {
-            const uint8_t *red = image->red + y * image->row_step + x * image->pixel_step;
-            *grey++ = (uint8_t)ps_luma(red[0], red[next], red[2 * next]);
-        }
+    for (int y = 0; y < image->height; y++, grey += image->width)
+        ps_luma_row(grey, image->red + y * image->row_step, image->width, image->pixel_step,
+                    image->channel_step);
     return PS_OK;
 }
 
