@@ -155,12 +155,13 @@ void ps_draw_label(ps_canvas *canvas, ps_point at, float height, const char *tex
     /* cairo would stop drawing at text that is not UTF-8. */
     json_t *valid = ps_json_string(text, strlen(text));
     cairo_text_extents_t extents;
-    cairo_select_font_face(cairo, FONT, CAIRO_FONT_SLANT_NORMAL, CAIRO_FONT_WEIGHT_BOLD);
+    KEPT_FOR_GOOD(
+        cairo_select_font_face(cairo, FONT, CAIRO_FONT_SLANT_NORMAL, CAIRO_FONT_WEIGHT_BOLD));
     cairo_set_font_size(cairo, FONT_SIZE * height);
     KEPT_FOR_GOOD(cairo_text_extents(cairo, json_string_value(valid), &extents));
     const float margin = roundf(height / 4), width = ceilf((float)extents.x_advance) + 2 * margin;
-    const double left = rint(fmax(fmin(at.x, (float)canvas->width - width), 0)) - 0.5,
-                 top = rint(fmax(fmin(at.y, (float)canvas->height - height), 0)) - 0.5;
+    const double left = rintf(fmaxf(fminf(at.x, (float)canvas->width - width), 0)) - 0.5,
+                 top = rintf(fmaxf(fminf(at.y, (float)canvas->height - height), 0)) - 0.5;
     cairo_rectangle(cairo, left, top, width, height);
     set_ink(cairo, box);
     cairo_fill(cairo);
