@@ -125,14 +125,16 @@ int ps_endpoint_open(const ps_endpoint *endpoint, ps_credentials *credentials, p
     if (!ps_address_is_tcp(endpoint->address))
         return PS_OK;
     const char *peers = endpoint->serving ? endpoint->clients : endpoint->server_key;
-    if (!*endpoint->key && (*peers || !is_loopback(endpoint->address)))
+    if (!*endpoint->key && !*peers && endpoint->publishing && is_loopback(endpoint->address)) {
+        credentials->own_user_port = (int)strtol(strrchr(url, ':') + 1, NULL, 10);
+        return PS_OK;
+    }
+    if (!*endpoint->key) /* any user of the machine can reach loopback */
         return PS_REFUSE(error, "%s needs pipeline.key; `patchstream keys NAME` makes one",
                          endpoint->address);
     if (endpoint->serving && !*peers && !is_loopback(endpoint->address))
         return PS_REFUSE(error, "%s needs pipeline.clients, the public keys that may connect",
                          endpoint->address);
-    if (!*endpoint->key)
-        return PS_OK;
     credentials->encrypted = true;
     PS_TRY(ps_keys_read_pair(endpoint->key, &credentials->own, error));
     if (*peers)

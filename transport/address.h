@@ -11,6 +11,7 @@ typedef struct {
     const char *address;
     const char *key, *server_key, *clients;
     bool serving;
+    bool publishing; /* records, to programs that may know nothing of keys */
 } ps_endpoint;
 
 bool ps_address_is_tcp(const char *address);
@@ -35,12 +36,13 @@ void ps_host_url(uint32_t host, uint32_t port, char url[PS_URL_SIZE]);
 
 typedef struct {
     bool encrypted;
+    int own_user_port; /* of loopback without keys, where only this user is admitted; or 0 */
     ps_key_pair own;
     ps_bytes peers; /* the server's public key, or those of the clients that it admits */
 } ps_credentials;
 
-/* Checks the address, and reads the keys. Anything but loopback is refused without them. Release
- * `peers` in any case. */
+/* Checks the address, and reads the keys. TCP is refused without them, but for publishing on
+ * loopback. Release `peers` in any case. */
 int ps_endpoint_open(const ps_endpoint *endpoint, ps_credentials *credentials, ps_error *error);
 
 /* The same, keeping nothing. */

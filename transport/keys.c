@@ -9,6 +9,8 @@
 #include <unistd.h>
 #include <zmq.h>
 
+#include "transport/loopback.h"
+
 enum { TEXT_LENGTH = 40, MAX_KEY_FILE_BYTES = 1 << 20 };
 
 static int create(const char *path, mode_t mode, const char *text, ps_error *error)
@@ -119,6 +121,7 @@ int ps_keys_read_public(const char *path, ps_bytes *keys, ps_error *error)
 struct ps_authenticator {
     void *socket;
     const ps_bytes *keys;
+    int own_user_port;
     pthread_t thread;
 };
 
@@ -132,7 +135,9 @@ static bool answer_request(const ps_authenticator *authenticator)
         if ((sizes[i] = zmq_recv(authenticator->socket, parts[i], PART_SIZE, 0)) < 0 ||
             zmq_getsockopt(authenticator->socket, ZMQ_RCVMORE, &more, &(size_t){sizeof more}))
             return false;
-    bool known = false;
+    /* The request does not say which connection it is of, so all are looked at. */
+    bool known =
+        authenticator->own_user_port && ps_loopback_drop_others(authenticator->own_user_port);
     for (size_t at = 0; sizes[KEY] == PS_KEY_BYTES && at < authenticator->keys->size;
          at += PS_KEY_BYTES)
         known |= !memcmp(authenticator->keys->data + at, parts[KEY], PS_KEY_BYTES);
@@ -160,12 +165,13 @@ static void *answer_requests(void *context)
 }
 
 int ps_authenticator_start(ps_authenticator **out, void *context, const ps_bytes *keys,
-                           ps_error *error)
+                           int own_user_port, ps_error *error)
 {
     ps_authenticator *authenticator = ps_alloc(1, sizeof *authenticator);
     if (!authenticator)
         return PS_NO_MEMORY(error);
     authenticator->keys = keys;
+    authenticator->own_user_port = own_user_port;
     if (!(authenticator->socket = zmq_socket(context, ZMQ_REP)) ||
         zmq_bind(authenticator->socket, "inproc://zeromq.zap.01") ||
         pthread_create(&authenticator->thread, NULL, answer_requests, authenticator)) {

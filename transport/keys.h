@@ -25,6 +25,8 @@ int ps_keys_read_public(const char *path, ps_bytes *keys, ps_error *error);
 /* Answers a ZeroMQ context's requests for authentication, without which it admits any key. The keys
  * are borrowed. Stop it after the context has been shut down, and before that is ended. */
 typedef struct ps_authenticator ps_authenticator;
+
+/* With an `own_user_port` there are no keys, and it admits this user's programs to that port. */
 int ps_authenticator_start(ps_authenticator **authenticator, void *context, const ps_bytes *keys,
-                           ps_error *error);
+                           int own_user_port, ps_error *error);
 void ps_authenticator_stop(ps_authenticator *authenticator);

@@ -57,9 +57,9 @@ int ps_hub_create(ps_hub **out, const ps_endpoint *endpoint, ps_span frame_pool,
     hub->address = endpoint->address;
     hub->frame_pool = frame_pool;
     int status = ps_endpoint_open(endpoint, &hub->credentials, error);
-    if (!status && endpoint->serving && hub->credentials.encrypted)
+    if (!status && endpoint->serving && ps_address_is_tcp(hub->address))
         status = ps_authenticator_start(&hub->authenticator, hub->context, &hub->credentials.peers,
-                                        error);
+                                        hub->credentials.own_user_port, error);
     if (!status && !endpoint->serving && hub->credentials.encrypted)
         hub->own_host = ps_address_own_host(hub->address);
     if (status)
@@ -120,6 +120,12 @@ static bool set_key(const ps_socket *socket, int option, const uint8_t *key)
     return !zmq_setsockopt(socket->handle, option, key, PS_KEY_BYTES);
 }
 
+/* The authenticator is then asked about each client. */
+static bool name_domain(const ps_socket *socket)
+{
+    return !zmq_setsockopt(socket->handle, ZMQ_ZAP_DOMAIN, PS_ZAP_DOMAIN, strlen(PS_ZAP_DOMAIN));
+}
+
 /* Without a `server_key`, the socket is the server. */
 static bool secure(const ps_socket *socket, const ps_key_pair *own, const uint8_t *server_key)
 {
@@ -128,8 +134,7 @@ static bool secure(const ps_socket *socket, const ps_key_pair *own, const uint8_
     if (server_key)
         return set_key(socket, ZMQ_CURVE_PUBLICKEY, own->public_key) &&
                set_key(socket, ZMQ_CURVE_SERVERKEY, server_key);
-    return set(socket, ZMQ_CURVE_SERVER, 1) &&
-           !zmq_setsockopt(socket->handle, ZMQ_ZAP_DOMAIN, PS_ZAP_DOMAIN, strlen(PS_ZAP_DOMAIN));
+    return set(socket, ZMQ_CURVE_SERVER, 1) && name_domain(socket);
 }
 
 static bool monitor(ps_socket *socket)
@@ -214,6 +219,7 @@ int ps_socket_open(ps_socket **out, ps_hub *hub, ps_socket_role role, int inbox,
     PS_TRY(make(&socket, hub, role, client, error));
     const ps_credentials *keys = &hub->credentials;
     if ((keys->encrypted && !secure(socket, &keys->own, binds ? NULL : keys->peers.data)) ||
+        (keys->own_user_port && !name_domain(socket)) ||
         (binds ? zmq_bind : zmq_connect)(socket->handle, url))
         return fail_to_open(url, error);
     if (file)
@@ -231,7 +237,7 @@ int ps_socket_listen(ps_socket **inbox, ps_route *route, ps_hub *hub, ps_error *
     PS_TRY(ps_keys_generate(&route->sender, error));
     ps_bytes_append(&hub->sender, route->sender.public_key, PS_KEY_BYTES);
     PS_TRY(ps_bytes_status(&hub->sender, error));
-    PS_TRY(ps_authenticator_start(&hub->authenticator, hub->context, &hub->sender, error));
+    PS_TRY(ps_authenticator_start(&hub->authenticator, hub->context, &hub->sender, 0, error));
     PS_TRY(make(inbox, hub, PS_INBOX, 0, error));
     char url[PS_URL_SIZE];
     ps_host_url(hub->own_host, 0, url);
@@ -333,10 +339,9 @@ static int check_admission(ps_socket *socket, ps_error *error)
                            address);
         else if (event == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL ||
                  ++socket->failed_handshakes == MAX_FAILED_HANDSHAKES)
-            return PS_FAIL(error, "the handshake with %s failed: %s", address,
-                           socket->hub->credentials.encrypted
-                               ? "is pipeline.server_key its public key?"
-                               : "does it ask for pipeline.key?");
+            return PS_FAIL(error,
+                           "the handshake with %s failed: is pipeline.server_key its public key?",
+                           address);
     }
     return PS_OK;
 }

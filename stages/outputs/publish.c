@@ -18,9 +18,16 @@ typedef struct {
     bool finished;
 } publisher;
 
+static ps_endpoint endpoint_of(const char *target, const ps_run *run)
+{
+    ps_endpoint endpoint = ps_endpoint_at(&run->config.pipeline, target, true);
+    endpoint.publishing = true;
+    return endpoint;
+}
+
 static int check(const char *target, const ps_run *run, ps_error *error)
 {
-    const ps_endpoint endpoint = ps_endpoint_at(&run->config.pipeline, target, true);
+    const ps_endpoint endpoint = endpoint_of(target, run);
     return ps_endpoint_check(&endpoint, error);
 }
 
@@ -29,7 +36,7 @@ static int open_output(void *self, const char *target, ps_stage *stage, ps_error
     publisher *p = self;
     p->stage = stage;
     p->run = stage->run;
-    const ps_endpoint endpoint = ps_endpoint_at(&p->run->config.pipeline, target, true);
+    const ps_endpoint endpoint = endpoint_of(target, p->run);
     PS_TRY(ps_hub_create(&p->hub, &endpoint, (ps_span){0}, error));
     PS_TRY(ps_socket_open(&p->socket, p->hub, PS_PUBLISHER, 0, 0, error));
     return ps_wait((ps_socket *[]){p->socket, NULL}, (int[]){-1, -1}, FIRST_WAIT_MS, error);

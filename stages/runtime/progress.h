@@ -60,6 +60,7 @@ typedef struct {
     atomic_llong round;
     atomic_llong delivered; /* bytes of whole records that the supervisor has passed on */
     atomic_int view_port;   /* once one has been chosen */
+    char view_secret[40];   /* in the page's address, which a restarted sink keeps */
 } ps_progress;
 
 static inline ps_progress_entry *ps_progress_current(ps_progress *progress)

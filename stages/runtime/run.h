@@ -107,7 +107,7 @@ static inline const ps_mask *ps_run_mask(const ps_run *run, const ps_bookmark *m
 static inline ps_endpoint ps_endpoint_at(const ps_pipeline_config *config, const char *address,
                                          bool serving)
 {
-    return (ps_endpoint){address, config->key, config->server_key, config->clients, serving};
+    return (ps_endpoint){address, config->key, config->server_key, config->clients, serving, false};
 }
 
 /* Runs one stage until the run is over. SIGINT and SIGTERM make decode and learn finish their work,

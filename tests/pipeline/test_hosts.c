@@ -45,7 +45,7 @@ TEST(a_worker_leaves_and_comes_back_and_wrong_keys_are_refused)
     expect_turned_away("refused this host's key", text("%s " AS("stranger"), worker));
     expect_turned_away("pipeline.server_key",
                        text("%s " AS("guest") "--set pipeline.server_key=stranger.pub", worker));
-    expect_turned_away("pipeline.key", worker);
+    expect_refusal(2, "needs pipeline.key", worker);
     expect_turned_away("no such stage",
                        text("%s " AS("guest") "--set pipeline.workers=3 --worker 3", worker));
 
@@ -102,9 +102,10 @@ TEST(stages_that_send_straight_to_each_other_lose_no_frame_when_killed)
 TEST(another_protocol_version_is_told_so_and_harms_nothing)
 {
     CHECK(!mkfifo("feed", 0600));
-    const char *address = text("tcp://127.0.0.1:%d", free_port());
-    const pid_t run = start(
-        text("exec patchstream match - --set pipeline.address=%s 0<>feed 2>run.txt", address));
+    CHECK(!mkdir("sockets", 0700));
+    const char *folder = "ipc://sockets", *address = "ipc://sockets/0";
+    const pid_t run =
+        start(text("exec patchstream match - --set pipeline.address=%s 0<>feed 2>run.txt", folder));
     void *context = zmq_ctx_new(), *peer = zmq_socket(context, ZMQ_DEALER);
     ps_wire_header header = {PS_WIRE_MAGIC, PS_WIRE_VERSION + 1, 0, 0, 0, 0, {0}};
     CHECK(!zmq_connect(peer, address) && zmq_send(peer, &header, sizeof header, 0) > 0 &&
@@ -117,7 +118,7 @@ TEST(another_protocol_version_is_told_so_and_harms_nothing)
     peer = zmq_socket(context, ZMQ_ROUTER);
     CHECK(!zmq_bind(peer, address));
     const pid_t stage =
-        start(text("exec patchstream stage detect --set pipeline.address=%s", address));
+        start(text("exec patchstream stage detect --set pipeline.address=%s", folder));
     const int length = zmq_recv(peer, identity, sizeof identity, 0);
     header.version = 1;
     CHECK(length > 0 && zmq_send(peer, identity, (size_t)length, ZMQ_SNDMORE) > 0 &&

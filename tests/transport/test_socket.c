@@ -7,7 +7,7 @@
 #include "transport/window.h"
 #include "transport/wire.h"
 
-static const ps_endpoint here = {"ipc://.", "", "", "", true};
+static const ps_endpoint here = {"ipc://.", "", "", "", .serving = true};
 
 static int await(ps_socket *socket, ps_packet **packet, int *client)
 {
@@ -99,16 +99,18 @@ TEST(a_section_in_shared_memory_is_not_copied)
 /* Checks only: nothing is bound or connected. */
 static int check(const char *address, const char *key, const char *clients)
 {
-    return ps_endpoint_check(&(ps_endpoint){address, key, "", clients, true}, &problem);
+    return ps_endpoint_check(&(ps_endpoint){address, key, "", clients, .serving = true}, &problem);
 }
 
-TEST(only_loopback_goes_without_keys)
+TEST(no_tcp_address_goes_without_keys)
 {
     OK(ps_keys_make("mine", &problem));
     FAILS(ps_keys_make("mine", &problem), "exists");
     write_text("saved.PUB", text("\xef\xbb\xbf# camera\r\n\r\n  PUBLIC=%.40s \r\n",
                                  read_file("mine.pub", NULL) + 9));
-    OK(check("tcp://127.0.0.1:5000", "", ""));
+    FAILS(check("tcp://127.0.0.1:5000", "", ""), "needs pipeline.key");
+    FAILS(check("tcp://localhost:5000", "", ""), "needs pipeline.key");
+    OK(check("tcp://127.0.0.1:5000", "mine.key", ""));
     OK(check("tcp://*:5000", "mine.key", "saved.PUB"));
     FAILS(check("tcp://*:5000", "", ""), "needs pipeline.key");
     FAILS(check("tcp://127.0.0.1.example:5000", "", ""), "needs pipeline.key");
@@ -122,7 +124,7 @@ TEST(only_loopback_goes_without_keys)
 static ps_hub *keyed_hub(const char *address, bool serving)
 {
     ps_hub *hub;
-    const ps_endpoint endpoint = {address, "mine.key", "mine.pub", "mine.pub", serving};
+    const ps_endpoint endpoint = {address, "mine.key", "mine.pub", "mine.pub", .serving = serving};
     OK(ps_hub_create(&hub, &endpoint, (ps_span){0}, &problem));
     return hub;
 }
@@ -219,7 +221,7 @@ TEST(a_window_gives_each_number_once_and_in_order)
 
 TEST_MAIN(CASE(chosen_sections_reach_a_server_which_knows_the_sender),
           CASE(malformed_messages_are_refused_one_by_one),
-          CASE(a_section_in_shared_memory_is_not_copied), CASE(only_loopback_goes_without_keys),
+          CASE(a_section_in_shared_memory_is_not_copied), CASE(no_tcp_address_goes_without_keys),
           CASE(a_server_binds_the_name_of_its_host),
           CASE(a_route_leads_to_an_inbox_only_with_its_keys_and_while_it_is_there),
           CASE(binding_harms_no_file), CASE(a_window_gives_each_number_once_and_in_order))

@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import time
+from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
@@ -23,11 +24,11 @@ NAME = "<img src=x onerror=alert(1)> & \"é\".avi"
 
 @contextlib.contextmanager
 def viewing(*arguments, status=0):
-    """Gives the port and the process."""
+    """Gives the page's address and the process."""
     command = [PROGRAM, "match", "--view", "--set", "view.hold=yes", *arguments, "--model", "fast", "--keypoints", "150"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
-            yield int(re.search(r"127.0.0.1:(\d+)/", process.stderr.readline())[1]), process
+            yield urlsplit(process.stderr.readline().split()[-1]), process
         finally:
             process.terminate()
         assert process.wait(PATIENCE) == status, process.stderr.read()
@@ -37,15 +38,15 @@ def save_swing():
     scenes.save_video(NAME, 0.3 * np.sin(np.linspace(0, 2 * np.pi, 30)))
 
 
-def ask(port, path, method="GET", **headers):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
-    connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
+def ask(page, path, method="GET", **headers):
+    connection = http.client.HTTPConnection(page.netloc, timeout=PATIENCE)
+    connection.request(method, page.path[:-1] + path, headers={name.replace("_", "-"): value for name, value in headers.items()})
     reply = connection.getresponse()
     return reply.status, reply.read()
 
 
-def state(port):
-    return json.loads(ask(port, "/state")[1])
+def state(page):
+    return json.loads(ask(page, "/state")[1])
 
 
 def feed(process, data):
@@ -83,8 +84,8 @@ def the_page_shows_the_run_and_pauses_learning():
     save_swing()
     settings = ["train.batch=16", "mining.max_gap=4", "learn.gate=no", "learn.publish_every=4", "learn.held_out=64",
                 "learn.replay=1000", "learn.max_reuse=1", "rbm_training.share=0", "mining.share=1"]
-    with viewing(*[NAME] * 400, "--live", "--learn", "run", *(f"--set={s}" for s in settings)) as (port, process), \
-            browser_at(f"http://127.0.0.1:{port}/") as browser:
+    with viewing(*[NAME] * 400, "--live", "--learn", "run", *(f"--set={s}" for s in settings)) as (page, process), \
+            browser_at(page.geturl()) as browser:
         until(lambda: browser.text("source") == NAME and "Latest changes" in browser.text("swaps"))
         until(lambda: browser.evaluate("document.querySelectorAll('#pairs img, #loss path.first').length") == 2)
         until(lambda: "Layer 0" in browser.text("filters") and "RBM" in browser.text("filters"))
@@ -98,15 +99,15 @@ def the_page_shows_the_run_and_pauses_learning():
 
         browser.click("pause")
         until(lambda: browser.text("pause") == "Resume learning")
-        paused = state(port)
-        until(lambda: state(port)["learning"]["pairs"] > paused["learning"]["pairs"] + 100)
-        assert state(port)["learning"]["updates"] == paused["learning"]["updates"]
+        paused = state(page)
+        until(lambda: state(page)["learning"]["pairs"] > paused["learning"]["pairs"] + 100)
+        assert state(page)["learning"]["updates"] == paused["learning"]["updates"]
         with open("saved", "wb") as file:
-            file.write(ask(port, browser.evaluate("download.pathname"))[1])
+            file.write(ask(page._replace(path="/"), browser.evaluate("download.pathname"))[1])
         version = re.search(r"version +(\d+)", patchstream("model", "info", "saved"))[1]
         until(lambda: browser.text("download") == f"Download model, version {version}")
         browser.click("pause")
-        until(lambda: state(port)["learning"]["updates"] > paused["learning"]["updates"])
+        until(lambda: state(page)["learning"]["updates"] > paused["learning"]["updates"])
         assert browser.call("/se/log", {"type": "browser"}) == []
         process.terminate()
         until(lambda: browser.text("status") == "stopped")
@@ -118,7 +119,7 @@ def the_page_shows_the_run_and_pauses_learning():
 def a_match_is_inspected_and_a_point_and_a_box_are_followed():
     with open("slide.y4m", "wb") as file:
         file.write(Y4M + b"".join(sliding(40)))
-    with viewing("slide.y4m") as (port, _), browser_at(f"http://127.0.0.1:{port}/") as browser:
+    with viewing("slide.y4m") as (page, _), browser_at(page.geturl()) as browser:
         def go(button, frame):
             browser.click(button)
             until(lambda: f"Frame {frame} (frozen)" in browser.text("caption"))
@@ -157,7 +158,7 @@ def a_match_is_inspected_and_a_point_and_a_box_are_followed():
         keep(browser, "following")
         browser.click("unfollow")
         until(lambda: not target())
-        assert ask(port, "/follow/900,5@39", "POST")[0] == ask(port, "/follow/5,5@2", "POST")[0] == 404
+        assert ask(page, "/follow/900,5@39", "POST")[0] == ask(page, "/follow/5,5@2", "POST")[0] == 404
 
         browser.click("in")
         zoomed = panes(browser)[0]
@@ -195,9 +196,9 @@ def each_of_six_states_is_told_apart():
     with browser_at("about:blank") as browser:
         for ending, status, end in endings:
             with viewing("-", "--set=view.hold=no", "--set=pipeline.restarts=0", "--set=pipeline.address=ipc://sockets",
-                         status=status) as (port, process):
+                         status=status) as (page, process):
                 feed(process, Y4M + b"".join(frames[:5]))
-                browser.call("/url", {"url": f"http://127.0.0.1:{port}/"})
+                browser.call("/url", {"url": page.geturl()})
                 until(lambda: "Frame" in browser.text("caption"))
                 if ending == "finished":
                     expect("stalled")
@@ -220,10 +221,10 @@ def a_loop_comes_with_both_its_frames():
     pictures = [scenes.texture(seed, 300) for seed in range(4)]
     for number, picture in enumerate([*pictures, np.roll(pictures[0], 9, 0)]):
         cv2.imwrite(f"{number}.png", picture)
-    with viewing(*(f"{number}.png" for number in range(5)), "--loops", "--set=loops.gap=2") as (port, _), \
-            browser_at(f"http://127.0.0.1:{port}/") as browser:
-        assert json.loads(ask(port, "/end")[1])["state"] == "finished"
-        loop = json.loads(ask(port, "/loop")[1])
+    with viewing(*(f"{number}.png" for number in range(5)), "--loops", "--set=loops.gap=2") as (page, _), \
+            browser_at(page.geturl()) as browser:
+        assert json.loads(ask(page, "/end")[1])["state"] == "finished"
+        loop = json.loads(ask(page, "/loop")[1])
         assert loop["latest"]["record"]["frame"] == 4 and loop["latest"]["record"]["loop"]["frame"] == 0
         assert loop["reference"]["record"]["frame"] == 0 and loop["reference"]["picture"].startswith("data:image/jpeg")
 
@@ -244,9 +245,9 @@ def a_loop_comes_with_both_its_frames():
 
 
 def the_terminal_gives_a_latency_of_over_a_second():
-    with viewing("-", "--live", "--set=view.hold=no") as (port, process):
+    with viewing("-", "--live", "--set=view.hold=no") as (page, process):
         feed(process, Y4M + b"".join(sliding(5)))
-        until(lambda: state(port)["frames"])
+        until(lambda: state(page)["frames"])
         match = stage(process, "match")
         os.kill(match, signal.SIGSTOP)
         feed(process, b"".join(sliding(5)))  # more than the pipe holds, so some have been read
@@ -261,30 +262,50 @@ def no_stage_is_blamed_for_a_slow_reader():
         file.write(Y4M + b"".join(sliding(40)))
     os.mkfifo("records")
     with open(os.open("records", os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as records, \
-            viewing(*["slide.y4m"] * 100, "--jsonl", "records") as (port, process):
-        until(lambda: records.read(4096) and (now := state(port))["frames"] > 20 and now["limit"] and now["waiting"])
+            viewing(*["slide.y4m"] * 100, "--jsonl", "records") as (page, process):
+        until(lambda: records.read(4096) and (now := state(page))["frames"] > 20 and now["limit"] and now["waiting"])
         process.terminate()
         until(lambda: records.read(1 << 20) == b"", pause=0.01)
 
 
 def strangers_are_refused_and_a_stalled_reader_holds_nothing_up():
     save_swing()
-    with viewing(*[NAME] * 3) as (port, _), socket.socket() as stalled:
+    with viewing(*[NAME] * 3) as (page, _), socket.socket() as stalled:
         stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
-        stalled.connect(("127.0.0.1", port))
-        stalled.sendall(b"GET /model HTTP/1.1\r\nHost: localhost\r\n\r\n" * 50)
-        until(lambda: state(port)["ended"])
-        assert state(port)["frames"] == 90 and state(port)["learning"] is None
+        stalled.connect(("127.0.0.1", page.port))
+        stalled.sendall(f"GET {page.path}model HTTP/1.1\r\nHost: localhost\r\n\r\n".encode() * 50)
+        until(lambda: state(page)["ended"])
+        assert state(page)["frames"] == 90 and state(page)["learning"] is None
 
-        assert ask(port, "/", Host="localhost:9", Origin="http://localhost:9")[0] == 200
-        assert ask(port, "/", Sec_Fetch_Site="cross-site", Sec_Fetch_Dest="document")[0] == 200
+        assert ask(page, "/", Host="localhost:9", Origin="http://localhost:9")[0] == 200
+        assert ask(page, "/", Sec_Fetch_Site="cross-site", Sec_Fetch_Dest="document")[0] == 200
         for headers in [{"Host": "example.org"}, {"Host": "localhost.example.org"}, {"Origin": "http://example.org"},
                         {"Origin": "null"}, {"Origin": "http://127.0.0.1:9"}, {"Sec_Fetch_Site": "same-site"}]:
-            assert ask(port, "/frame", **headers)[0] == ask(port, "/pause", "POST", **headers)[0] == 403
-        assert ask(port, "/../Makefile")[0] == ask(port, "/pause")[0] == 404 and ask(port, "/", "PUT")[0] == 405
-        assert "Address already in use" in patchstream("match", NAME, "--view", port, status=1)
+            assert ask(page, "/frame", **headers)[0] == ask(page, "/pause", "POST", **headers)[0] == 403
+        assert ask(page, "/../Makefile")[0] == ask(page, "/pause")[0] == 404 and ask(page, "/", "PUT")[0] == 405
+        assert "Address already in use" in patchstream("match", NAME, "--view", page.port, status=1)
+
+
+def every_route_needs_a_secret_that_is_new_for_each_run_and_outlasts_the_sink():
+    with viewing("-") as (page, process), viewing("-") as (other, second):
+        for running in process, second:
+            feed(running, Y4M + b"".join(sliding(5)))
+        until(lambda: state(page)["frames"] and state(other)["frames"])
+        assert re.fullmatch("/[0-9a-f]{32}/", page.path) and page.path != other.path
+        for guess in "/", other.path, page.path[:-2] + "/", page.path[:-1] + "0/":
+            for route in "/", "/script.js", "/state", "/end", "/frame", "/frames", "/model", "/filters", "/freeze":
+                assert {ask(page._replace(path=guess), route, method)[0] for method in ("GET", "HEAD", "POST")} == {403}
+        assert page.path[1:-1] not in run("pgrep", "-a", "-s", process.pid)
+        os.kill(stage(process, "sink"), signal.SIGKILL)
+
+        def restarts():
+            with contextlib.suppress(OSError, http.client.HTTPException):
+                return state(page)["restarts"]
+
+        until(restarts)
 
 
 main(the_page_shows_the_run_and_pauses_learning, a_match_is_inspected_and_a_point_and_a_box_are_followed,
      each_of_six_states_is_told_apart, a_loop_comes_with_both_its_frames, the_terminal_gives_a_latency_of_over_a_second,
-     no_stage_is_blamed_for_a_slow_reader, strangers_are_refused_and_a_stalled_reader_holds_nothing_up)
+     no_stage_is_blamed_for_a_slow_reader, strangers_are_refused_and_a_stalled_reader_holds_nothing_up,
+     every_route_needs_a_secret_that_is_new_for_each_run_and_outlasts_the_sink)

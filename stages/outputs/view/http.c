@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@ struct ps_http {
     struct MHD_Daemon *daemon;
     ps_http_handler *handle;
     void *context;
+    ps_http_address address;
     pthread_mutex_t lock;                        /* of the rest */
     struct MHD_Connection *waiting[MAX_WAITING]; /* a ring */
     unsigned waits;                              /* so far */
@@ -96,6 +98,19 @@ static bool is_from_here(struct MHD_Connection *connection, const char *path)
     return !site || !strcmp(site, "same-origin") || !strcmp(site, "none") || followed_a_link;
 }
 
+/* The path after the secret, or NULL. The time taken does not tell how much of a guess was right.
+ */
+static const char *after_secret(const ps_http *server, const char *path)
+{
+    if (strnlen(path, PS_HTTP_SECRET_LENGTH + 2) < PS_HTTP_SECRET_LENGTH + 2)
+        return NULL;
+    const char *rest = path + 1 + PS_HTTP_SECRET_LENGTH;
+    int differs = *path != '/' || *rest != '/';
+    for (int i = 0; i < PS_HTTP_SECRET_LENGTH; i++)
+        differs |= path[1 + i] ^ server->address.secret[i];
+    return differs ? NULL : rest;
+}
+
 static enum MHD_Result send_reply(struct MHD_Connection *connection, unsigned status,
                                   ps_http_reply *reply)
 {
@@ -105,6 +120,7 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, unsigned st
     const char *const headers[][2] = {
         {"Content-Type", reply->type},
         {"Cache-Control", "no-store"},
+        {"Referrer-Policy", "same-origin"},
         {"X-Content-Type-Options", "nosniff"},
         {"Cross-Origin-Resource-Policy", "same-origin"},
         {"Content-Security-Policy",
@@ -140,7 +156,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     (void)setpriority(PRIO_PROCESS, 0, NICENESS); /* of this thread alone */
     const bool posted = !strcmp(method, "POST");
     ps_http_reply reply = {0};
-    unsigned status = !is_from_here(connection, path) ? MHD_HTTP_FORBIDDEN
+    path = after_secret(server, path);
+    unsigned status = !path || !is_from_here(connection, path) ? MHD_HTTP_FORBIDDEN
                       : !posted && strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0
                           ? MHD_HTTP_METHOD_NOT_ALLOWED
                           : MHD_HTTP_OK;
@@ -158,19 +175,34 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     if (status != MHD_HTTP_OK) {
         ps_bytes_free(&reply.body);
         reply = (ps_http_reply){.type = "text/plain"};
-        ps_bytes_printf(&reply.body, "%s\n", MHD_get_reason_phrase_for(status));
+        ps_bytes_printf(&reply.body, "%s%s\n", MHD_get_reason_phrase_for(status),
+                        path ? ""
+                             : ": open the whole address that patchstream printed when it started");
     }
     return send_reply(connection, status, &reply);
 }
 
-int ps_http_start(ps_http **out, int *port, ps_http_handler *handle, void *context, ps_error *error)
+static int make_secret(char secret[PS_HTTP_SECRET_LENGTH + 1], ps_error *error)
 {
+    uint8_t bytes[PS_HTTP_SECRET_LENGTH / 2];
+    if (getentropy(bytes, sizeof bytes))
+        return PS_FAIL(error, "cannot make a secret for the page: %s", strerror(errno));
+    for (size_t i = 0; i < sizeof bytes; i++)
+        (void)snprintf(secret + 2 * i, 3, "%02x", bytes[i]);
+    return PS_OK;
+}
+
+int ps_http_start(ps_http **out, ps_http_address *page, ps_http_handler *handle, void *context,
+                  ps_error *error)
+{
+    if (!*page->secret)
+        PS_TRY(make_secret(page->secret, error));
     struct sockaddr_in address = {
-        .sin_family = AF_INET, htons((uint16_t)*port), {htonl(INADDR_LOOPBACK)}};
+        .sin_family = AF_INET, htons((uint16_t)page->port), {htonl(INADDR_LOOPBACK)}};
     const int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     ps_http *server = ps_alloc(1, sizeof *server);
     if (server)
-        *server = (ps_http){NULL, handle, context, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *server = (ps_http){NULL, handle, context, *page, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (!server || listener < 0 ||
         setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
         bind(listener, (void *)&address, sizeof address) || listen(listener, MAX_CONNECTIONS) ||
@@ -180,13 +212,13 @@ int ps_http_start(ps_http **out, int *port, ps_http_handler *handle, void *conte
               server, MHD_OPTION_NOTIFY_COMPLETED, on_completion, server, MHD_OPTION_LISTEN_SOCKET,
               listener, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
               MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END))) {
-        ps_error_set(error, "cannot serve the page on port %d: %s", *port, strerror(errno));
+        ps_error_set(error, "cannot serve the page on port %d: %s", page->port, strerror(errno));
         if (listener >= 0)
             close(listener);
         free(server);
         return PS_FAILED;
     }
-    *port = ntohs(address.sin_port);
+    page->port = ntohs(address.sin_port);
     *out = server;
     return PS_OK;
 }

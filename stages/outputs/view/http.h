@@ -15,10 +15,19 @@ typedef struct {
 /* Called on the server's thread, one request at a time. */
 typedef void ps_http_handler(void *context, bool posted, const char *path, ps_http_reply *reply);
 
-/* Listens on loopback, at any free port if `*port` is 0, and sets that. Requests that name another
- * host or come from another origin are refused. */
-int ps_http_start(ps_http **server, int *port, ps_http_handler *handle, void *context,
-                  ps_error *error);
+enum { PS_HTTP_SECRET_LENGTH = 32 };
+
+/* The page is at http://127.0.0.1:PORT/SECRET/, and the handler's paths are what follows the
+ * secret. A cookie would not do, since a browser sends it to every port of the host. */
+typedef struct {
+    int port;
+    char secret[PS_HTTP_SECRET_LENGTH + 1];
+} ps_http_address;
+
+/* Listens on loopback. Chooses a free port if the address has 0, and a secret if it has none.
+ * Requests that lack the secret, name another host or come from another origin are refused. */
+int ps_http_start(ps_http **server, ps_http_address *address, ps_http_handler *handle,
+                  void *context, ps_error *error);
 
 /* Lets the requests that wait be answered, and lets none wait from now on. Returns whether all of
  * those answers have been sent. */

@@ -62,12 +62,17 @@ static int open_output(void *self, const char *target, ps_stage *stage, ps_error
     for (int i = 0; i < 2; i++)
         if (models[i] && ps_model_is_learned(models[i]))
             PS_TRY(ps_model_encode(models[i], &v->state.models[i], error));
-    const int earlier = run->shared->progress.view_port;
-    int port = earlier ? earlier : (int)wanted;
-    PS_TRY(ps_http_start(&v->server, &port, ps_view_answer, &v->state, error));
-    run->shared->progress.view_port = port;
+    ps_progress *progress = &run->shared->progress;
+    _Static_assert(sizeof progress->view_secret > PS_HTTP_SECRET_LENGTH, "room for the secret");
+    const int earlier = progress->view_port;
+    ps_http_address page = {.port = earlier ? earlier : (int)wanted};
+    if (earlier)
+        memcpy(page.secret, progress->view_secret, sizeof page.secret);
+    PS_TRY(ps_http_start(&v->server, &page, ps_view_answer, &v->state, error));
+    memcpy(progress->view_secret, page.secret, sizeof page.secret);
+    progress->view_port = page.port;
     if (!earlier)
-        ps_say("Watch at http://127.0.0.1:%d/\n", port);
+        ps_say("Watch at http://127.0.0.1:%d/%s/\n", page.port, page.secret);
     return PS_OK;
 }
 
