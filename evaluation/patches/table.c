@@ -5,7 +5,6 @@
 
 #include "core/basics.h"
 #include "core/clock.h"
-#include "descriptors/describer.h"
 #include "descriptors/normalise.h"
 
 int ps_table_reserve(ps_descriptor_table *table, const ps_scene *scene, ps_descriptor_type type,
@@ -29,70 +28,91 @@ void ps_table_free(ps_descriptor_table *table)
     free(table->data);
 }
 
-/* One thread's part: every `count`-th sheet. */
+/* One thread's part: every `step`-th job. */
+typedef struct {
+    ps_describing_job *job;
+    const void *context;
+    int count, step, status;
+    ps_error error;
+    ps_describing_thread thread;
+} part;
+
+static void run_part(void *parts, int index)
+{
+    part *p = (part *)parts + index;
+    for (int i = index; i < p->count && !p->status; i += p->step)
+        p->status = p->job(p->context, &p->thread, i, &p->error);
+}
+
+int ps_describe_on_threads(const ps_model *model, ps_arithmetic arithmetic, ps_thread_pool *pool,
+                           ps_describing_job *job, const void *context, int count, double *seconds,
+                           ps_error *error)
+{
+    const int threads = ps_thread_pool_size(pool);
+    part *parts = ps_alloc((size_t)threads, sizeof *parts);
+    if (!parts)
+        return PS_NO_MEMORY(error);
+    int status = PS_OK;
+    for (part *p = parts; p < parts + threads && !status; p++) {
+        p->job = job;
+        p->context = context;
+        p->count = count;
+        p->step = threads;
+        status =
+            model ? ps_describer_create(&p->thread.describer, model, arithmetic, error) : PS_OK;
+    }
+    if (!status)
+        ps_thread_pool_run(pool, run_part, parts, threads);
+    for (part *p = parts; p < parts + threads; p++) {
+        if (!status && (status = p->status))
+            *error = p->error;
+        *seconds += p->thread.seconds;
+        ps_describer_destroy(p->thread.describer);
+        ps_bytes_free(&p->thread.pixels);
+    }
+    free(parts);
+    return status;
+}
+
 typedef struct {
     const ps_descriptor_table *table;
     const ps_scene *scene;
-    int count, side;
-    ps_describer *describer;
-    uint8_t sheet[PS_SHEET_PATCHES * PS_SCENE_AREA], patches[PS_SHEET_PATCHES * PS_SCENE_AREA];
-    double seconds;
-    int status;
-    ps_error error;
-} part;
+    int side;
+} filling;
 
-static void describe_part(void *parts, int index)
+static int describe_sheet(const void *context, ps_describing_thread *t, int sheet, ps_error *error)
 {
-    part *p = (part *)parts + index;
-    for (int sheet = index; sheet < p->scene->sheet_count; sheet += p->count) {
-        if ((p->status = ps_scene_read_sheet(p->scene, sheet, p->sheet, &p->error)))
-            return;
-        const int start = sheet * PS_SHEET_PATCHES;
-        int needed = 0, first = 0;
-        for (int i = 0; i < PS_MIN(PS_SHEET_PATCHES, p->scene->patch_count - start); i++)
-            if (p->table->row_of[start + i] >= 0) {
-                first = needed ? first : start + i;
-                ps_patch_reduce(p->sheet + i * PS_SCENE_AREA, PS_SCENE_SIDE,
-                                p->patches + needed++ * p->side * p->side, p->side);
-            }
-        const double started = ps_clock(CLOCK_THREAD_CPUTIME_ID);
-        if (needed && p->describer)
-            ps_describe(p->describer, p->patches, needed, ps_table_row(p->table, first));
-        else if (needed)
-            memcpy(ps_table_row(p->table, first), p->patches, (size_t)needed * p->side * p->side);
-        p->seconds += ps_clock(CLOCK_THREAD_CPUTIME_ID) - started;
-    }
+    const filling *f = context;
+    t->pixels.size = 0;
+    uint8_t *all = ps_bytes_extend(&t->pixels, sizeof t->patches);
+    PS_TRY(all ? ps_scene_read_sheet(f->scene, sheet, all, error) : PS_NO_MEMORY(error));
+    const int start = sheet * PS_SHEET_PATCHES, area = f->side * f->side;
+    int needed = 0, first = 0;
+    for (int i = 0; i < PS_MIN(PS_SHEET_PATCHES, f->scene->patch_count - start); i++)
+        if (f->table->row_of[start + i] >= 0) {
+            first = needed ? first : start + i;
+            ps_patch_reduce(all + i * PS_SCENE_AREA, PS_SCENE_SIDE, t->patches + needed++ * area,
+                            f->side);
+        }
+    const double started = ps_clock(CLOCK_THREAD_CPUTIME_ID);
+    if (needed && t->describer)
+        ps_describe(t->describer, t->patches, needed, ps_table_row(f->table, first));
+    else if (needed)
+        memcpy(ps_table_row(f->table, first), t->patches, (size_t)needed * area);
+    t->seconds += ps_clock(CLOCK_THREAD_CPUTIME_ID) - started;
+    return PS_OK;
 }
 
 /* With no model, the patches are copied. */
 static int fill(ps_descriptor_table *table, const ps_scene *scene, int side, const ps_model *model,
                 ps_arithmetic arithmetic, ps_thread_pool *pool, ps_error *error)
 {
-    const int count = ps_thread_pool_size(pool);
-    part *parts = ps_alloc((size_t)count, sizeof *parts);
-    if (!parts)
-        return PS_NO_MEMORY(error);
-    int status = PS_OK;
-    for (part *p = parts; p < parts + count && !status; p++) {
-        p->table = table;
-        p->scene = scene;
-        p->count = count;
-        p->side = side;
-        if (model)
-            status = ps_describer_create(&p->describer, model, arithmetic, error);
-    }
-    if (!status)
-        ps_thread_pool_run(pool, describe_part, parts, count);
     double seconds = 1e-9;
-    for (part *p = parts; p < parts + count; p++) {
-        if (!status && (status = p->status))
-            *error = p->error;
-        seconds += p->seconds;
-        ps_describer_destroy(p->describer);
-    }
-    free(parts);
+    PS_TRY(ps_describe_on_threads(model, arithmetic, pool, describe_sheet,
+                                  &(filling){table, scene, side}, scene->sheet_count, &seconds,
+                                  error));
     table->patches_per_second = table->rows / seconds;
-    return status;
+    return PS_OK;
 }
 
 int ps_table_describe(ps_descriptor_table *table, const ps_scene *scene, const ps_model *model,

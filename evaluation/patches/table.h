@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/thread_pool.h"
-#include "descriptors/model.h"
+#include "descriptors/describer.h"
 #include "evaluation/patches/scene.h"
 
 /* Rank-1 looks for a nearer patch among this many of a scene's first. */
@@ -27,6 +27,22 @@ static inline void *ps_table_row(const ps_descriptor_table *table, int patch)
 {
     return table->data + (size_t)table->row_of[patch] * ps_descriptor_size(table->type);
 }
+
+/* What one thread has for describing. With no model there is no describer. */
+typedef struct {
+    ps_describer *describer;
+    uint8_t patches[PS_SHEET_PATCHES * PS_SCENE_AREA];
+    ps_bytes pixels;
+    double seconds; /* which a job may add to */
+} ps_describing_thread;
+
+typedef int ps_describing_job(const void *context, ps_describing_thread *thread, int index,
+                              ps_error *error);
+
+/* Runs jobs 0 to count - 1 on the pool's threads, and sums their `seconds`. */
+int ps_describe_on_threads(const ps_model *model, ps_arithmetic arithmetic, ps_thread_pool *pool,
+                           ps_describing_job *job, const void *context, int count, double *seconds,
+                           ps_error *error);
 
 /* Reserves the table and fills it from a model, a sheet at a time. */
 int ps_table_describe(ps_descriptor_table *table, const ps_scene *scene, const ps_model *model,

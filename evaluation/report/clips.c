@@ -5,14 +5,51 @@
 
 enum { MOST_LINES = 60, GAP = 8 };
 
-void ps_put_clip_verdict(ps_bytes *text, const ps_clip_result *r, const ps_clip_result *first)
+static json_t *row_of(const void *results, int index)
 {
+    const ps_clip_result *r = (const ps_clip_result *)results + index;
+    return json_pack("{so so si sf sf sf sf s[o?o?]}", "clip", ps_json_name(r->clip), "model",
+                     ps_json_name(r->model), "pairs", r->frame_pairs, "gap", r->gap, "matches",
+                     r->matches, "correct", r->correct, "difference", r->difference,
+                     "difference_interval", json_real(r->low), json_real(r->high));
+}
+
+/* In words: how a model compares with the first of its clip. */
+static void put_verdict(ps_bytes *out, const ps_clip_result *r, const ps_clip_result *first,
+                        ps_scores_form form)
+{
+    ps_bytes text = {0};
     if (r->low > 0 || r->high < 0)
-        ps_bytes_printf(text, "On %s, %s finds %.1f %s correct matches a pair than %s.", r->clip,
+        ps_bytes_printf(&text, "On %s, %s finds %.1f %s correct matches a pair than %s.", r->clip,
                         r->model, fabs(r->difference), r->low > 0 ? "more" : "fewer", first->model);
     else
-        ps_bytes_printf(text, "On %s, there is no clear difference between %s and %s.", r->clip,
+        ps_bytes_printf(&text, "On %s, there is no clear difference between %s and %s.", r->clip,
                         r->model, first->model);
+    if (text.failed)
+        out->failed = true;
+    else if (form == PS_AS_HTML)
+        ps_page_element(out, "p", "%s", (const char *)text.data);
+    else
+        ps_bytes_printf(out, "%s\n", (const char *)text.data);
+    ps_bytes_free(&text);
+}
+
+void ps_put_clip_results(ps_bytes *out, const ps_clip_result *results, int count, int models,
+                         ps_scores_form form)
+{
+    static const ps_column columns[] = {{"clip", .heading = "clip"},
+                                        {"model", .heading = "model"},
+                                        {"pairs", .heading = "pairs"},
+                                        {"gap", "apart", .decimals = 1},
+                                        {"matches", "matches", .decimals = 1},
+                                        {"correct", "correct", .decimals = 1},
+                                        {"difference", "difference", 1, true},
+                                        {"difference_interval", "95% interval", 1, true},
+                                        {0}};
+    ps_put_scores(out, &(ps_scores){columns, row_of, results, count, models}, form);
+    for (int i = 0; i < count && form != PS_AS_JSON; i++)
+        if (i % models)
+            put_verdict(out, &results[i], &results[i - i % models], form);
 }
 
 /* `shown` has the pictures, which are written once for all the models of clip number `clip`. */
@@ -68,42 +105,17 @@ static void put_example(ps_bytes *page, const ps_clip_result *r, const ps_clip_e
 int ps_report_clips(const ps_clip_result *results, int count, int models, const char *path,
                     ps_error *error)
 {
-    ps_bytes page = {0}, verdict = {0};
+    ps_bytes page = {0};
     ps_page_begin(&page, "patchstream evaluation");
-    for (int i = 0; i < count; i++) {
-        if (i % models == 0)
-            continue;
-        verdict.size = 0;
-        ps_put_clip_verdict(&verdict, &results[i], &results[i - i % models]);
-        if (!(page.failed |= verdict.failed))
-            ps_page_element(&page, "p", "%s", (const char *)verdict.data);
-    }
-    ps_page_table(&page,
-                  (const char *[]){"Clip", "Model", "Pairs of frames", "Frames apart", "Matches",
-                                   "Correct", "Difference", "95% interval", NULL});
-    for (const ps_clip_result *r = results; r < results + count; r++) {
-        ps_bytes_puts(&page, "<tr>");
-        ps_page_element(&page, "td", "%s", r->clip);
-        ps_page_element(&page, "td", "%s", r->model);
-        ps_bytes_printf(&page, "<td>%d<td>%.1f<td>%.1f<td>%.1f", r->frame_pairs, r->gap, r->matches,
-                        r->correct);
-        if ((r - results) % models)
-            ps_bytes_printf(&page, "<td>%+.1f<td>%+.1f to %+.1f</tr>\n", r->difference, r->low,
-                            r->high);
-        else
-            ps_bytes_puts(&page, "<td><td></tr>\n");
-    }
-    ps_bytes_puts(&page, "</table><p>Figures are means for a pair of far-apart frames, which each "
-                         "model matches by its descriptors alone. A match is correct if the "
-                         "tracker agrees with it. The difference is in correct matches, from the "
-                         "first model.</p>\n");
+    ps_put_clip_results(&page, results, count, models, PS_AS_HTML);
+    ps_bytes_puts(&page,
+                  "<p>Figures are means for a pair of far-apart frames, which each model matches "
+                  "by its descriptors alone. A match is correct if the tracker agrees with it. The "
+                  "difference is in correct matches, from the first model.</p>\n");
     for (int i = 0; i < count; i++) {
         if (i % models == 0)
             ps_page_element(&page, "h2", "The first pair of %s", results[i].clip);
         put_example(&page, &results[i], &results[i - i % models].example, i / models);
     }
-    const int status = ps_page_save(&page, path, error);
-    ps_bytes_free(&page);
-    ps_bytes_free(&verdict);
-    return status;
+    return ps_page_end(&page, PS_OK, path, error);
 }

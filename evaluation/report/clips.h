@@ -2,9 +2,10 @@
 #pragma once
 
 #include "evaluation/clip.h"
+#include "evaluation/report/scores.h"
 
-/* In words: how a model compares with the first of its clip. */
-void ps_put_clip_verdict(ps_bytes *text, const ps_clip_result *result, const ps_clip_result *first);
+void ps_put_clip_results(ps_bytes *out, const ps_clip_result *results, int count, int models,
+                         ps_scores_form form);
 
 int ps_report_clips(const ps_clip_result *results, int count, int models, const char *path,
                     ps_error *error);

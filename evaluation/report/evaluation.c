@@ -10,27 +10,31 @@ enum { CURVE_POINTS = 200, BINS = 60, MISTAKES = 8, EXAMPLES = 12 };
 
 #define LEAST_FPR 0.01f
 
-static void put_table(ps_bytes *page, const ps_evaluation *results, int count)
+static json_t *row_of(const void *results, int index)
 {
-    ps_page_table(page, (const char *[]){"Scene", "Model", "Pairs", "FPR95", "95% interval",
-                                         "Rank-1", "ROC area", "Bytes", "Patches/s", NULL});
-    for (const ps_evaluation *e = results; e < results + count; e++) {
-        ps_bytes_puts(page, "<tr>");
-        ps_page_element(page, "td", "%s", e->scene->name);
-        ps_page_element(page, "td", "%s", e->name);
-        ps_bytes_printf(page, "<td>%d<td>%.2f<td>%.2f to %.2f<td>", e->scene->pair_count,
-                        e->metrics.fpr95, e->metrics.low, e->metrics.high);
-        if (!isnan(e->rank1))
-            ps_bytes_printf(page, "%.1f", e->rank1);
-        ps_bytes_printf(page, "<td>%.2f<td>%zu<td>", e->metrics.roc_area, e->descriptor_bytes);
-        if (e->patches_per_second > 0)
-            ps_bytes_printf(page, "%.0f", e->patches_per_second);
-        ps_bytes_puts(page, "</tr>\n");
-    }
-    ps_bytes_puts(page, "</table><p>Figures are in percent. FPR95 is the share of non-matching "
-                        "pairs under the threshold that admits "
-                        "95% of matching ones: lower is better. Rank-1 is how often a patch's "
-                        "match is its nearest. Speed is that of one core.</p>\n");
+    const ps_evaluation *e = (const ps_evaluation *)results + index;
+    const ps_pair_metrics *m = &e->metrics;
+    return json_pack(
+        "{so so si so? so? s[o?o?] so? ss sI so?}", "scene", ps_json_name(e->scene->name), "model",
+        ps_json_name(e->name), "pairs", e->scene->pair_count, "fpr95", json_real(m->fpr95), "rank1",
+        json_real(e->rank1), "fpr95_interval", json_real(m->low), json_real(m->high), "roc_area",
+        json_real(m->roc_area), "distance", e->distance, "bytes", (json_int_t)e->descriptor_bytes,
+        "patches_per_second", e->patches_per_second > 0 ? json_real(e->patches_per_second) : NULL);
+}
+
+void ps_put_evaluations(ps_bytes *out, const ps_evaluation *results, int count, ps_scores_form form)
+{
+    static const ps_column columns[] = {{"scene", .heading = "scene"},
+                                        {"model", .heading = "model"},
+                                        {"pairs", .heading = "pairs"},
+                                        {"fpr95", "FPR95", .decimals = 2},
+                                        {"fpr95_interval", "95% interval", .decimals = 2},
+                                        {"rank1", "rank-1", .decimals = 1},
+                                        {"roc_area", "ROC area", .decimals = 2},
+                                        {"bytes", .heading = "bytes"},
+                                        {"patches_per_second", .heading = "patches/s"},
+                                        {0}};
+    ps_put_scores(out, &(ps_scores){columns, row_of, results, count, 1}, form);
 }
 
 /* Compares each model of a scene with its first. */
@@ -218,15 +222,16 @@ int ps_report_evaluations(const ps_evaluation *results, int scenes, int models, 
     ps_page_begin(&page, "patchstream evaluation");
     for (int s = 0; s < scenes; s++)
         put_verdicts(&page, results + s * models, models);
-    put_table(&page, results, scenes * models);
+    ps_put_evaluations(&page, results, scenes * models, PS_AS_HTML);
+    ps_bytes_puts(&page,
+                  "<p>Figures are in percent. FPR95 is the share of non-matching pairs under the "
+                  "threshold that admits 95% of matching ones: lower is better. Rank-1 is how "
+                  "often a patch's match is its nearest. Speed is that of one core.</p>\n");
     int status = PS_OK;
     for (int s = 0; s < scenes && !status; s++)
         status = put_scene(&page, results + s * models, models, w, error);
     for (int m = 0; m < models && !status; m++)
         status = put_model(&page, &results[m], w, error);
-    if (!status)
-        status = ps_page_save(&page, path, error);
-    ps_bytes_free(&page);
     free(w);
-    return status;
+    return ps_page_end(&page, status, path, error);
 }

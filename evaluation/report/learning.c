@@ -178,9 +178,6 @@ int ps_report_learning(const ps_online *learner, const ps_learning_about *about,
         status = ps_figures_of(model)->filters(&page, model->weights, error);
         ps_bytes_puts(&page, "</div>\n");
     }
-    if (!status)
-        status = ps_page_save(&page, path, error);
     ps_bytes_free(&log);
-    ps_bytes_free(&page);
-    return status;
+    return ps_page_end(&page, status, path, error);
 }

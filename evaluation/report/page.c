@@ -19,8 +19,6 @@ enum {
     TEXT_SIZE = 1024
 };
 
-#define NARROW "@media(max-width:700px)"
-
 static const char style[] =
     "body{font:15px/1.5 system-ui,sans-serif;color:#1c2430;background:#fff;"
     "max-width:1140px;margin:2em auto;padding:0 1em}"
@@ -36,15 +34,17 @@ static const char style[] =
     "figcaption{margin-top:.3em;font-size:13px;color:#566070;max-width:520px}"
     "img,svg{display:block;max-width:100%;height:auto}img{image-rendering:pixelated}"
     "svg text{font-size:12px;fill:#566070}"
-    ".key{display:inline-block;width:1em;height:.3em;margin:0 .3em .2em .8em}" NARROW
-    "{h1{font-size:24px}h2{font-size:19px}svg text{font-size:16px}img{image-rendering:auto}"
+    ".key{display:inline-block;width:1em;height:.3em;margin:0 .3em .2em .8em}"
+    "@media(max-width:700px){h1{font-size:24px}h2{font-size:19px}svg "
+    "text{font-size:16px}img{image-rendering:auto}"
     "figure tr>*,figure "
     "tr>:nth-child(-n+2){min-width:0;padding:.3em;font-size:11px;white-space:nowrap}"
-    ".blocks tbody{display:block}.blocks tr:first-child,.blocks td:empty{display:none}"
+    ".blocks tbody{display:block}.blocks tr:first-child{display:none}"
     ".blocks tr{display:grid;grid-template-columns:1fr 1fr;gap:0 1.2em;padding:.6em 0}"
     ".blocks td{display:flex;flex-wrap:wrap;justify-content:space-between;gap:0 "
     ".5em;padding:0;font-size:14px}"
-    ".blocks td::before{color:#566070;font-weight:normal;white-space:nowrap}"
+    ".blocks "
+    "td::before{content:attr(data-heading);color:#566070;font-weight:normal;white-space:nowrap}"
     ".blocks td:nth-child(-n+2){grid-column:1/-1;display:block;font-weight:bold}"
     ".blocks td:nth-child(-n+2)::before{margin-right:.5em}}";
 
@@ -61,11 +61,13 @@ void ps_page_begin(ps_bytes *page, const char *title)
     ps_page_element(page, "h1", "%s", title);
 }
 
-int ps_page_save(ps_bytes *page, const char *path, ps_error *error)
+int ps_page_end(ps_bytes *page, int status, const char *path, ps_error *error)
 {
     ps_bytes_puts(page, "</html>\n");
-    PS_TRY(ps_bytes_status(page, error));
-    return ps_file_replace(path, &(ps_span){page->data, page->size}, 1, error);
+    if (!status && !(status = ps_bytes_status(page, error)))
+        status = ps_file_replace(path, &(ps_span){page->data, page->size}, 1, error);
+    ps_bytes_free(page);
+    return status;
 }
 
 static void PS_PRINTF(3, 0)
@@ -84,19 +86,6 @@ void ps_page_element(ps_bytes *page, const char *tag, const char *format, ...)
     va_start(arguments, format);
     put_element(page, tag, format, arguments);
     va_end(arguments);
-}
-
-void ps_page_table(ps_bytes *page, const char *const *headings)
-{
-    const size_t id = page->size; /* no other table starts here */
-    ps_bytes_puts(page, "<style>" NARROW "{");
-    for (int i = 0; headings[i]; i++)
-        ps_bytes_printf(page, "#table%zu td:nth-child(%d)::before{content:\"%s\"}", id, i + 1,
-                        headings[i]);
-    ps_bytes_printf(page, "}</style><table id=\"table%zu\" class=\"blocks\"><tr>", id);
-    for (int i = 0; headings[i]; i++)
-        ps_bytes_printf(page, "<th>%s", headings[i]);
-    ps_bytes_puts(page, "</tr>\n");
 }
 
 static double place_x(const ps_plot *plot, double x)

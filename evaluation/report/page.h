@@ -6,14 +6,12 @@
 #include "core/memory.h"
 
 void ps_page_begin(ps_bytes *page, const char *title);
-int ps_page_save(ps_bytes *page, const char *path, ps_error *error);
+
+/* Saves the page unless `status` is a failure, which it returns; and frees it. */
+int ps_page_end(ps_bytes *page, int status, const char *path, ps_error *error);
 
 /* An element whose content is escaped. */
 void ps_page_element(ps_bytes *page, const char *tag, const char *format, ...) PS_PRINTF(3, 4);
-
-/* Opens a table whose first two columns name a row. The headings are the program's own words, and
- * end with NULL. On a narrow screen each row becomes a block, with a heading beside each cell. */
-void ps_page_table(ps_bytes *page, const char *const *headings);
 
 typedef struct {
     const char *name; /* in the key, unless it is NULL */

@@ -8,18 +8,25 @@
 
 enum { MAX_CONFUSED = 32, MAX_MEANS = 100, MEAN_SIDE = 32, EXAMPLES = 12 };
 
-static void put_table(ps_bytes *page, const ps_transfer_result *results, int count)
+static json_t *row_of(const void *results, int index)
 {
-    ps_page_table(
-        page, (const char *[]){"Model", "Method", "Accuracy, %", "95% interval", "Clusters", NULL});
-    for (const ps_transfer_result *r = results; r < results + count; r++) {
-        ps_bytes_puts(page, "<tr>");
-        ps_page_element(page, "td", "%s", r->name);
-        ps_bytes_printf(page, "<td>%s<td>%.2f<td>%.2f to %.2f<td>", r->method.name, r->accuracy,
-                        r->low, r->high);
-        ps_bytes_printf(page, r->cluster_count ? "%d</tr>\n" : "</tr>\n", r->used_clusters);
-    }
-    ps_bytes_puts(page, "</table>\n");
+    const ps_transfer_result *r = (const ps_transfer_result *)results + index;
+    return json_pack("{so so ss si sf s[ff] so?}", "pictures", ps_json_name(r->test->name), "model",
+                     ps_json_name(r->name), "method", r->method.name, "count", r->test->count,
+                     "accuracy", r->accuracy, "accuracy_interval", r->low, r->high, "clusters",
+                     r->cluster_count ? json_integer(r->used_clusters) : NULL);
+}
+
+void ps_put_transfer_results(ps_bytes *out, const ps_transfer_result *results, int count,
+                             ps_scores_form form)
+{
+    static const ps_column columns[] = {{"model", .heading = "model"},
+                                        {"method", .heading = "method"},
+                                        {"accuracy", "accuracy", .decimals = 2},
+                                        {"accuracy_interval", "95% interval", .decimals = 2},
+                                        {"clusters", .heading = "clusters"},
+                                        {0}};
+    ps_put_scores(out, &(ps_scores){columns, row_of, results, count, 1}, form);
 }
 
 static void put_confusion(ps_bytes *page, const ps_path_list *classes, const ps_transfer_result *r,
@@ -164,14 +171,12 @@ int ps_report_transfer(const ps_pictures *training, const ps_pictures *test,
 {
     ps_bytes page = {0};
     ps_page_begin(&page, "patchstream evaluation");
-    ps_page_element(&page, "p", "%d pictures of %s, classified by %d of %s.", test->count,
-                    test->name, training->count, training->name);
-    put_table(&page, results, models * methods);
+    ps_page_element(&page, "p",
+                    "%d pictures of %s, classified by %d of %s. Accuracy is in percent.",
+                    test->count, test->name, training->count, training->name);
+    ps_put_transfer_results(&page, results, models * methods, PS_AS_HTML);
     int status = PS_OK;
     for (int m = 0; m < models && !status; m++)
         status = put_results(&page, training, test, results + m * methods, methods, error);
-    if (!status)
-        status = ps_page_save(&page, path, error);
-    ps_bytes_free(&page);
-    return status;
+    return ps_page_end(&page, status, path, error);
 }

@@ -230,6 +230,7 @@ int ps_transfer_score(ps_transfer *t, ps_transfer_result *r, ps_error *error)
     const int count = t->test->count;
     if (!(r->truths = ps_alloc((size_t)3 * count, sizeof *r->truths)))
         return PS_NO_MEMORY(error);
+    r->test = t->test;
     r->answers = r->truths + count;
     r->clusters = r->answers + count;
     PS_TRY(find_truths(t, r->truths, error));

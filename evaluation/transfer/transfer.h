@@ -27,6 +27,7 @@ typedef struct {
     const ps_model *model;
     ps_transfer_method method;
 
+    const ps_pictures *test;
     double accuracy, low, high; /* in percent, with its 95% interval */
     /* For each test picture, in one allocation that the caller frees: its class and the answer, as
      * classes of the training set; and its cluster. A cluster with no training picture answers -1.

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "core/random.h"
-#include "descriptors/describer.h"
 #include "descriptors/normalise.h"
 #include "evaluation/transfer/stretch.h"
 
@@ -17,35 +16,28 @@ typedef struct {
     void *context;
 } job;
 
-/* One thread's part: every so-manyth picture. */
-typedef struct {
-    const job *job;
-    ps_describer *describer;
-    ps_bytes pixels;
-    uint8_t patches[BATCH * PS_SCENE_AREA];
-    int status;
-    ps_error error;
-} part;
-
-static int describe_batch(part *p, int picture, int first, int count)
+static int describe_batch(const job *j, ps_describing_thread *t, int picture, int first, int count,
+                          ps_error *error)
 {
-    const ps_describing *how = p->job->how;
+    const ps_describing *how = j->how;
     ps_descriptor_table table = {.type = ps_model_descriptor_type(how->model), .rows = count};
     if (!(table.data = ps_alloc((size_t)count, ps_descriptor_size(table.type))))
-        return PS_NO_MEMORY(&p->error);
-    ps_describe(p->describer, p->patches, count, table.data);
-    int status = ps_table_prepare(&table, how->config.distance, how->config.normalise, &p->error);
+        return PS_NO_MEMORY(error);
+    ps_describe(t->describer, t->patches, count, table.data);
+    int status = ps_table_prepare(&table, how->config.distance, how->config.normalise, error);
     if (!status)
-        status = p->job->take(p->job->context, picture, first, &table, &p->error);
+        status = j->take(j->context, picture, first, &table, error);
     ps_table_free(&table);
     return status;
 }
 
-static int describe_picture(part *p, int index)
+static int describe_picture(const void *context, ps_describing_thread *t, int index,
+                            ps_error *error)
 {
-    const ps_windows *w = &p->job->windows;
+    const job *j = context;
+    const ps_windows *w = &j->windows;
     ps_image picture;
-    PS_TRY(ps_pictures_read(p->job->pictures, index, &p->pixels, &picture, &p->error));
+    PS_TRY(ps_pictures_read(j->pictures, index, &t->pixels, &picture, error));
     ps_image window = picture;
     if (w->side)
         window.width = window.height =
@@ -53,52 +45,27 @@ static int describe_picture(part *p, int index)
     /* The grid is centred, so what it cannot cover is shared between opposite edges. */
     const int spare_x = picture.width - window.width, spare_y = picture.height - window.height;
     const int across = spare_x / w->stride + 1, all = across * (spare_y / w->stride + 1);
-    const int count = w->drawn ? w->drawn : all, side = ps_model_patch_side(p->job->how->model);
-    ps_random random = ps_random_stream(p->job->how->config.seed, (uint64_t)index);
+    const int count = w->drawn ? w->drawn : all, side = ps_model_patch_side(j->how->model);
+    ps_random random = ps_random_stream(j->how->config.seed, (uint64_t)index);
     for (int i = 0; i < count; i++) {
         const int n = w->drawn ? ps_random_below(&random, all) : i;
         window.pixels = picture.pixels + n % across * w->stride + spare_x % w->stride / 2 +
                         (n / across * w->stride + spare_y % w->stride / 2) * picture.stride;
         uint8_t patch[PS_SCENE_AREA];
         ps_stretch(&window, patch);
-        ps_patch_reduce(patch, PS_SCENE_SIDE, p->patches + i % BATCH * side * side, side);
+        ps_patch_reduce(patch, PS_SCENE_SIDE, t->patches + i % BATCH * side * side, side);
         if (i % BATCH == BATCH - 1 || i == count - 1)
-            PS_TRY(describe_batch(p, index, i - i % BATCH, i % BATCH + 1));
+            PS_TRY(describe_batch(j, t, index, i - i % BATCH, i % BATCH + 1, error));
     }
     return PS_OK;
-}
-
-static void describe_part(void *parts, int index)
-{
-    part *p = (part *)parts + index;
-    const int step = ps_thread_pool_size(p->job->how->pool);
-    for (int i = index; i < p->job->pictures->count && !p->status; i += step)
-        p->status = describe_picture(p, i);
 }
 
 int ps_describe_windows(const ps_describing *how, const ps_pictures *pictures, ps_windows windows,
                         ps_take_windows *take, void *context, ps_error *error)
 {
     const job all = {how, pictures, windows, take, context};
-    const int count = ps_thread_pool_size(how->pool);
-    part *parts = ps_alloc((size_t)count, sizeof *parts);
-    if (!parts)
-        return PS_NO_MEMORY(error);
-    int status = PS_OK;
-    for (part *p = parts; p < parts + count && !status; p++) {
-        p->job = &all;
-        status = ps_describer_create(&p->describer, how->model, how->config.arithmetic, error);
-    }
-    if (!status)
-        ps_thread_pool_run(how->pool, describe_part, parts, count);
-    for (part *p = parts; p < parts + count; p++) {
-        if (!status && (status = p->status))
-            *error = p->error;
-        ps_describer_destroy(p->describer);
-        ps_bytes_free(&p->pixels);
-    }
-    free(parts);
-    return status;
+    return ps_describe_on_threads(how->model, how->config.arithmetic, how->pool, describe_picture,
+                                  &all, pictures->count, &(double){0}, error);
 }
 
 static int keep_row(void *context, int picture, int first, const ps_descriptor_table *row,

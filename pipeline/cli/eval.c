@@ -1,10 +1,6 @@
 /* patchstream eval */
-#include <math.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "core/basics.h"
-#include "core/text.h"
 #include "evaluation/report/evaluation.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
@@ -20,63 +16,6 @@ typedef struct {
     int scene_count, model_count;
     ps_evaluation *results;
 } session;
-
-static void put_table(const session *s, ps_bytes *output)
-{
-    int scene_width = (int)strlen("scene"), model_width = (int)strlen("model");
-    for (int i = 0; i < s->scene_count; i++)
-        scene_width = PS_MAX(scene_width, (int)strlen(s->scenes[i]->name));
-    for (int i = 0; i < s->model_count; i++)
-        model_width = PS_MAX(model_width, (int)strlen(s->names[i]));
-    ps_bytes_printf(
-        output,
-        "%-*s  %-*s   pairs   FPR95     95%% interval  rank-1  ROC area   bytes  patches/s\n",
-        scene_width, "scene", model_width, "model");
-    for (const ps_evaluation *e = s->results; e < s->results + s->scene_count * s->model_count;
-         e++) {
-        char rank1[16] = "-", speed[32] = "-";
-        if (!isnan(e->rank1))
-            (void)snprintf(rank1, sizeof rank1, "%.1f", e->rank1);
-        if (e->patches_per_second > 0)
-            (void)snprintf(speed, sizeof speed, "%.0f", e->patches_per_second);
-        ps_bytes_printf(output, "%-*s  %-*s %7d %7.2f %6.2f to %6.2f %7s %9.2f %7zu %10s\n",
-                        scene_width, e->scene->name, model_width, e->name, e->scene->pair_count,
-                        e->metrics.fpr95, e->metrics.low, e->metrics.high, rank1,
-                        e->metrics.roc_area, e->descriptor_bytes, speed);
-    }
-}
-
-static void put_optional(ps_bytes *output, const char *key, double value, bool known)
-{
-    ps_bytes_printf(output, ",\"%s\":", key);
-    if (known)
-        ps_bytes_printf(output, "%.6g", value);
-    else
-        ps_bytes_puts(output, "null");
-}
-
-static void put_json(const session *s, ps_bytes *output)
-{
-    ps_bytes_puts(output, "{\"results\":[");
-    for (const ps_evaluation *e = s->results; e < s->results + s->scene_count * s->model_count;
-         e++) {
-        ps_bytes_puts(output, e == s->results ? "{\"scene\":" : ",{\"scene\":");
-        ps_put_json_string(output, e->scene->name, strlen(e->scene->name));
-        ps_bytes_puts(output, ",\"model\":");
-        ps_put_json_string(output, e->name, strlen(e->name));
-        ps_bytes_printf(output, ",\"pairs\":%d,\"fpr95\":%.6g", e->scene->pair_count,
-                        e->metrics.fpr95);
-        put_optional(output, "rank1", e->rank1, !isnan(e->rank1));
-        ps_bytes_printf(
-            output,
-            ",\"fpr95_interval\":[%.6g,%.6g],\"roc_area\":%.6g,\"distance\":\"%s\",\"bytes\":%zu",
-            e->metrics.low, e->metrics.high, e->metrics.roc_area, e->distance, e->descriptor_bytes);
-        put_optional(output, "patches_per_second", e->patches_per_second,
-                     e->patches_per_second > 0);
-        ps_bytes_puts(output, "}");
-    }
-    ps_bytes_puts(output, "]}\n");
-}
 
 static int open_models(session *s, ps_error *error)
 {
@@ -188,7 +127,7 @@ static int evaluate_all(session *s, ps_bytes *output, ps_error *error)
         PS_TRY(ps_evaluate(e, ps_config_eval(&options->config), true, s->pool, error));
     }
     ps_say("%s", "");
-    (options->json ? put_json : put_table)(s, output);
+    ps_put_evaluations(output, s->results, count, options->json ? PS_AS_JSON : PS_AS_TEXT);
     return options->report ? ps_report_evaluations(s->results, s->scene_count, s->model_count,
                                                    options->report, error)
                            : PS_OK;

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "api/models.h"
-#include "core/text.h"
 #include "evaluation/report/clips.h"
 #include "media/playlist.h"
 #include "pipeline/cli/commands.h"
@@ -108,56 +107,13 @@ static int score_clips(comparison *c, ps_error *error)
     return c->scorer ? end_clip(c, error) : PS_FAIL(error, "there are no frames to score");
 }
 
-static void put_table(const ps_clip_result *results, int count, int models, ps_bytes *output)
-{
-    int clip_width = (int)strlen("clip"), model_width = (int)strlen("model");
-    for (int i = 0; i < count; i++) {
-        clip_width = PS_MAX(clip_width, (int)strlen(results[i].clip));
-        model_width = PS_MAX(model_width, (int)strlen(results[i].model));
-    }
-    ps_bytes_printf(output, "%-*s  %-*s  pairs  apart  matches  correct  difference (95%%)\n",
-                    clip_width, "clip", model_width, "model");
-    for (const ps_clip_result *r = results; r < results + count; r++) {
-        ps_bytes_printf(output, "%-*s  %-*s %6d %6.1f %8.1f %8.1f", clip_width, r->clip,
-                        model_width, r->model, r->frame_pairs, r->gap, r->matches, r->correct);
-        if ((r - results) % models)
-            ps_bytes_printf(output, "  %+.1f (%+.1f to %+.1f)", r->difference, r->low, r->high);
-        ps_bytes_puts(output, "\n");
-    }
-    for (int i = 0; i < count; i++)
-        if (i % models) {
-            ps_put_clip_verdict(output, &results[i], &results[i - i % models]);
-            ps_bytes_puts(output, "\n");
-        }
-}
-
-static void put_json(const ps_clip_result *results, int count, ps_bytes *output)
-{
-    ps_bytes_puts(output, "{\"results\":[");
-    for (const ps_clip_result *r = results; r < results + count; r++) {
-        ps_bytes_puts(output, r == results ? "{\"clip\":" : ",{\"clip\":");
-        ps_put_json_string(output, r->clip, strlen(r->clip));
-        ps_bytes_puts(output, ",\"model\":");
-        ps_put_json_string(output, r->model, strlen(r->model));
-        ps_bytes_printf(output,
-                        ",\"pairs\":%d,\"gap\":%.6g,\"matches\":%.6g,\"correct\":%.6g,"
-                        "\"difference\":%.6g,\"difference_interval\":[%.6g,%.6g]}",
-                        r->frame_pairs, r->gap, r->matches, r->correct, r->difference, r->low,
-                        r->high);
-    }
-    ps_bytes_puts(output, "]}\n");
-}
-
 static int compare(comparison *c, ps_bytes *output, ps_error *error)
 {
     PS_TRY(check(c, error));
     PS_TRY(score_clips(c, error));
     const ps_clip_result *results = (const void *)c->results.data;
     const int count = (int)(c->results.size / sizeof *results), models = c->setup.model_count;
-    if (c->options->json)
-        put_json(results, count, output);
-    else
-        put_table(results, count, models, output);
+    ps_put_clip_results(output, results, count, models, c->options->json ? PS_AS_JSON : PS_AS_TEXT);
     const char *report = c->options->report;
     return report ? ps_report_clips(results, count, models, report, error) : PS_OK;
 }

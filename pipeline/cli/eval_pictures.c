@@ -1,7 +1,4 @@
 /* patchstream eval PICTURES --train PICTURES */
-#include <string.h>
-
-#include "core/text.h"
 #include "evaluation/report/transfer.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
@@ -19,39 +16,6 @@ int ps_open_pictures(ps_pictures **pictures, const char *name, ps_paths *paths, 
     PS_TRY(ps_pictures_open(pictures, name, ps_warn, error));
     ps_paths_read_all(paths, &(*pictures)->files, PS_READ_INPUT);
     return ps_paths_claim(paths, error);
-}
-
-static void put_table(const session *s, ps_bytes *output)
-{
-    int width = (int)strlen("model");
-    for (int i = 0; i < s->count; i++)
-        width = PS_MAX(width, (int)strlen(s->results[i].name));
-    ps_bytes_printf(output, "%d pictures of %s, classified by %d of %s\n", s->test->count,
-                    s->test->name, s->training->count, s->training->name);
-    ps_bytes_printf(output, "%-*s  method          accuracy      95%% interval  clusters\n", width,
-                    "model");
-    for (const ps_transfer_result *r = s->results; r < s->results + s->count; r++) {
-        ps_bytes_printf(output, "%-*s  %-14s %9.2f  %6.2f to %6.2f", width, r->name, r->method.name,
-                        r->accuracy, r->low, r->high);
-        ps_bytes_printf(output, r->cluster_count ? " %9d\n" : "         -\n", r->used_clusters);
-    }
-}
-
-static void put_json(const session *s, ps_bytes *output)
-{
-    ps_bytes_puts(output, "{\"results\":[");
-    for (const ps_transfer_result *r = s->results; r < s->results + s->count; r++) {
-        ps_bytes_puts(output, r == s->results ? "{\"pictures\":" : ",{\"pictures\":");
-        ps_put_json_string(output, s->test->name, strlen(s->test->name));
-        ps_bytes_puts(output, ",\"model\":");
-        ps_put_json_string(output, r->name, strlen(r->name));
-        ps_bytes_printf(output,
-                        ",\"method\":\"%s\",\"count\":%d,\"accuracy\":%.6g,"
-                        "\"accuracy_interval\":[%.6g,%.6g],\"clusters\":",
-                        r->method.name, s->test->count, r->accuracy, r->low, r->high);
-        ps_bytes_printf(output, r->cluster_count ? "%d}" : "null}", r->used_clusters);
-    }
-    ps_bytes_puts(output, "]}\n");
 }
 
 static int check_options(const ps_options *o, ps_error *error)
@@ -115,7 +79,10 @@ static int evaluate(session *s, ps_bytes *output, ps_error *error)
     for (int i = 0; i < s->count; i += s->methods)
         PS_TRY(score_model(s, s->results + i, error));
     ps_say("%s", "");
-    (o->json ? put_json : put_table)(s, output);
+    if (!o->json)
+        ps_bytes_printf(output, "%d pictures of %s, classified by %d of %s\n", s->test->count,
+                        s->test->name, s->training->count, s->training->name);
+    ps_put_transfer_results(output, s->results, s->count, o->json ? PS_AS_JSON : PS_AS_TEXT);
     return o->report ? ps_report_transfer(s->training, s->test, s->results, s->count / s->methods,
                                           s->methods, o->report, error)
                      : PS_OK;
