@@ -1,10 +1,10 @@
 #!/usr/bin/python3
 """Scores the program's matches and tracks, and fails if a figure is past its limit.
 
-    accuracy.py PROGRAM
+    accuracy.py PROGRAM [generated]
 
 The first part draws its own video, whose motion is known exactly. The second runs the scorers that
-come with the real data ($PATCHSTREAM_DATA, or else ../shared/data), and is skipped without them.
+come with the real data ($PATCHSTREAM_DATA, or else ../shared/data), and is skipped without them, or with `generated`.
 """
 import json
 import os
@@ -103,7 +103,9 @@ def real(program: str) -> Iterator[Figure]:
     yield "unrelated pairs with a geometry, of 200", unrelated_pairs(program, 200), "<=", 0
 
 
-def main(program: str) -> int:
+def main(program: str, only_generated: bool) -> int:
+    if only_generated:
+        return report(generated(program))
     has_data = (DATA.parent / "tools/score_matches.py").exists()
     failed = report(generated(program)) | (has_data and report(real(program)))
     if not has_data:
@@ -112,4 +114,4 @@ def main(program: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else __doc__)
+    sys.exit(main(sys.argv[1], len(sys.argv) > 2) if len(sys.argv) > 1 and sys.argv[2:] in ([], ["generated"]) else __doc__)

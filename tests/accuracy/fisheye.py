@@ -1,10 +1,11 @@
 #!/usr/bin/python3
 """Counts the true matches that geometry keeps through a fisheye lens, with `--camera` and without.
 
-    fisheye.py PROGRAM
+    fisheye.py PROGRAM [generated]
 
-A camera with a view of 170 degrees walks and turns in a rendered room, whose six sides are photographs. A match is true
-if it lies within 1.5 pixels of where the room puts it. Each count is compared with that of `--geometry none`.
+A camera with a view of 170 degrees walks and turns in a rendered room, whose six sides are photographs, or with
+`generated` drawings. A match is true if it lies within 1.5 pixels of where the room puts it. Each count is compared with
+that of `--geometry none`.
 """
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from accuracy import draw_scene
 from figures import DATA, Figure, records, report
 
 SIDE, FOCAL, VIEWS, TOLERANCE = 800, 270, 6, 1.5
@@ -67,15 +69,18 @@ def shares(program: str, folder: str) -> Iterator[Figure]:
                                    "essential": ["--camera", CAMERA, "--geometry", "essential"]}
     for name, preset in presets.items():
         unfiltered = true_matches(program, folder, *preset, "--geometry", "none")
-        yield f"{name}: true matches without geometry", unfiltered, ">=", 100 * VIEWS
+        yield f"{name}: true matches without geometry", unfiltered, ">=", 500 * (VIEWS - 1)
         for case, options in cases.items():
-            kept = true_matches(program, folder, *preset, *options)
-            yield f"{name}: share kept, {case}", kept / unfiltered, ">=", 0.97 if options else 0
+            share = true_matches(program, folder, *preset, *options) / unfiltered
+            yield f"{name}: share kept, {case}", share, ">=", 0.97 if options else 0.6
+            if not options:  # or the room would not show whether the lens is heeded
+                yield f"{name}: share kept, {case}", share, "<=", 0.9
 
 
-def main(program: str) -> int:
-    walls = [cv2.resize(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), (500, 500), interpolation=cv2.INTER_AREA)
-             for path in sorted(DATA.glob("sequences/*/1.png"))[:6]]
+def main(program: str, generated: bool) -> int:
+    pictures = ([draw_scene(seed) for seed in range(6)] if generated else
+                [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(DATA.glob("sequences/*/1.png"))[:6]])
+    walls = [cv2.resize(picture, (500, 500), interpolation=cv2.INTER_AREA) for picture in pictures]
     if len(walls) < 6:
         print(f"SKIPPED: the fisheye lens, since there are no photographs at {DATA}")
         return 0
@@ -86,4 +91,4 @@ def main(program: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else __doc__)
+    sys.exit(main(sys.argv[1], len(sys.argv) > 2) if len(sys.argv) > 1 and sys.argv[2:] in ([], ["generated"]) else __doc__)

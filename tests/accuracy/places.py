@@ -18,7 +18,7 @@ from typing import IO, Any
 import numpy as np
 from figures import DATA, Figure, report
 
-NEAR_FRAMES, NEAR_METRES = 5, 25
+NEAR_FRAMES, NEAR_METRES, SHARE_FOUND = 5, 25, 0.95
 WIDTH, HEIGHT = 480, 360  # of the joined clips
 # These clips were filmed in one car park.
 CAR_PARK = {"background_parking_lot_scan.mp4", "rotate.mjpeg", "zoom.mjpeg"}
@@ -82,7 +82,8 @@ def photographs(program: str, scratch: Path) -> Iterator[Figure]:
     halves = {"alternate": [view for views in scenes for view in views[::2]],
               "first": [view for views in scenes for view in views[:(len(views) + 1) // 2]]}
     strangers = sorted(DATA.glob("lighting/*/*.png"))
-    for model, limit in ("default", 0.95), ("sift", 0):
+    least_matches = {"default": {"alternate": 400, "first": 250}, "sift": {"alternate": 370, "first": 230}}
+    for model, matches in least_matches.items():
         footage, index = scratch / model, scratch / "index"
         subprocess.run([program, "index", DATA / "footage", "--every", "10", "--model", model, "--quiet", "--out", footage], check=True)
         for name, indexed in halves.items():
@@ -91,9 +92,9 @@ def photographs(program: str, scratch: Path) -> Iterator[Figure]:
             queries = [view for views in scenes for view in views if view not in indexed]
             answers = first_answers(program, index, queries)
             right = [answer for query, answer in zip(queries, answers) if Path(answer["source"]).parent == query.parent]
-            yield f"{model}, {name} views: right, of {len(queries)}", len(right), ">=", limit * len(queries)
-            yield f"{model}, {name} views: and verified", sum(answer["verified"] for answer in right), ">=", limit * len(queries)
-            yield f"{model}, {name} views: mean matches", np.mean([answer["matches"] for answer in right]), ">=", 0
+            yield f"{model}, {name} views: right, of {len(queries)}", len(right), ">=", SHARE_FOUND * len(queries)
+            yield f"{model}, {name} views: and verified", sum(answer["verified"] for answer in right), ">=", SHARE_FOUND * len(queries)
+            yield f"{model}, {name} views: mean matches", np.mean([answer["matches"] for answer in right]), ">=", matches[name]
         verified = sum(answer["verified"] for answer in first_answers(program, index, strangers))
         yield f"{model}: verified, of {len(strangers)} unrelated", verified, "<=", 0
 
