@@ -1,0 +1,52 @@
+/* Follows boxes and planes through frames, and says how sure it is of each. It knows nothing of
+ * time but the order of the frames, which may be given in reverse. The results depend on the calls
+ * alone. */
+#pragma once
+
+#include "matchers/dense/search.h"
+
+typedef enum {
+    PS_REGION_BOX,   /* an object, which may change its form */
+    PS_REGION_PLANE, /* a flat surface, whose corners move by a homography */
+} ps_region_kind;
+
+/* The results for the frame of the last step, in its pixels. A hidden region has an estimate. */
+typedef struct {
+    ps_point corners[4]; /* clockwise from the top left; they may leave the picture */
+    ps_point centre;     /* where the diagonals cross */
+    float confidence;    /* from 0 to 1; the region is visible from a half */
+} ps_region;
+
+/* All three must stay valid until the regions of this frame have been added and placed. */
+typedef struct {
+    const ps_pyramid *pyramid;
+    const ps_pyramid *last; /* of the frame of the last step; NULL if this one does not follow it */
+    ps_dense_search *search; /* stepped to this frame: it has the colours and the dense features */
+} ps_region_frame;
+
+typedef struct ps_regions ps_regions;
+
+/* The model is that of the frames' search. Nothing of it is kept. */
+int ps_regions_create(ps_regions **regions, const ps_dense_model *model, ps_isa isa,
+                      ps_error *error);
+void ps_regions_destroy(ps_regions *regions);
+
+/* Moves all its regions into the next frame, which may be of another size. Those that are hidden
+ * take turns to be sought, so they add a bounded cost however many they are. */
+int ps_regions_step(ps_regions *regions, const ps_region_frame *frame, ps_error *error);
+
+/* Starts a region in the frame of the last step, and lends it until it is removed. Corners that do
+ * not go clockwise round a convex shape are refused. */
+int ps_regions_add(ps_regions *regions, ps_region_kind kind, const ps_point corners[4],
+                   const ps_region **region, ps_error *error);
+
+/* Says where a region is in the frame of the last step. If that makes it visible, it also learns
+ * how it looks there. It keeps its first view. Corners are refused as above. */
+int ps_regions_place(ps_regions *regions, const ps_region *region, const ps_point corners[4],
+                     float confidence, ps_error *error);
+
+void ps_regions_remove(ps_regions *regions, const ps_region *region);
+
+/* Takes other weights, and learns its regions again from the pixels that it has kept. After a
+ * failure it has the weights that it had. */
+int ps_regions_adopt(ps_regions *regions, const ps_dense_model *model, ps_error *error);
