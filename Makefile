@@ -64,7 +64,7 @@ all: $(BUILD)/patchstream $(BUILD)/libpatchstream.so $(BUILD)/libpatchstream.a
 
 libraries:
 	@pkg-config --exists $(PACKAGES) $(BLAS_PACKAGES) $(LOADED_PACKAGES) || { \
-		echo "Libraries are missing. On Debian, .ci/install build installs them; docs/library.md lists them." >&2; exit 1; }
+		echo "Libraries are missing. On Debian, .ci/install build installs them; docs/install.md lists them." >&2; exit 1; }
 
 $(BUILD)/patchstream: $(BUILD)/pipeline/cli/main.o $(ARCHIVE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)

@@ -166,13 +166,12 @@ static const ps_key keys[] = {
      "No loop joins two frames if one shows the place more than this many times as large."},
 
     {KEY(colmap.motion), REAL(0, 10), "0.02",
-     "A frame becomes a keyframe once its tracks have moved this fraction of the picture's "
-     "diagonal since the last keyframe."},
+     "A frame becomes a view once its tracks have moved this fraction of the picture's "
+     "diagonal since the last view."},
     {KEY(colmap.neighbours), INTEGER(1, 1000), "4",
-     "Each keyframe is matched with this many before it, and then at doubling gaps until one "
-     "fails."},
+     "Each view is matched with this many before it, and then at doubling gaps until one fails."},
     {KEY(colmap.similar), INTEGER(0, 1000), "3",
-     "Each keyframe is also matched with this many others that look most like it, and with as many "
+     "Each view is also matched with this many others that look most like it, and with as many "
      "again from further back, which close loops."},
 
     {KEY(view.hold), CHOICE("no|yes|auto"), "auto",

@@ -1,4 +1,4 @@
-/* Named arrays and text fields in a safetensors file, under a checksum (docs/formats.md). */
+/* Named arrays and text in a safetensors file, under a checksum (docs/reference/formats.md). */
 #pragma once
 
 #include "core/file.h"

@@ -2,7 +2,7 @@
  *
  * Feature maps are square and stored channel last: [y][x][channel]. They are numbered: map 0 is the
  * input, and map i + 1 the output of layer i. A layer reads one or two earlier maps, so the layers
- * run in the order of the list. docs/networks.md has the syntax. */
+ * run in the order of the list. docs/thesis/networks.md has the syntax. */
 #pragma once
 
 #include "core/settings.h"

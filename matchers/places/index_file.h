@@ -1,4 +1,4 @@
-/* Places and their inverted file, in one SQLite file. docs/formats.md has its tables. */
+/* Places and their inverted file, in one SQLite file. docs/reference/formats.md has its tables. */
 #pragma once
 
 #include "matchers/places/postings.h"

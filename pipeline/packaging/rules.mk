@@ -38,7 +38,7 @@ $(BUILD)/patchstream.1: $(BUILD)/patchstream pipeline/packaging/manual.sh
 
 TO_PREFIX = $(DESTDIR)$(PREFIX)
 TO_LIB = $(DESTDIR)$(LIBDIR)
-DOCUMENTS := README.md $(wildcard docs/* configs/*/*.ini examples/*.c examples/*.py)
+DOCUMENTS := README.md CHANGELOG.md $(wildcard docs/*.* docs/*/*.* configs/*/*.ini examples/*.c examples/*.py)
 MODULES := $(wildcard python/patchstream/*.py) python/patchstream/py.typed
 
 install: all $(BUILD)/patchstream.1

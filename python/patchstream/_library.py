@@ -65,7 +65,7 @@ def load() -> ctypes.CDLL:
     try:
         return ctypes.CDLL(str(beside) if beside.exists() else SONAME)
     except OSError as error:
-        raise ImportError(f"patchstream cannot load its C library: {error}. docs/library.md says what to install.") from error
+        raise ImportError(f"patchstream cannot load its C library: {error}. docs/install.md says what to install.") from error
 
 
 library = load()

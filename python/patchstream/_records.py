@@ -1,4 +1,4 @@
-"""The records of the command (docs/formats.md), as they are written."""
+"""The records of the command (docs/reference/outputs.md), as they are written."""
 import json
 import os
 import subprocess

@@ -1,4 +1,4 @@
-/* The JSON Lines records (docs/formats.md). The first three functions each append a line. */
+/* The JSON Lines records (docs/reference/outputs.md). The first three each append a line. */
 #pragma once
 
 #include "stages/outputs/output.h"

@@ -1,5 +1,5 @@
-/* --npy: arrays that grow by a frame at a time (docs/formats.md). Each header is rewritten after
- * its rows, so the files open at any moment. */
+/* --npy: arrays that grow by a frame at a time (docs/reference/outputs.md). Each header is
+ * rewritten after its rows, so the files open at any moment. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

@@ -38,7 +38,7 @@ def the_manuals_example_builds_against_both_libraries():
     needed = set(re.findall(r"U (\w+)", run("nm", "-D", prefix / "lib/libpatchstream.so")))
     assert not needed & {"exit", "_exit", "abort", "printf", "puts", "perror", "stdout", "stderr", "fork", "zmq_send"}
 
-    Path("example.c").write_text(example("library.md", "c", "int main"))
+    Path("example.c").write_text(example("guide/library.md", "c", "int main"))
     for index, picture in enumerate(scenes.views([0, 0.05])):
         cv2.cvtColor(cv2.resize(picture, (640, 480)), cv2.COLOR_BGR2GRAY).tofile(f"{index}.gray")
     environment = {**os.environ, "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}

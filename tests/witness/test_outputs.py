@@ -35,7 +35,7 @@ def numpy_opens_what_the_records_say():
     assert geometry["kind"].tolist() == ["none"] + [r["geometry"]["kind"] for r in records[1:]]
     assert np.allclose(geometry["matrix"][1:].reshape(-1, 9), [r["geometry"]["matrix"] for r in records[1:]])
     assert np.isnan(geometry["matrix"][0]).all() and np.isnan(geometry["rotation"]).all()
-    assert "motion" in run(sys.executable, "-c", example("outputs.md", "python", "np.load").replace("arrays/", "out/"))
+    assert "motion" in run(sys.executable, "-c", example("reference/outputs.md", "python", "np.load").replace("arrays/", "out/"))
 
 
 def without_alignment_distances_are_those_of_the_descriptors():
@@ -72,7 +72,7 @@ def the_picture_has_both_frames_and_marks_each_match():
 
 def the_manuals_subscriber_gets_the_records():
     scenes.save_video("clip.avi", np.linspace(0, 0.1, 8))
-    code = re.sub('tcp://[^"]*', "ipc://records", example("outputs.md", "python", "zmq.SUB"))
+    code = re.sub('tcp://[^"]*', "ipc://records", example("reference/outputs.md", "python", "zmq.SUB"))
     assert len(code.splitlines()) <= 10
     subscriber = subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True)
     try:
@@ -149,7 +149,7 @@ def gnu_parallel_runs_the_manuals_recipe():
     shutil.copy("footage/a b.avi", "footage/c.avi")
     # ":" is parallel's name for this host, without ssh.
     Path("hosts.txt").write_text("2/:\n")
-    recipe = example("hosts.md", "sh", "parallel").replace(".mp4", ".avi")
+    recipe = example("guide/hosts.md", "sh", "parallel").replace(".mp4", ".avi")
     run("sh", "-c", recipe, env={**os.environ, "HOME": os.getcwd(), "PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}"})
     for name in ["a b", "c"]:
         assert json.loads(open(f"footage/{name}.jsonl").readlines()[-1])["frames"] == 2

@@ -304,7 +304,7 @@ def the_manuals_code_runs():
     shutil.copy("clip.avi", "clip.mp4")
     names = {"print": lambda *values: None}
     for words in ["match_images", "follow(", "Index(", "hloc."]:
-        exec(example("python.md", "python", words), names)
+        exec(example("guide/python.md", "python", words), names)
     assert len(names["matches"]) > 200 and names["frame"].targets[0].visible and names["places"] and Path("matches.h5").exists()
 
 

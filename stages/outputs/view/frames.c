@@ -1,5 +1,5 @@
-/* The routes that give frames, and that choose a target in one (docs/formats.md). Records are put
- * into the replies as text, since parsing them would cost more than the pictures do. */
+/* The routes that give frames, and that choose a target in one (docs/reference/formats.md). Records
+ * are put into the replies as text, since parsing them would cost more than the pictures do. */
 #include <inttypes.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* The page's routes (docs/formats.md). These run on the server's thread. */
+/* The page's routes (docs/reference/formats.md). These run on the server's thread. */
 #include <string.h>
 
 #include "core/assets.h"
