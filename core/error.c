@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "core/secrets.h"
+
 void ps_error_set(ps_error *error, const char *format, ...)
 {
     va_list arguments;
@@ -12,6 +14,7 @@ void ps_error_set(ps_error *error, const char *format, ...)
     for (char *c = error->message; *c; c++)
         if ((unsigned char)*c < ' ' || *c == 0x7f)
             *c = '?';
+    ps_text_hide_secrets(error->message);
 }
 
 void ps_error_prefix(ps_error *error, const char *format, ...)

@@ -16,7 +16,8 @@ typedef struct {
 
 #define PS_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 
-/* Control characters become '?', so that a message is one line whatever it quotes. */
+/* Control characters become '?', so that a message is one line whatever it quotes. URLs lose
+ * their secrets. */
 void ps_error_set(ps_error *error, const char *format, ...) PS_PRINTF(2, 3);
 
 /* Turns the message into "<context>: <message>". */

@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 
 #include "core/basics.h"
+#include "core/secrets.h"
 #include "media/ffmpeg.h"
 #include "media/photo.h"
 #include "media/raw.h"
@@ -54,12 +55,8 @@ bool ps_input_is_live(const char *name, const ps_source_config *config)
 char *ps_input_public_name(const char *name)
 {
     char *copy = strdup(name);
-    if (!copy || ps_input_kind_of(name) < PS_INPUT_WEB)
-        return copy;
-    char *host = strstr(copy, "://") + 3, *at = memrchr(host, '@', strcspn(host, "/?#"));
-    char *colon = at ? memchr(host, ':', (size_t)(at - host)) : NULL;
-    if (colon)
-        memmove(colon, at, strlen(at) + 1);
+    if (copy && !ps_file_exists(name))
+        ps_url_hide_secrets(copy);
     return copy;
 }
 

@@ -29,7 +29,7 @@ ps_input_kind ps_input_kind_of(const char *name);
 /* Whether it is live, as far as its name tells. */
 bool ps_input_is_live(const char *name, const ps_source_config *config);
 
-/* The name without the password of a URL, for messages and records. Release it with free. */
+/* The name without the secrets of a URL, for messages and records. Release it with free. */
 char *ps_input_public_name(const char *name);
 
 /* Appends an input to a list; or the videos and images in and below a folder, or the files that

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/basics.h"
+#include "core/secrets.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
 #include "transport/keys.h"
@@ -110,6 +111,23 @@ static int dispatch(int argc, char **argv, ps_bytes *output, ps_error *error)
     return status;
 }
 
+/* Any user can list a process's arguments, so the command works from a copy. */
+static int dispatch_privately(int argc, char **argv, ps_bytes *output, ps_error *error)
+{
+    ps_path_list copy = {0};
+    int status = PS_OK;
+    for (int i = 0; i < argc && !status; i++) {
+        const size_t length = strlen(argv[i]);
+        status = ps_path_list_add(&copy, argv[i], error);
+        ps_url_hide_secrets(argv[i]);
+        memset(argv[i] + strlen(argv[i]), 0, length - strlen(argv[i]));
+    }
+    if (!status)
+        status = dispatch(argc, copy.paths, output, error);
+    ps_path_list_free(&copy);
+    return status;
+}
+
 int main(int argc, char **argv)
 {
     /* A closed pipe or a file size limit is then an error like any other, with a message. */
@@ -118,8 +136,9 @@ int main(int argc, char **argv)
     ps_error error;
     ps_bytes output = {0};
     /* Whichever library loads OpenBLAS, it is to start no threads: see core/blas.c. */
-    int status = setenv("OPENBLAS_NUM_THREADS", "1", 1) ? PS_NO_MEMORY(&error)
-                                                        : dispatch(argc, argv, &output, &error);
+    int status = setenv("OPENBLAS_NUM_THREADS", "1", 1)
+                     ? PS_NO_MEMORY(&error)
+                     : dispatch_privately(argc, argv, &output, &error);
     if (!status)
         status = ps_bytes_status(&output, &error);
     if (!status && output.size &&

@@ -210,13 +210,35 @@ TEST(a_file_over_http_is_whole_though_the_link_breaks)
 {
     int port;
     const pid_t server = start_server(serve_http, make_stream(), &port);
-    json_t *got = run(text(MATCH "http://me:secret@127.0.0.1:%d/clip.ts", port), 40);
+    json_t *got = run(text(MATCH "'http://me:secret@127.0.0.1:%d/clip.ts?t=secret'", port), 40);
     CHECK(whole(got, 39, "source_frame") == 39 &&
           strstr(read_file("err.txt", NULL), "trying again"));
     CHECK(!strstr(read_file("m.jsonl", NULL), "secret") &&
           !strstr(read_file("err.txt", NULL), "secret"));
     json_decref(got);
     stop(server);
+}
+
+TEST(no_secret_is_in_a_message_or_the_list_of_processes)
+{
+    static const char *const refused[] = {"ftp://me:secret@127.0.0.1/a.mp4",
+                                          "rtmps://127.0.0.1/a.mp4?token=secret",
+                                          "--keypoints=srt://127.0.0.1?passphrase=secret"};
+    for (int i = 0; i < PS_COUNT(refused); i++) {
+        CHECK(finish(start(text("patchstream match '%s'", refused[i]))));
+        const char *said = read_file("err.txt", NULL);
+        CHECK(strstr(said, "127.0.0.1") && !strstr(said, "secret"));
+    }
+    int port;
+    const int silent = bind_loopback(SOCK_STREAM, &port);
+    const pid_t pid =
+        start(text("exec patchstream match 'http://me:secret@127.0.0.1:%d/?t=secret'", port));
+    const pid_t stage = stage_pid(pid, "decode");
+    CHECK(!finish(start(text("cat /proc/%d/cmdline /proc/%d/cmdline >seen", pid, stage))));
+    size_t size;
+    const char *seen = read_file("seen", &size);
+    CHECK(memmem(seen, size, "me@127", 6) && !memmem(seen, size, "secret", 6));
+    CHECK(!kill(-pid, SIGKILL) && finish(pid) && !close(silent));
 }
 
 static void serve_motion_jpeg(int client, int connection, stream s)
@@ -350,5 +372,6 @@ TEST_MAIN(CASE(raw_frames_and_odd_names_give_what_the_video_does),
           CASE(a_mask_keeps_points_out_of_matching_and_learning),
           CASE(pictures_of_any_size_and_content_get_a_record),
           CASE(a_file_over_http_is_whole_though_the_link_breaks),
+          CASE(no_secret_is_in_a_message_or_the_list_of_processes),
           CASE(motion_jpeg_is_timed_by_the_clock), CASE(https_is_verified_also_through_a_proxy),
           CASE(rtsp_reconnects_backs_off_and_gives_up), CASE(udp_is_joined_halfway))
