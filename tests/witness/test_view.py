@@ -84,7 +84,8 @@ def the_page_shows_the_run_and_pauses_learning():
     save_swing()
     settings = ["train.batch=16", "mining.max_gap=4", "learn.gate=no", "learn.publish_every=4", "learn.held_out=64",
                 "learn.replay=1000", "learn.max_reuse=1", "rbm_training.share=0", "mining.share=1"]
-    with viewing(*[NAME] * 400, "--live", "--learn", "run", *(f"--set={s}" for s in settings)) as (page, process), \
+    # Not --live: a slow machine would drop all but two or three frames of each clip, and those never give a pair.
+    with viewing(*[NAME] * 400, "--learn", "run", *(f"--set={s}" for s in settings)) as (page, process), \
             browser_at(page.geturl()) as browser:
         until(lambda: browser.text("source") == NAME and "Latest changes" in browser.text("swaps"))
         until(lambda: browser.evaluate("document.querySelectorAll('#pairs img, #loss path.first').length") == 2)
