@@ -40,13 +40,13 @@ static const char *rbm_named(const char *name)
     return strcmp(name, "auto") ? name : "rbm";
 }
 
-int ps_first_models_encode(const ps_models *models, const ps_config *config, ps_bytes *file,
-                           ps_error *error)
+int ps_first_models_encode(const ps_model *model, const ps_model *rbm, const ps_config *config,
+                           ps_bytes *file, ps_error *error)
 {
     int64_t weights[2];
     ps_tensors *tensors;
-    PS_TRY(checksum_of(models->model, &weights[0], error));
-    PS_TRY(checksum_of(models->rbm, &weights[1], error));
+    PS_TRY(checksum_of(model, &weights[0], error));
+    PS_TRY(checksum_of(rbm, &weights[1], error));
     PS_TRY(ps_tensors_create(&tensors, format, FORMAT_VERSION, error));
     const char *const names[] = {config->describer.model, rbm_named(config->describer.rbm)};
     ps_bytes blobs[2]; /* a path need not be UTF-8 */

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "api/first_models.h"
 #include "learners/online/online.h"
@@ -51,7 +50,7 @@ static int open_for_learner(ps_models *m, ps_config *config, ps_model_use use, p
             ps_first_models_check(use.folder, false, asked.model, name, m->model, config, error));
     if (rbm_saved && strcmp(asked.rbm, "auto") != 0)
         PS_TRY(ps_first_models_check(use.folder, true, asked.rbm, rbm_name, m->rbm, config, error));
-    return saved ? PS_OK : ps_first_models_encode(m, config, &m->start, error);
+    return saved ? PS_OK : ps_first_models_encode(m->model, m->rbm, config, &m->start, error);
 }
 
 int ps_models_open(ps_models *m, ps_config *config, ps_model_use use, ps_error *error)
@@ -80,19 +79,6 @@ void ps_models_close(ps_models *models)
     ps_model_destroy(models->rbm);
     ps_bytes_free(&models->start);
     *models = (ps_models){0};
-}
-
-int ps_model_fingerprint(const ps_model *model, uint64_t *fingerprint, ps_error *error)
-{
-    ps_bytes file = {0};
-    ps_model counted = *model;
-    counted.updates = 0; /* refused updates count too, and change no weight */
-    const int status = ps_model_is_learned(model) ? ps_model_encode(&counted, &file, error) : PS_OK;
-    ps_bytes_puts(&file, model->kind->name); /* all that a fixed model has */
-    *fingerprint = crc32_z(0, file.data, file.size);
-    const int written = ps_bytes_status(&file, error);
-    ps_bytes_free(&file);
-    return status ? status : written;
 }
 
 ps_matcher_setup ps_matcher_setup_for(const ps_config *config, const ps_model *model,

@@ -20,9 +20,6 @@ typedef struct {
 int ps_models_open(ps_models *models, ps_config *config, ps_model_use use, ps_error *error);
 void ps_models_close(ps_models *models);
 
-/* A checksum that differs between two models if their descriptors must not be compared. */
-int ps_model_fingerprint(const ps_model *model, uint64_t *fingerprint, ps_error *error);
-
 /* The RBM scores the matches, unless it is NULL. */
 ps_tracker_setup ps_tracker_setup_for(const ps_config *config, const ps_model *model,
                                       const ps_model *rbm);

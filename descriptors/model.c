@@ -1,6 +1,7 @@
 #include "descriptors/model.h"
 
 #include <string.h>
+#include <zlib.h>
 
 #include "core/assets.h"
 
@@ -111,6 +112,19 @@ int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error)
     const int status = ps_tensors_encode(tensors, bytes, error);
     ps_tensors_destroy(tensors);
     return status;
+}
+
+int ps_model_fingerprint(const ps_model *model, uint64_t *fingerprint, ps_error *error)
+{
+    ps_bytes file = {0};
+    ps_model counted = *model;
+    counted.updates = 0; /* refused updates count too, and change no weight */
+    const int status = ps_model_is_learned(model) ? ps_model_encode(&counted, &file, error) : PS_OK;
+    ps_bytes_puts(&file, model->kind->name); /* all that a fixed model has */
+    *fingerprint = crc32_z(0, file.data, file.size);
+    const int written = ps_bytes_status(&file, error);
+    ps_bytes_free(&file);
+    return status ? status : written;
 }
 
 int ps_model_clone(ps_model **copy, const ps_model *model, ps_error *error)

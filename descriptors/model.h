@@ -75,6 +75,9 @@ void ps_model_destroy(ps_model *model);
 int ps_model_decode(ps_model **model, const void *data, size_t size, ps_error *error);
 int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error);
 
+/* A checksum that differs between two models if their descriptors must not be compared. */
+int ps_model_fingerprint(const ps_model *model, uint64_t *fingerprint, ps_error *error);
+
 /* Copies of learned models. Assigning keeps the memory of `to`, and needs the same shape. */
 int ps_model_clone(ps_model **copy, const ps_model *model, ps_error *error);
 bool ps_model_same_shape(const ps_model *a, const ps_model *b);
