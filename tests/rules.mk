@@ -11,7 +11,7 @@ PYTHON_FILES := $(PYTHON_SOURCES) $(wildcard tests/*/*.py)
 WITNESSES ?= $(wildcard tests/witness/test_*.py)
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-.PHONY: test check programs sanitize bench traffic accuracy reconstruction fuzz kills lint format
+.PHONY: test check programs sanitize bench traffic accuracy quick-accuracy reconstruction fuzz kills lint format
 
 # The flag spares the linker from reading the hundreds of libraries that FFmpeg's depend on.
 $(TESTS) $(BENCHMARKS): %: %.o $(SUPPORT) $(ARCHIVE)
@@ -82,6 +82,13 @@ accuracy:
 	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/places.py $(BUILD)/patchstream
 	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/clustering.py $(BUILD)/patchstream
 
+# The part that draws its own pictures, and so needs no data.
+quick-accuracy:
+	@.ci/install build test
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/accuracy.py $(BUILD)/patchstream generated
+	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/fisheye.py $(BUILD)/patchstream generated
+
 reconstruction:
 	@.ci/install build test
 	@$(MAKE) --no-print-directory -j$(JOBS) all
@@ -114,6 +121,7 @@ lint:
 	@.ci/install build test lint
 	@echo clang-format
 	@clang-format --dry-run --Werror $(ALL_C)
+	tests/lint/includes.sh $(FOLDERS)
 	shellcheck $(SCRIPTS)
 	/usr/bin/python3 -m flake8 --max-line-length 140 $(PYTHON_FILES)
 	/usr/bin/python3 -m mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy $(PYTHON_SOURCES) \
