@@ -2,7 +2,7 @@
 """Prints the path of a calibrated camera: trajectory.py VIDEO FX,FY,CX,CY[,K1,K2,P1,P2[,K3]] > path.txt
 
 Each line is `time tx ty tz qx qy qz qw`, from the camera to the world, as in the TUM benchmark. Two views start the map. From then
-on each frame is placed by the tracks that have been triangulated, which carries the scale along. Each keyframe triangulates
+on each frame is placed by the tracks that have been triangulated, which carries the scale along. Each view triangulates
 more, and is adjusted with those before it. One camera cannot know the unit of length: it is the median depth of the first points.
 Loops are not closed. The times of a file's frames come from FFmpeg's ffprobe.
 """
@@ -20,9 +20,9 @@ import numpy as np
 import patchstream
 
 MIN_POINTS = 20
-PARALLAX = 0.05  # a frame is a keyframe once the camera has moved by this share of the scene's depth
-MIN_SHARE = 0.6  # or once less than this share of the last keyframe's tracks is left
-WINDOW, FIXED = 8, 2  # the keyframes that are adjusted together, and the oldest of them, which stay and so keep the scale
+PARALLAX = 0.05  # a frame is kept as a view once the camera has moved by this share of the scene's depth
+MIN_SHARE = 0.6  # or once less than this share of the last view's tracks is left
+WINDOW, FIXED = 8, 2  # the views that are adjusted together, and the oldest of them, which stay and so keep the scale
 TOLERANCE = 2  # pixels
 
 View = tuple[Any, Any]  # the ids of a frame's tracks, and their points, undistorted and with a focal length of 1
@@ -58,7 +58,7 @@ def refine(points: Any, rotations: Any, centres: Any, seen: Any, visible: Any, t
 
 
 class Map:
-    """The latest keyframes, and the points of their tracks."""
+    """The latest views, and the points of their tracks."""
 
     def __init__(self, view: View, pose: Pose, tolerance: float) -> None:
         self.views, self.poses, self.tolerance = [view], [pose], tolerance

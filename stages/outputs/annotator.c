@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "matchers/id_table.h"
 #include "media/canvas.h"
 
 enum { TRAIL_POINTS = 8, OLD_AGE = 24, LABEL_HEIGHT = 15 /* in widths of the pen */ };
@@ -20,7 +21,8 @@ typedef struct {
 struct ps_annotator {
     int track_gap;
     ps_canvas *canvas;
-    trail *trails; /* by track */
+    trail *trails;
+    ps_id_table ids; /* of the trails */
     size_t count, capacity;
 };
 
@@ -37,14 +39,9 @@ void ps_annotator_destroy(ps_annotator *annotator)
     if (!annotator)
         return;
     ps_canvas_destroy(annotator->canvas);
+    ps_id_table_free(&annotator->ids);
     free(annotator->trails);
     free(annotator);
-}
-
-static int by_track(const void *a, const void *b)
-{
-    const int64_t first = ((const trail *)a)->track, second = ((const trail *)b)->track;
-    return (first > second) - (first < second);
 }
 
 static void draw_trail(ps_canvas *canvas, const trail *t, float sigma, float pen, float longest)
@@ -129,16 +126,18 @@ int ps_annotator_draw(ps_annotator *annotator, const ps_output_frame *frame, ps_
     if (!ps_grow(&annotator->trails, &annotator->capacity, known + frame->info->keypoints,
                  sizeof(trail)))
         return PS_NO_MEMORY(error);
+    PS_TRY(ps_id_table_build(&annotator->ids, &annotator->trails->track, sizeof(trail), (int)known,
+                             error));
     const ps_image *footage = &frame->colour;
     PS_TRY(ps_canvas_start(&annotator->canvas, footage->width, footage->height, error));
     ps_canvas *canvas = annotator->canvas;
     ps_draw_picture(canvas, footage, 0);
     const float size = (float)PS_MAX(footage->width, footage->height), pen = fmaxf(1, size / 1000);
     for (int j = 0; j < frame->info->keypoints; j++) {
-        const trail fresh = {.track = frame->tracks[j]};
-        trail *t = bsearch(&fresh, annotator->trails, known, sizeof(trail), by_track);
-        if (!t)
-            *(t = &annotator->trails[annotator->count++]) = fresh;
+        const int found = ps_id_table_find(&annotator->ids, frame->tracks[j]);
+        trail *t = &annotator->trails[found < 0 ? annotator->count++ : (size_t)found];
+        if (found < 0)
+            *t = (trail){.track = frame->tracks[j]};
         memmove(t->points + 1, t->points, sizeof t->points - sizeof *t->points);
         t->points[0] = (ps_point){frame->keypoints[j].x, frame->keypoints[j].y};
         t->age = PS_MIN(t->age + 1, OLD_AGE);
@@ -150,7 +149,6 @@ int ps_annotator_draw(ps_annotator *annotator, const ps_output_frame *frame, ps_
         if (frame->number - annotator->trails[i].last_frame <= annotator->track_gap)
             annotator->trails[kept++] = annotator->trails[i];
     annotator->count = kept;
-    qsort(annotator->trails, kept, sizeof(trail), by_track);
     for (int i = 0; i < frame->followed_count; i++)
         if (frame->followed[i].started)
             draw_target(canvas, &frame->followed[i], i, pen);

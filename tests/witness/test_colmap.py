@@ -45,7 +45,7 @@ def keypoints():
     return [np.frombuffer(data, "f4").reshape(-1, 6)[:, :2] for data, in query("SELECT data FROM keypoints ORDER BY image_id")]
 
 
-def colmap_rebuilds_a_generated_scene_from_keyframes():
+def colmap_rebuilds_a_generated_scene_from_views():
     scenes.save_video("clip.avi", [-0.4] * 6 + list(np.linspace(-0.4, 0.4, 40)))
     with_the_sink_killed("match", "clip.avi", "--keypoints", "300", "--colmap", "out", "--set", "colmap.motion=0.012", *QUICK, frames=28)
     names = [name for name, in query("SELECT name FROM images ORDER BY image_id")]
@@ -139,7 +139,7 @@ def there_is_a_camera_for_each_folder_device_and_orientation():
     assert query("SELECT config, length(E) FROM two_view_geometries WHERE pair_id = 2 * 2147483647 + 3") == [(2, 72)]
 
 
-def every_still_is_a_keyframe_and_nobody_elses_files_are_replaced():
+def every_still_is_a_view_and_nobody_elses_files_are_replaced():
     os.makedirs("a")
     for name, picture in zip(["it's 1.png", "a/it's 1.png", *"2.png 3.png 4.png 5.png 6.png".split()],
                              scenes.views(np.linspace(0, 0.01, 7))):
@@ -214,7 +214,7 @@ def colmap_registers_the_fountain():
     assert model["Registered images"] == 11 and model["Mean reprojection error"] < 0.22
 
 
-main(colmap_rebuilds_a_generated_scene_from_keyframes, a_loop_is_closed_without_trying_all_pairs_and_a_caption_closes_none,
+main(colmap_rebuilds_a_generated_scene_from_views, a_loop_is_closed_without_trying_all_pairs_and_a_caption_closes_none,
      no_keypoint_lies_under_the_mask, there_is_a_camera_for_each_folder_device_and_orientation,
-     every_still_is_a_keyframe_and_nobody_elses_files_are_replaced, a_reader_ends_neither_the_run_nor_the_next,
+     every_still_is_a_view_and_nobody_elses_files_are_replaced, a_reader_ends_neither_the_run_nor_the_next,
      a_second_run_removes_only_what_is_as_it_was_written, colmap_registers_the_fountain)

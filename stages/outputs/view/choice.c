@@ -18,9 +18,7 @@ static int follow_into(ps_choice *c, ps_view_state *state, ps_kept_frame *kept, 
     uint8_t *grey = ps_bytes_extend(&c->grey, area);
     if (!grey)
         return PS_NO_MEMORY(error);
-    const uint8_t *rgb = frame->colour.pixels;
-    for (size_t i = 0; i < area; i++, rgb += 3)
-        grey[i] = (uint8_t)ps_luma(rgb[0], rgb[1], rgb[2]);
+    ps_luma_row(grey, frame->colour.pixels, (ptrdiff_t)area, 3, 1);
     const ps_frame view = {frame->number, info->mark.at.time, info->still,
                            .picture = {grey, info->width, info->height, info->width}};
     if (info->mark.clip != c->clip || frame->number != c->last + 1)
