@@ -210,6 +210,9 @@ typedef struct {
      * these; or else -1 and NULL. That frame's features are not kept, so `first` is NULL. */
     int64_t loop_frame;
     const ps_match_set *loop;
+    /* With the geometry `auto`: the features whose tracks go on although they do not fit it. */
+    int moving_count;
+    const int *moving;
 } ps_tracked_frame;
 
 /* Takes the next frame, and its time in seconds, by which tracker.memory is counted. The result and

@@ -22,6 +22,7 @@ struct ps_point_tracker {
     ps_tracked_frame result;
     ps_feature_set features; /* whose arrays are the tracker's */
     ps_match_set *matches, *loop;
+    ps_bytes moving;
     ps_followed_target followed[PS_MAX_TARGETS];
 };
 
@@ -74,6 +75,7 @@ void ps_point_tracker_close(ps_point_tracker *tracker)
     ps_mask_destroy(tracker->mask);
     ps_match_set_free(tracker->matches);
     ps_match_set_free(tracker->loop);
+    ps_bytes_free(&tracker->moving);
     free(tracker);
 }
 
@@ -206,10 +208,22 @@ static int report(ps_point_tracker *t, const ps_frame *frame, const ps_frame_res
     if (loop->count)
         PS_TRY(ps_match_set_create(&t->loop, NULL, keypoints, loop->matches, loop->count,
                                    &loop->geometry, false, error));
-    t->result = (ps_tracked_frame){frame->number, found->reference, &t->features,
-                                   found->tracks, t->matches,       found->target_count,
-                                   t->followed,   loop->frame,      t->loop};
-    return PS_OK;
+    t->moving.size = 0;
+    for (int j = 0; j < found->features.count; j++)
+        if (found->how_found[j] == PS_MOVING)
+            ps_bytes_append(&t->moving, &j, sizeof j);
+    t->result = (ps_tracked_frame){frame->number,
+                                   found->reference,
+                                   &t->features,
+                                   found->tracks,
+                                   t->matches,
+                                   found->target_count,
+                                   t->followed,
+                                   loop->frame,
+                                   t->loop,
+                                   (int)(t->moving.size / sizeof(int)),
+                                   (const int *)t->moving.data};
+    return ps_bytes_status(&t->moving, error);
 }
 
 static int track(ps_point_tracker *tracker, const ps_grey_image *image, double time,

@@ -19,6 +19,10 @@
  *    the exposure, but not under 1.5, nor under three times the quietest tenth of the blocks.
  *    If over a twentieth of them exceed that, there is a scene in view, and twice is enough.
  *
+ * Blotches are small, so beyond sigma 4 their amplitude levels off, while a scene's goes on
+ * doubling. A dark picture whose median amplitude at sigma 16 is over twice that at 4 is therefore
+ * a dim scene. Its limits all fall with the exposure, as if it had been brightened.
+ *
  * The exposure is the brightest grey of the well blurred picture over 128, and at most 1.
  *
  * In a plain block an extremum must reach 6 deviations. In a block next to one, which may be partly
@@ -41,6 +45,9 @@ enum { BLOCK = 32, ROW_SPACING = 4, MEASURED_LEVEL = 1, MAJORITY = 5 };
 #define MAX_COARSE_BLOTCHES 9.f
 #define WALL_RATIO 3.f
 #define SCENE_RATIO 2.f
+#define DIM_EXPOSURE 0.5f /* above this, the limit on blotches falls with the exposure anyway */
+#define DIM_SCENE_RATIO 2.f
+#define MEDIAN_DEVIATION 0.6745f /* the median size of a normal variable */
 #define FULL_EXPOSURE 128.f
 #define PLAIN_DEVIATIONS 6.f
 #define BORDER_DEVIATIONS 4.f
@@ -140,8 +147,30 @@ static amplitudes pool_quietest(const ps_noise_map *map, int column, int row)
     return (amplitudes){sqrtf(best.fine / 4), sqrtf(best.coarse / 4)};
 }
 
+/* The median amplitude of a difference of Gaussians, or 0 if the picture has no such octave. */
+static float median_amplitude(const ps_scale_space *space, int measured_octave, int above)
+{
+    enum { SIDE = 24 };
+    const int octave = measured_octave + above;
+    if (octave >= ps_scale_space_layout(space).octaves)
+        return 0;
+    const ps_plane lower = ps_scale_space_fine_level(space, octave, MEASURED_LEVEL),
+                   upper = ps_scale_space_fine_level(space, octave, MEASURED_LEVEL + 1);
+    float differences[SIDE * SIDE];
+    for (int k = 0; k < SIDE * SIDE; k++) {
+        const int x = (2 * (k % SIDE) + 1) * lower.width / (2 * SIDE),
+                  y = (2 * (k / SIDE) + 1) * lower.height / (2 * SIDE);
+        differences[k] = fabsf((float)(int16_t)(upper.pixels[y * upper.stride + x] -
+                                                lower.pixels[y * lower.stride + x]));
+    }
+    return ps_median(differences, SIDE * SIDE) * ps_level_sigma(MEASURED_LEVEL) *
+           (float)(1 << above) / (MEDIAN_DEVIATION * WHITE_GAIN * PS_FINE_GREY_UNIT);
+}
+
 static float blotch_limit(const ps_noise_map *map)
 {
+    if (map->is_dim_scene)
+        return MAX_BLOTCHES * map->exposure;
     enum { BINS = 50 };
     const float bin_width = MAX_BLOTCHES / SCENE_RATIO / BINS;
     const int count = map->columns * map->rows;
@@ -203,6 +232,9 @@ int ps_noise_measure(ps_noise_map *map, const ps_scale_space *space, ps_error *e
     map->columns = columns;
     map->rows = rows;
     map->exposure = exposure_of(space, map->octave);
+    map->is_dim_scene = map->exposure < DIM_EXPOSURE &&
+                        median_amplitude(space, map->octave, 3) >
+                            DIM_SCENE_RATIO * median_amplitude(space, map->octave, 1);
     measure_blocks(map, space, false);
     measure_blocks(map, space, true);
     classify_blocks(map);
@@ -215,6 +247,7 @@ void ps_noise_reject(const ps_noise_map *map, float plain_threshold, ps_extrema 
         return;
     const float midway = sqrtf(2) * ps_level_sigma(MEASURED_LEVEL);
     const float unit = map->octave ? 0.5f : 1;
+    plain_threshold *= map->is_dim_scene ? map->exposure : 1;
     size_t kept = 0;
     for (size_t i = 0; i < extrema->count; i++) {
         const ps_extremum *e = &extrema->items[i];

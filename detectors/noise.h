@@ -7,7 +7,8 @@ typedef struct ps_noise_block ps_noise_block;
 
 /* Zero-initialise it, and free() `blocks`. */
 typedef struct {
-    float exposure; /* 1 for a picture of ordinary brightness, and less for a dark one */
+    float exposure;    /* 1 for a picture of ordinary brightness, and less for a dark one */
+    bool is_dim_scene; /* it is dark, and its faint structure is a scene's */
     int octave, columns, rows;
     ps_noise_block *blocks;
     size_t capacity;

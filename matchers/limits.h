@@ -29,6 +29,9 @@
 #define PS_UNCHANGED_SCORE 0.9f
 /* A prediction that aligns this well needs no second opinion. */
 #define PS_SURE_SCORE 0.92f
+/* Some error remains at a correlation of 1, so what a score leaves unexplained is taken from this.
+ */
+#define PS_PERFECT_SCORE 1.002f
 
 /* The step between a template's samples, in sigmas of its keypoint. Its 16 samples then cover the
  * blob and its rim. */

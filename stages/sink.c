@@ -94,6 +94,7 @@ static int read_frame(sink *s, const ps_packet *packet, const ps_packet *colour,
     const ps_frame_info *info = frame->info;
     frame->number = ps_packet_number(packet);
     frame->scored = s->stage->run->config.matcher.rbm_score;
+    frame->lists_moving = s->stage->run->config.matcher.geometry == PS_GEOMETRY_AUTO;
     frame->source = ps_packet_section(packet, PS_SECTION_SOURCE);
     frame->patches = ps_packet_section(packet, PS_SECTION_PATCHES);
     frame->descriptors = ps_packet_section(packet, PS_SECTION_DESCRIPTORS);

@@ -69,7 +69,7 @@ float ps_field_predict(ps_field *field, ps_point point, ps_warp *map)
     return ps_apart(voters[0]->from, point);
 }
 
-static bool agree(const ps_link *a, const ps_link *b, float tolerance)
+bool ps_links_agree(const ps_link *a, const ps_link *b, float tolerance)
 {
     const ps_point expected = ps_link_predict(a, b->from).centre;
     /* One spot may have several keypoints, which are no evidence for each other. */
@@ -88,7 +88,7 @@ bool ps_field_supports(ps_field *field, const ps_link *link, int needed, int ask
            PS_MIN(asked / 2, field->grid.count))
         radius *= 1.5f;
     for (int k = 0; k < count && needed; k++)
-        needed -= agree(link, &field->links[field->grid.found[k]], tolerance);
+        needed -= ps_links_agree(link, &field->links[field->grid.found[k]], tolerance);
     return !needed;
 }
 

@@ -10,7 +10,7 @@ typedef struct {
     ps_warp to;    /* its centre is the point's place; the rest maps the point's surroundings */
     float score;   /* the correlation of its patches */
     int index;     /* of the point, for the caller */
-    bool unmoved;  /* the point has never been anywhere else in the picture */
+    float travel;  /* pixels from the first place that it had in the picture; or infinity */
     bool tracked;  /* it was aligned by a track's own template */
     bool grown;    /* other links predicted it, and not the descriptor */
     bool kept;     /* for ps_field_thin */
@@ -18,13 +18,13 @@ typedef struct {
 
 /* The link of a point that is known to have these shapes in the two pictures. */
 static inline ps_link ps_link_between(const ps_warp *then, const ps_warp *now, float score,
-                                      int index, float tolerance)
+                                      int index)
 {
     return (ps_link){then->centre,
                      ps_warp_between(then, now),
                      score,
                      index,
-                     .unmoved = ps_apart(then->centre, now->centre) < tolerance,
+                     .travel = ps_apart(then->centre, now->centre),
                      .tracked = true};
 }
 
@@ -57,8 +57,11 @@ static inline ps_warp ps_link_predict(const ps_link *link, ps_point point)
  * then field->grid.found[0]; or infinity, if there are none. */
 float ps_field_predict(ps_field *field, ps_point point, ps_warp *map);
 
+/* Whether the second has moved as the first says that it would. `tolerance` is in pixels. */
+bool ps_links_agree(const ps_link *a, const ps_link *b, float tolerance);
+
 /* Whether at least `needed` of about `asked` links around this one have moved as it says they
- * would. `tolerance` is in pixels. */
+ * would. */
 bool ps_field_supports(ps_field *field, const ps_link *link, int needed, int asked,
                        float tolerance);
 

@@ -15,6 +15,7 @@
 #include "matchers/alignment/growth.h"
 
 #include "matchers/alignment/template.h"
+#include "matchers/alignment/watermark.h"
 #include "matchers/limits.h"
 
 enum {
@@ -97,8 +98,9 @@ static bool align_link(const ps_growth *job, ps_link *link, bool coarse, float l
 static void add(grower *g, ps_link link)
 {
     const ps_pyramid *a = g->job->first.pyramid, *b = g->job->second.pyramid;
-    link.unmoved = a->width == b->width && a->height == b->height &&
-                   ps_apart(link.from, link.to.centre) < g->job->config.tolerance;
+    link.travel = a->width == b->width && a->height == b->height
+                      ? ps_apart(link.from, link.to.centre)
+                      : INFINITY;
     g->field->links[g->field->count++] = link;
 }
 
@@ -195,6 +197,14 @@ static void add_lone_seeds(grower *g)
     }
 }
 
+static int drop_overlays(grower *g, ps_error *error)
+{
+    const ps_growth *job = g->job;
+    PS_TRY(ps_drop_overlays(g->field, &job->first, job->config.tolerance, error));
+    return ps_drop_watermark(g->field, job->first.pyramid, job->second.pyramid,
+                             job->config.tolerance, error);
+}
+
 /* `doubted` gets the links that are dropped for want of neighbours. */
 static int choose_seeds(grower *g, ps_field *doubted, ps_error *error)
 {
@@ -207,11 +217,11 @@ static int choose_seeds(grower *g, ps_field *doubted, ps_error *error)
                                              SEED_NEIGHBOURS, config->tolerance)))
             doubted->links[doubted->count++] = *link;
     PS_TRY(ps_field_thin(field, error));
-    PS_TRY(ps_drop_overlays(field, &g->job->first, config->tolerance, error));
+    PS_TRY(drop_overlays(g, error));
     if (field->count < config->min_inliers) {
         add_lone_seeds(g);
         PS_TRY(ps_field_index(field, error));
-        PS_TRY(ps_drop_overlays(field, &g->job->first, config->tolerance, error));
+        PS_TRY(drop_overlays(g, error));
     }
     PS_TRY(ps_field_fit(field, config, g->job->seed, &g->geometry, error));
     if (!g->geometry.kind)
@@ -220,7 +230,8 @@ static int choose_seeds(grower *g, ps_field *doubted, ps_error *error)
         field->links[k].kept |= is_provisional(g);
     note_links(g);
     for (ps_link *link = doubted->links; link < doubted->links + doubted->count; link++)
-        if ((link->kept = !link->unmoved && !g->points[link->index].link && fits(g, link) &&
+        if ((link->kept = link->travel >= config->tolerance && !g->points[link->index].link &&
+                          fits(g, link) &&
                           (ps_geometry_is_planar(g->geometry.kind) ||
                            ps_field_supports(field, link, 1, SEED_NEIGHBOURS, config->tolerance))))
             field->links[field->count++] = *link;
@@ -335,7 +346,7 @@ static int grow(grower *g, ps_error *error)
         PS_TRY(ps_field_fit(field, config, g->job->seed, &g->geometry, error));
     }
     PS_TRY(ps_field_index(field, error));
-    PS_TRY(ps_drop_overlays(field, &g->job->first, config->tolerance, error));
+    PS_TRY(drop_overlays(g, error));
     PS_TRY(ps_field_fit(field, config, g->job->seed, &g->geometry, error));
     PS_TRY(ps_field_thin(field, error));
     if (!is_confirmed(g)) {

@@ -32,8 +32,7 @@ enum { LEFT_OUT = -1, UNLISTED = -2 };
 /* Lengths are in pixels of detection. */
 #define AGREEMENT 0.25f /* between an estimate and the mean of those before it */
 #define SAME_PLACE 0.5f
-#define MARGIN 8.f           /* samples from the border, so that a patch is whole */
-#define PERFECT_SCORE 1.002f /* some error remains at a correlation of 1 */
+#define MARGIN 8.f /* samples from the border, so that a patch is whole */
 #define FAIR_WEIGHT 3.f
 #define USUAL_SCORE 0.995f /* of a patch without noise */
 #define USUAL_NOISE 0.5f   /* in greys, after smoothing */
@@ -123,7 +122,7 @@ static uint64_t seed_for(const ps_linker *l, int earlier)
     return ps_random_stream(l->setup.seed, (uint64_t)earlier << 32 | (uint64_t)l->view->id).state;
 }
 
-static int list_known(ps_linker *l, const ps_linked_view *earlier, float tolerance, ps_error *error)
+static int list_known(ps_linker *l, const ps_linked_view *earlier, ps_error *error)
 {
     ps_field *known = &l->overlap.known;
     PS_TRY(ps_id_table_build(&l->ids, &l->points->observation.point, sizeof *l->points,
@@ -136,14 +135,14 @@ static int list_known(ps_linker *l, const ps_linked_view *earlier, float toleran
             continue;
         const ps_warp *then = &earlier->observations[i].shape,
                       *now = &l->points[n].observation.shape;
-        known->links[known->count++] = ps_link_between(then, now, PS_UNCHANGED_SCORE, i, tolerance);
+        known->links[known->count++] = ps_link_between(then, now, PS_UNCHANGED_SCORE, i);
     }
     return ps_point_grid_build(&l->grid, l->points, sizeof *l->points, l->point_count, error);
 }
 
 static float weight_of(float gradient, float score)
 {
-    return gradient * gradient / (PERFECT_SCORE - score);
+    return gradient * gradient / (PS_PERFECT_SCORE - score);
 }
 
 /* Aligns a link once more. Returns the weight of the estimate, which is 0 if that fails. */
@@ -233,7 +232,7 @@ int ps_linker_add(ps_linker *l, const ps_linked_view *earlier, ps_error *error)
     earlier_view *added = &l->earlier[l->earlier_count++];
     *added = (earlier_view){earlier->id, l->estimate_count, .camera = earlier->camera};
     const ps_matcher_config config = config_for(l, added);
-    PS_TRY(list_known(l, earlier, config.tolerance, error));
+    PS_TRY(list_known(l, earlier, error));
     const bool well_known =
         l->linked >= GROWN_VIEWS &&
         overlap->known.count >= PS_MAX(FEW_ESTIMATES, earlier->count / SHARED_ONE_IN);

@@ -126,9 +126,10 @@ static int drop_overlays(ps_overlap *o, const ps_growth *job, ps_error *error)
     const ps_pyramid *a = job->first.pyramid, *b = job->second.pyramid;
     for (int k = 0; k < o->field.count; k++) {
         ps_link *link = &o->field.links[k];
-        link->unmoved = ps_stays_like_overlay(
+        const bool stays = ps_stays_like_overlay(
             link->from, link->to.centre, (ps_point){(float)a->width, (float)a->height},
             (ps_point){(float)b->width, (float)b->height}, job->config.tolerance);
+        link->travel = stays ? 0 : INFINITY;
     }
     PS_TRY(ps_field_index(&o->field, error));
     return ps_drop_overlays(&o->field, &job->first, job->config.tolerance, error);

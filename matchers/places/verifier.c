@@ -113,8 +113,9 @@ static int keep_coherent(ps_verifier *v, ps_error *error)
         const ps_match *m = &v->matches[k];
         const ps_warp a = ps_warp_of(&from->features.keypoints[reversed ? m->j : m->i]),
                       b = ps_warp_of(&to->features.keypoints[reversed ? m->i : m->j]);
-        field->links[k] = (ps_link){a.centre, ps_warp_between(&a, &b), .index = k,
-                                    stays(a.centre, b.centre, from, to, tolerance)};
+        field->links[k] =
+            (ps_link){a.centre, ps_warp_between(&a, &b), .index = k,
+                      .travel = stays(a.centre, b.centre, from, to, tolerance) ? 0 : INFINITY};
     }
     field->count = v->count;
     PS_TRY(ps_field_index(field, error));

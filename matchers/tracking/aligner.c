@@ -15,13 +15,15 @@
 #include "matchers/limits.h"
 #include "matchers/tracking/motion.h"
 
-#define JUMP_SHARE 0.5f  /* with fewer of the tracks followed, the descriptor is asked */
-#define TWIN_PIXELS 1.5f /* between two tracks of one point */
-#define SAME_TURN 0.5f   /* radians between a track and a detection of the same point */
+#define JUMP_SHARE 0.5f    /* with fewer of the tracks followed, the descriptor is asked */
+#define CHANCE_SHARE 0.08f /* fewer than this may align by chance, even across a cut */
+#define TWIN_PIXELS 1.5f   /* between two tracks of one point */
+#define SAME_TURN 0.5f     /* radians between a track and a detection of the same point */
 
 void ps_aligner_free(ps_aligner *a)
 {
     ps_recovery_free(&a->recovery);
+    ps_field_free(&a->moving);
     ps_field_free(&a->from_anchor);
     ps_held_features_free(&a->gathered);
     ps_point_grid_free(&a->grid);
@@ -76,26 +78,86 @@ static void apply_link(const ps_step *s, const ps_reference *reference, const ps
     track->score = link->score;
 }
 
+/* The tracks of an overlay end, or they would be found again in the next frame. Their loss is no
+ * reason for a keyframe, which would only start them anew. Returns how many. */
+static int end_overlays(ps_aligner *a, const ps_step *s, ps_error *error)
+{
+    const ps_view previous = ps_reference_view(s->previous);
+    const int linked = s->motion->count;
+    for (int k = 0; k < linked; k++)
+        s->previous->tracks[s->motion->links[k].index]->ended = true;
+    PS_TRY(ps_drop_overlays(s->motion, &previous, s->config.tolerance, error));
+    for (int k = 0; k < s->motion->count; k++)
+        s->previous->tracks[s->motion->links[k].index]->ended = false;
+    a->refilled -= linked - s->motion->count;
+    return linked - s->motion->count;
+}
+
+/* A link that does not fit the geometry is either on a thing that moves, or has been dragged off
+ * its point by one. On such a thing its patch keeps its look, and its neighbours have gone with it.
+ */
+static bool moves_by_itself(ps_field *motion, const ps_link *link, float tolerance)
+{
+    if (link->kept || link->score < PS_UNCHANGED_SCORE)
+        return false;
+    const int count = ps_point_grid_nearest(&motion->grid, link->from, PS_NEIGHBOURS);
+    int along = 0;
+    for (int k = 0; k < count; k++) {
+        const ps_link *other = &motion->links[motion->grid.found[k]];
+        along += !other->kept && ps_links_agree(link, other, tolerance);
+    }
+    return along >= PS_SUPPORTERS;
+}
+
+/* Keeps the links that fit the geometry. Under `auto`, those of things that move by themselves are
+ * set aside. */
+static int fit_motion(ps_aligner *a, ps_step *s, const ps_matcher_config *config, ps_error *error)
+{
+    ps_field *motion = s->motion;
+    if ((float)motion->count < CHANCE_SHARE * (float)s->previous->features.count)
+        motion->count = 0;
+    PS_TRY(ps_field_fit(motion, config, s->seed, &s->geometry, error));
+    PS_TRY(ps_field_reserve(&a->moving, motion->count, error));
+    for (int k = 0; config->geometry == PS_GEOMETRY_AUTO && k < motion->count; k++)
+        if (moves_by_itself(motion, &motion->links[k], config->tolerance))
+            a->moving.links[a->moving.count++] = motion->links[k];
+    return ps_field_thin(motion, error);
+}
+
 static int follow_previous(ps_aligner *a, ps_step *s, ps_error *error)
 {
     const ps_reference *previous = s->previous;
     ps_field *motion = s->motion;
     const ps_matcher_config config = s->anchor ? ps_without_geometry(s->config) : s->config;
     const int count = previous ? previous->features.count : 0;
-    if (count && !s->frame->still && previous->pyramid->width == s->pyramid->width &&
+    int fixed = 0;
+    a->moving.count = 0;
+    if (!count)
+        return ps_carry_tracks(&a->recovery, s, error);
+    if (!s->frame->still && previous->pyramid->width == s->pyramid->width &&
         previous->pyramid->height == s->pyramid->height) {
         PS_TRY(ps_measure_motion(s, error));
-        PS_TRY(ps_field_fit(motion, &config, s->seed, &s->geometry, error));
-        PS_TRY(ps_field_thin(motion, error));
+        PS_TRY(fixed = end_overlays(a, s, error));
+        PS_TRY(fit_motion(a, s, &config, error));
     }
-    if (count && (float)motion->count < JUMP_SHARE * (float)count)
+    if ((float)(motion->count + a->moving.count) < JUMP_SHARE * (float)(count - fixed) ||
+        !motion->count)
         PS_TRY(grow_from(a, s, previous, &config, motion, &s->geometry, error));
     /* The others are carried first, since a track that is seen may renew what carrying changes. */
-    for (int k = 0; count && k < motion->count; k++)
+    for (int k = 0; k < motion->count; k++)
         previous->tracks[motion->links[k].index]->visible = true;
+    for (ps_link *link = a->moving.links; link < a->moving.links + a->moving.count; link++) {
+        link->kept = !previous->tracks[link->index]->visible; /* growth may have linked it */
+        previous->tracks[link->index]->visible = true;
+    }
     PS_TRY(ps_carry_tracks(&a->recovery, s, error));
-    for (int k = 0; count && k < motion->count; k++)
+    for (int k = 0; k < motion->count; k++)
         apply_link(s, previous, &motion->links[k]);
+    for (const ps_link *link = a->moving.links; link < a->moving.links + a->moving.count; link++)
+        if (link->kept) {
+            apply_link(s, previous, link);
+            previous->tracks[link->index]->how_found = PS_MOVING;
+        }
     return PS_OK;
 }
 
@@ -110,8 +172,7 @@ static int link_anchor(ps_aligner *a, const ps_step *s, ps_error *error)
         const ps_track *track = s->anchor->tracks[i];
         const ps_warp then = ps_warp_of(&anchor->keypoints[i]), now = ps_warp_of(&track->key);
         if (track->visible)
-            field->links[field->count++] =
-                ps_link_between(&then, &now, track->score, i, s->config.tolerance);
+            field->links[field->count++] = ps_link_between(&then, &now, track->score, i);
     }
     return ps_field_index(field, error);
 }
@@ -184,7 +245,7 @@ static bool needs_keyframe(const ps_aligner *a, const ps_step *s, int visible)
     int anchored = 0;
     for (int i = 0; s->anchor && i < s->anchor->features.count; i++)
         anchored += s->anchor->tracks[i]->visible;
-    return s->is_due || s->detections->detected || !s->motion->count ||
+    return s->is_due || s->detections->detected || !(s->motion->count + a->moving.count) ||
            (float)visible < a->refill * (float)a->refilled ||
            (s->anchor && anchored < s->config.min_inliers);
 }
@@ -261,6 +322,9 @@ static int verify_anchor(ps_aligner *a, ps_step *s, ps_error *error)
     PS_TRY(link_anchor(a, s, error));
     PS_TRY(ps_drop_overlays(&a->from_anchor, &anchor, s->config.tolerance, error));
     PS_TRY(ps_field_fit(&a->from_anchor, &s->config, s->seed, &s->geometry, error));
+    for (int k = 0; s->config.geometry == PS_GEOMETRY_AUTO && k < a->from_anchor.count; k++)
+        if (!a->from_anchor.links[k].kept)
+            s->anchor->tracks[a->from_anchor.links[k].index]->how_found = PS_MOVING;
     return ps_field_thin(&a->from_anchor, error);
 }
 

@@ -11,6 +11,7 @@ typedef struct {
 
     int refilled; /* tracks in view after the last keyframe */
     ps_recovery recovery;
+    ps_field moving; /* links from the previous frame that do not fit the geometry */
     ps_field from_anchor;
     ps_held_features gathered;
     ps_point_grid grid;

@@ -20,7 +20,7 @@ enum {
 
 #define AS_EXPECTED 0.75f /* samples from a prediction, within which an alignment confirms it */
 #define FAR_SHARE 0.06f   /* of the picture's longer side: how far flow looks with no prediction */
-#define MIN_SHARE 0.08f   /* fewer of the tracks than this may align by chance, even across a cut */
+#define CLEARLY_BETTER 0.7f /* of what another alignment leaves unexplained */
 
 /* A track of the previous frame, and the last alignment of it into this one. */
 typedef struct {
@@ -45,7 +45,7 @@ static bool is_at(const attempt *a, ps_point place, float least)
 static void add_link(const ps_step *s, const attempt *a)
 {
     s->motion->links[s->motion->count++] =
-        ps_track_link(a->track, a->track->index, &a->warp, a->score, s->config.tolerance);
+        ps_track_link(a->track, a->track->index, &a->warp, a->score);
 }
 
 /* Changes the attempt only if it succeeds. */
@@ -97,14 +97,31 @@ static int keep_supported(const ps_step *s, attempt *attempts, ps_error *error)
     return PS_OK;
 }
 
-static void link_sampled(const ps_step *s, attempt *a)
+/* Flow from far up the pyramid needs no guess, but in a repeated pattern it may land on any copy.
+ * So it overrules a place close to the guess only if its patch fits clearly better. */
+static bool search_far_and_near(const ps_step *s, attempt *a)
 {
-    const ps_pyramid *now = s->pyramid;
     ps_warp guess = a->track->warp;
     guess.centre = ps_point_plus(guess.centre, a->track->velocity);
+    attempt near = *a;
+    const bool found =
+        try_flow(s, a, guess, FAR_SHARE * (float)PS_MAX(s->pyramid->width, s->pyramid->height));
+    if (found && is_at(a, guess.centre, 0))
+        return true;
+    if (align(s, &near, guess, PS_SURE_SCORE) < PS_SURE_SCORE &&
+        !(try_flow(s, &near, guess, 0) && near.score >= PS_SURE_SCORE))
+        return found;
+    if (!found || (!is_at(a, near.warp.centre, 0) &&
+                   PS_PERFECT_SCORE - a->score > CLEARLY_BETTER * (PS_PERFECT_SCORE - near.score)))
+        *a = near;
+    return true;
+}
+
+static void link_sampled(const ps_step *s, attempt *a)
+{
     if ((s->motion->grid.count &&
          align(s, a, predict(s, a->track, true), PS_PREDICTED_SCORE) >= PS_SURE_SCORE) ||
-        try_flow(s, a, guess, FAR_SHARE * (float)PS_MAX(now->width, now->height)))
+        search_far_and_near(s, a))
         add_link(s, a);
 }
 
@@ -159,16 +176,12 @@ static int link_tracks(const ps_step *s, attempt *attempts, ps_point_grid *grid,
 
 int ps_measure_motion(const ps_step *s, ps_error *error)
 {
-    const ps_view previous = ps_reference_view(s->previous);
-    PS_TRY(ps_field_reserve(s->motion, previous.count, error));
+    const int count = s->previous->features.count;
+    PS_TRY(ps_field_reserve(s->motion, count, error));
     ps_point_grid grid = {0};
-    attempt *attempts = ps_alloc((size_t)previous.count, sizeof *attempts);
+    attempt *attempts = ps_alloc((size_t)count, sizeof *attempts);
     const int status = attempts ? link_tracks(s, attempts, &grid, error) : PS_NO_MEMORY(error);
     free(attempts);
     ps_point_grid_free(&grid);
-    PS_TRY(status);
-    PS_TRY(ps_drop_overlays(s->motion, &previous, s->config.tolerance, error));
-    if ((float)s->motion->count < MIN_SHARE * (float)previous.count)
-        s->motion->count = 0;
-    return PS_OK;
+    return status;
 }

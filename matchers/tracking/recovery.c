@@ -119,8 +119,7 @@ static void link_unplaced(ps_recovery *r, const ps_step *s, int index, ps_warp w
     const ps_track *track = r->lost[index];
     const float score = ps_track_align(track, s->pyramid, &warp, 2 * REACH, PS_RETURNED_SCORE);
     if (score >= PS_RETURNED_SCORE)
-        r->unplaced.links[r->unplaced.count++] =
-            ps_track_link(track, index, &warp, score, s->config.tolerance);
+        r->unplaced.links[r->unplaced.count++] = ps_track_link(track, index, &warp, score);
 }
 
 /* Keeps the links from `known` on that their neighbours agree with, and sees their tracks. */

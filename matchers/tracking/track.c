@@ -91,13 +91,12 @@ float ps_track_align(const ps_track *t, const ps_pyramid *pyramid, ps_warp *warp
                : -1;
 }
 
-ps_link ps_track_link(const ps_track *t, int index, const ps_warp *warp, float score,
-                      float tolerance)
+ps_link ps_track_link(const ps_track *t, int index, const ps_warp *warp, float score)
 {
     return (ps_link){t->warp.centre,
                      ps_warp_between(&t->warp, warp),
                      score,
                      index,
-                     .unmoved = !t->has_moved && ps_apart(warp->centre, t->birthplace) < tolerance,
+                     .travel = t->has_moved ? INFINITY : ps_apart(warp->centre, t->birthplace),
                      .tracked = true};
 }

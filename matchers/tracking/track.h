@@ -11,6 +11,7 @@ enum {
     PS_GROWN,    /* aligned from where the matches around it put it */
     PS_TRACKED,  /* aligned from the frame before */
     PS_FOUND_AGAIN,
+    PS_MOVING, /* it was aligned and goes on, but does not fit the frame's geometry */
     PS_WAYS_FOUND
 };
 
@@ -80,5 +81,4 @@ float ps_track_align(const ps_track *track, const ps_pyramid *pyramid, ps_warp *
                      float least);
 
 /* The link from where the track is to where its template has aligned with this score. */
-ps_link ps_track_link(const ps_track *track, int index, const ps_warp *warp, float score,
-                      float tolerance);
+ps_link ps_track_link(const ps_track *track, int index, const ps_warp *warp, float score);

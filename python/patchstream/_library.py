@@ -52,7 +52,7 @@ class FollowedTarget(Structure):
 class TrackedFrame(Structure):
     _fields_ = [("number", c_int64), ("reference", c_int64), ("features", POINTER(FeatureSet)), ("tracks", c_void_p),
                 ("matches", POINTER(MatchSet)), ("target_count", c_int), ("targets", POINTER(FollowedTarget)),
-                ("loop_frame", c_int64), ("loop", POINTER(MatchSet))]
+                ("loop_frame", c_int64), ("loop", POINTER(MatchSet)), ("moving_count", c_int), ("moving", c_void_p)]
 
 
 class PlaceAnswer(Structure):

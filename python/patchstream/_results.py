@@ -146,6 +146,7 @@ class Frame:
     """All that the tracker knows of a frame. `matches` lead from the features of frame `reference` to these, whose tracks are `ids`.
 
     loop: None, or as in the command's record: the `frame` that showed this place before, and the `matches` and `geometry` from it.
+    moving: with the geometry `auto`, the indices of the features whose tracks go on although they do not fit it.
     """
     number: int
     reference: int | None
@@ -153,7 +154,8 @@ class Frame:
     features: Features
     matches: Matches
     targets: list[Target]
-    loop: dict[str, Any] | None = None
+    loop: dict[str, Any] | None
+    moving: NDArray[np.int32]
 
 
 def features_from(c: FeatureSet) -> Features:
@@ -189,7 +191,8 @@ def frame_from(c: TrackedFrame) -> Frame:
     targets = [Target(bool(t.visible), t.x, t.y, np.array(t.corners[:], np.float32).reshape(4, 2) if t.is_box else None)
                for t in c.targets[:c.target_count]]
     return Frame(c.number, c.reference if c.reference >= 0 else None, copied(c.tracks, np.int64, len(features)), features,
-                 matches_from(c.matches.contents), targets, loop_from(c.loop_frame, c.loop.contents) if c.loop else None)
+                 matches_from(c.matches.contents), targets, loop_from(c.loop_frame, c.loop.contents) if c.loop else None,
+                 copied(c.moving, np.int32, c.moving_count))
 
 
 @contextmanager

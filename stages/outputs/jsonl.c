@@ -101,6 +101,15 @@ static void put_matches(ps_bytes *line, const ps_match *matches, int count, bool
     close_array(line, "]");
 }
 
+static void put_moving(ps_bytes *line, const ps_output_frame *frame)
+{
+    ps_bytes_puts(line, ",\"moving\":[");
+    for (int j = 0; j < frame->info->keypoints; j++)
+        if (frame->how_found[j] == PS_MOVING)
+            ps_put_scaled(line, j, 0, ',');
+    close_array(line, "]");
+}
+
 void ps_jsonl_followed(ps_bytes *line, const ps_followed *targets, int count)
 {
     ps_bytes_puts(line, ",\"followed\":[");
@@ -184,6 +193,8 @@ void ps_jsonl_frame(ps_bytes *line, const ps_output_frame *frame)
                         info->mark.dropped);
     put_features(line, frame);
     put_matches(line, frame->matches, info->matches, frame->scored);
+    if (frame->lists_moving)
+        put_moving(line, frame);
     if (frame->followed_count)
         ps_jsonl_followed(line, frame->followed, frame->followed_count);
     if (frame->loop)

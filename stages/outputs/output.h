@@ -11,7 +11,7 @@ typedef struct {
     const ps_keypoint *keypoints;
     const int64_t *tracks;
     const ps_match *matches;
-    bool scored;
+    bool scored, lists_moving;    /* the second: the geometry is `auto` */
     ps_span descriptors, patches; /* if an output needs them; unaligned */
     ps_image colour;              /* likewise; RGB */
     const ps_followed *followed;

@@ -252,7 +252,7 @@ TEST(memory_for_lost_tracks_is_bounded_and_no_id_crosses_a_cut)
     assert_int_equal(remembered, 3 * POINTS);
 }
 
-TEST(a_thing_that_moves_is_kept_only_without_geometry)
+TEST(a_named_geometry_keeps_only_the_scene)
 {
     for (int kept = 0; kept < 2; kept++) {
         begin(kept ? "none" : "homography", false);
@@ -264,6 +264,128 @@ TEST(a_thing_that_moves_is_kept_only_without_geometry)
         else
             assert_int_equal(o.held, 0);
     }
+}
+
+TEST(under_auto_a_passing_thing_goes_on_and_is_labelled)
+{
+    begin("auto", false);
+    for (int f = 0; f < 12; f++)
+        push(cover(shot(1, STRAIGHT), 2, 20 + 6 * f, 60, 100, 120));
+    const ps_keypoint *keypoints = run.last.features.keypoints;
+    int moving = 0;
+    for (int j = 0; j < run.last.features.count; j++)
+        if (run.last.how_found[j] == PS_MOVING && run.last.tracks[j] < run.first_count) {
+            NEAR(keypoints[j].x - run.first[run.last.tracks[j]].x, 66, 1);
+            moving++;
+        }
+    AT_LEAST(moving, 20);
+    AT_LEAST(run.last.match_count, POINTS / 2.0);
+    for (const ps_match *m = run.last.matches; m < run.last.matches + run.last.match_count; m++) {
+        CHECK(run.last.how_found[m->j] != PS_MOVING);
+        NEAR(keypoints[m->j].x, run.last.reference_keypoints[m->i].x, 3);
+    }
+}
+
+/* Scales a picture's greys about black, adds a share of another, and then noise. */
+static ps_image mixed(ps_image picture, float gain, const ps_image *other, float share, float noise)
+{
+    ps_random random = {(uint64_t)run.frames + 1};
+    for (int y = 0; y < picture.height; y++)
+        for (int x = 0; x < picture.width; x++) {
+            uint8_t *pixel = (uint8_t *)picture.pixels + y * picture.stride + x;
+            const float added = other ? share * (float)other->pixels[y * other->stride + x] : 0;
+            *pixel = (uint8_t)lrintf(
+                ps_clampf(gain * (float)*pixel + added + ps_random_within(&random, noise), 0, 255));
+        }
+    return picture;
+}
+
+TEST(a_slow_pan_does_not_jump_to_the_next_tile)
+{
+    for (int side = 14; side <= 24; side += 5) {
+        uint8_t *pixels = scratch(WORLD, WORLD);
+        for (int i = 0; i < WORLD * WORLD; i++)
+            pixels[i] = i % WORLD % side < 4 || i / WORLD % side < 4 ? 60 : 190;
+        const ps_image floor =
+            mixed((ps_image){pixels, WORLD, WORLD, WORLD}, 1, scene(1), 0.05f, 0);
+        begin("auto", false);
+        view v = STRAIGHT;
+        for (int f = 0; f < 10; f++) {
+            v = looking(0.2f * (float)(side * f), 1, 0);
+            push(mixed(render(&floor, &v, WIDTH, HEIGHT), 1, NULL, 0, 2));
+        }
+        expect_held(judge(STRAIGHT, v, 0, WIDTH), 0.85, 0.2);
+    }
+}
+
+/* How far the frames' matrices, one after the other, miss a pan of this many pixels a frame. */
+static float drift_of_pan(ps_image (*spoil)(ps_image), float step)
+{
+    enum { FRAMES = 20 };
+    begin("similarity", false);
+    ps_point at = {WIDTH / 2.f, HEIGHT / 2.f};
+    for (int f = 0; f <= FRAMES; f++) {
+        push(spoil(shot(1, looking(step * (float)f, 1, 0))));
+        at = ps_geometry_nearest(&run.last.geometry, at, at);
+    }
+    return ps_apart(at, (ps_point){WIDTH / 2.f - FRAMES * step, HEIGHT / 2.f}) / (FRAMES * step);
+}
+
+static ps_image with_bonnet(ps_image picture)
+{
+    return cover(picture, 2, 0, HEIGHT * 7 / 10, WIDTH, HEIGHT * 3 / 10);
+}
+
+TEST(a_part_of_the_vehicle_does_not_hold_a_slow_pan_back)
+{
+    BETWEEN(drift_of_pan(with_bonnet, 2.3f), 0, 0.02);
+    BETWEEN(drift_of_pan(with_bonnet, 0.8f), 0, 0.08);
+}
+
+/* Pale marks all over the picture. */
+static ps_image watermarked(ps_image picture, float gain, float share, int side)
+{
+    uint8_t *marks = scratch(WIDTH, HEIGHT);
+    const ps_image *pattern = scene(30);
+    for (int y = 0; y < HEIGHT; y++)
+        for (int x = 0; x < WIDTH; x++)
+            marks[y * WIDTH + x] = x % 64 < side && y % 60 < side &&
+                                           pattern->pixels[2 * y % WORLD * WORLD + 2 * x] > 128
+                                       ? 255
+                                       : 0;
+    return mixed(picture, gain, &(ps_image){marks, WIDTH, HEIGHT, WIDTH}, share, 0);
+}
+
+/* Broad, strong shapes with nothing between them, which leaves the marks in clear view. */
+static ps_image plain_scene(int seed)
+{
+    ps_image picture = shot(seed, looking(0, 6, 0));
+    for (int y = 0; y < HEIGHT; y++)
+        for (int x = 0; x < WIDTH; x++) {
+            uint8_t *pixel = (uint8_t *)picture.pixels + y * picture.stride + x;
+            *pixel = *pixel > 128 ? 255 : 0;
+        }
+    return picture;
+}
+
+TEST(a_watermark_is_no_still_camera)
+{
+    for (int still = 0; still < 2; still++) {
+        begin("auto", still);
+        for (int seed = 1; seed < 5; seed++) {
+            assert_int_equal(push(watermarked(plain_scene(seed), 0.8f, 0.15f, 28)), 0);
+            AT_LEAST(push(watermarked(plain_scene(seed), 0.8f, 0.15f, 28)), 100);
+        }
+    }
+}
+
+TEST(a_dim_noisy_video_is_tracked)
+{
+    begin("auto", false);
+    view v = STRAIGHT;
+    for (int f = 0; f < 10; f++)
+        push(mixed(shot(1, v = looking(2.3f * (float)f, 1, 0)), 0.015f, NULL, 0, 1.2f));
+    expect_held(judge(STRAIGHT, v, 0, WIDTH), 0.5, 0.5);
 }
 
 static ps_image captioned(int seed, view v)
@@ -315,6 +437,10 @@ TEST_MAIN(CASE(two_views_are_refined_and_grown), CASE(each_keypoint_says_how_it_
           CASE(the_descriptor_takes_over_after_a_jump_or_a_blackout),
           CASE(lost_tracks_are_described_again_when_the_weights_change),
           CASE(memory_for_lost_tracks_is_bounded_and_no_id_crosses_a_cut),
-          CASE(a_thing_that_moves_is_kept_only_without_geometry),
+          CASE(a_named_geometry_keeps_only_the_scene),
+          CASE(under_auto_a_passing_thing_goes_on_and_is_labelled),
+          CASE(a_slow_pan_does_not_jump_to_the_next_tile),
+          CASE(a_part_of_the_vehicle_does_not_hold_a_slow_pan_back),
+          CASE(a_watermark_is_no_still_camera), CASE(a_dim_noisy_video_is_tracked),
           CASE(a_caption_links_no_frames_and_decides_no_geometry),
           CASE(a_small_crop_is_found_in_its_clip))

@@ -48,6 +48,7 @@ def agree(frame, record):
     assert np.allclose(frame.features.keypoints, record["keypoints"], rtol=0, atol=1e-3)
     assert np.array_equal(frame.matches.indices, record["matches"])
     assert np.allclose(frame.matches.distances, record["distances"], atol=1e-4)
+    assert np.array_equal(frame.moving, record.get("moving", []))
     geometry = frame.matches.geometry
     assert (geometry and geometry.kind) == (record["geometry"] and record["geometry"]["kind"])
     for key in {"matrix", "rotation"} & set(record["geometry"] or ()):

@@ -11,8 +11,8 @@
 /* What a record does not say. Call it under the lock. */
 static void put_details(ps_bytes *out, const ps_history *history, const ps_kept_frame *kept)
 {
-    static const char *const ways[PS_WAYS_FOUND] = {"\"detected\"", "\"matched\"", "\"grown\"",
-                                                    "\"tracked\"", "\"found again\""};
+    static const char *const ways[PS_WAYS_FOUND] = {
+        "\"detected\"", "\"matched\"", "\"grown\"", "\"tracked\"", "\"found again\"", "\"moving\""};
     const ps_output_frame *frame = &kept->frame;
     const int count = kept->info.keypoints;
     ps_bytes_puts(out, count ? ",\"ages\":[" : ",\"ages\":[]");

@@ -67,7 +67,10 @@ static ps_kept_frame *keep(const ps_output_frame *from, int step)
     uint8_t *pixels = ps_bytes_extend(&k->colour, (size_t)3 * width * height);
     bool failed = false;
     ps_output_frame *to = &k->frame;
-    *to = (ps_output_frame){from->number, &k->info, .scored = from->scored,
+    *to = (ps_output_frame){from->number,
+                            &k->info,
+                            .scored = from->scored,
+                            .lists_moving = from->lists_moving,
                             .colour = {pixels, width, height, 3 * (ptrdiff_t)width},
                             .followed_count = from->followed_count};
     to->source = (ps_span){copy(&k->source, from->source.data, from->source.size, &failed),

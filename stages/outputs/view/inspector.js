@@ -4,7 +4,7 @@ import { holds, panes, toCanvas } from "./drawing.js";
 
 const REACH = 14, ROOM = 240, PATCH_SIGMAS = 24;
 const WAYS = { detected: "Newly detected", matched: "Matched by its descriptor", grown: "Grown from other matches",
-  tracked: "Tracked from the frame before", "found again": "Found again" };
+  tracked: "Tracked from the frame before", "found again": "Found again", moving: "Tracked, and moving by itself" };
 
 function nearest(scene, pointer) {
   const side = panes.findIndex((pane) => holds(pane, pointer));
