@@ -5,6 +5,7 @@
 #include "descriptors/describer.h"
 #include "descriptors/normalise.h"
 #include "evaluation/training/offline.h"
+#include "learners/dense/run.h"
 #include "learners/online/online.h"
 #include "learners/pairs/miner.h"
 #include "matchers/places/loops.h"
@@ -73,6 +74,7 @@ typedef struct {
     ps_encoder_training encoder_training;
     ps_variational_shape variational;
     ps_variational_training variational_training;
+    ps_dense_training dense_training;
 } ps_config;
 
 void ps_config_defaults(ps_config *config);

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "core/assets.h"
+#include "descriptors/dense/model.h"
 #include "learners/online/online.h"
 #include "learners/start.h"
 
@@ -104,7 +105,8 @@ static int find_first(const char *folder, bool rbm, first_model *first, ps_error
     ps_model_destroy(origin);
     PS_TRY(status);
     for (const ps_asset *shipped = ps_shipped_models; shipped->name; shipped++)
-        PS_TRY(name_if_shipped(first, shipped->name, error));
+        if (!ps_names_dense_model(shipped->name))
+            PS_TRY(name_if_shipped(first, shipped->name, error));
     return PS_OK;
 }
 

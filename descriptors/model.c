@@ -73,18 +73,25 @@ int ps_model_decode(ps_model **out, const void *data, size_t size, ps_error *err
     PS_RETURN_NEW(out, model, ps_model_destroy, status);
 }
 
+int ps_model_read(const char *name, ps_bytes *bytes, ps_error *error)
+{
+    const ps_asset *shipped = ps_asset_find(ps_shipped_models, name);
+    if (shipped) {
+        ps_bytes_append(bytes, shipped->data, shipped->size);
+        return ps_bytes_status(bytes, error);
+    }
+    if (!ps_file_exists(name))
+        return PS_FAIL(error, "there is no model file or built-in model '%s'", name);
+    return ps_file_read(name, PS_MAX_MODEL_BYTES, bytes, error);
+}
+
 int ps_model_open(ps_model **model, const char *name, ps_error *error)
 {
     const ps_model_kind *fixed = find_kind(fixed_kinds, name);
     if (fixed)
         return ps_model_create(model, fixed, NULL, error);
-    const ps_asset *shipped = ps_asset_find(ps_shipped_models, name);
-    if (shipped)
-        return ps_model_decode(model, shipped->data, shipped->size, error);
-    if (!ps_file_exists(name))
-        return PS_FAIL(error, "there is no model file or built-in model '%s'", name);
     ps_bytes bytes = {0};
-    int status = ps_file_read(name, PS_MAX_MODEL_BYTES, &bytes, error);
+    int status = ps_model_read(name, &bytes, error);
     if (!status && (status = ps_model_decode(model, bytes.data, bytes.size, error)))
         ps_error_prefix(error, "model %s", name);
     ps_bytes_free(&bytes);

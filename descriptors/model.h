@@ -67,6 +67,9 @@ static inline bool ps_model_is_learned(const ps_model *model)
 /* By a built-in name or, failing that, a path. */
 int ps_model_open(ps_model **model, const char *name, ps_error *error);
 
+/* Appends the file of a shipped model of that name or, failing that, the one at that path. */
+int ps_model_read(const char *name, ps_bytes *bytes, ps_error *error);
+
 /* Takes over the weights, even if it fails. */
 int ps_model_create(ps_model **model, const ps_model_kind *kind, void *weights, ps_error *error);
 void ps_model_destroy(ps_model *model);

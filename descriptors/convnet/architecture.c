@@ -17,6 +17,8 @@ static const char *const names[] = {
 typedef struct {
     ps_architecture *net;
     ps_shape input;
+    const char *const *heads; /* or NULL */
+    int *head_maps;
     char names[PS_MAX_LAYERS + 1][MAX_NAME + 1]; /* of each map, or empty */
     /* Within a repeat: the rounds still to come, where its text and its layers start, and how many
      * layers a round has, which is 0 during the first. */
@@ -125,6 +127,10 @@ static int take_option(const parser *p, ps_layer *layer, const char *word, bool 
         layer->owner = p->net->layers[map - 1].owner;
     } else if (layer->kind == PS_LAYER_UPSAMPLE && !strcasecmp(word, "perforated")) {
         layer->perforated = true;
+    } else if (layer->kind == PS_LAYER_UPSAMPLE && !strcasecmp(word, "bilinear")) {
+        if (layer->size != 2)
+            return PS_REFUSE(error, "a bilinear upsampling can only double its input");
+        layer->bilinear = true;
     } else if ((layer->kind == PS_LAYER_BATCHNORM && !strcasecmp(word, "affine")) ||
                (layer->kind == PS_LAYER_SCALE && !strcasecmp(word, "learned"))) {
         *learned = true;
@@ -300,10 +306,18 @@ static int parse_list(parser *p, const char *key, ps_error *error)
     return p->repeating ? PS_REFUSE(error, "%s has a repeat with no end", key) : PS_OK;
 }
 
-static int find_readers(ps_architecture *net, const char *key, ps_error *error)
+static int find_readers(const parser *p, const char *key, ps_error *error)
 {
+    ps_architecture *net = p->net;
     for (int i = 0; i < net->layer_count; i++)
         net->last_reader[net->layers[i].from] = net->last_reader[net->layers[i].other] = i;
+    for (int i = 0; p->heads && p->heads[i]; i++) {
+        const int map = p->head_maps[i] = map_named(p, p->heads[i]);
+        if (map <= 0 || net->last_reader[map])
+            return PS_REFUSE(error, "%s needs a layer named `%s` that no other reads", key,
+                             p->heads[i]);
+        net->last_reader[map] = net->layer_count;
+    }
     net->last_reader[net->layer_count] = net->layer_count;
     for (int i = 0; i + 1 < net->layer_count; i++) {
         if (!net->last_reader[i + 1])
@@ -344,21 +358,28 @@ static int place_parameters(ps_architecture *net, const char *key, ps_error *err
     return PS_OK;
 }
 
-/* `net` holds only its config. The layer named `output`, if there is one, gives the outputs. */
-static int parse(ps_architecture *net, ps_shape input, const char *output, const char *key,
-                 ps_error *error)
+/* The network holds only its config. The layer named `output`, if there is one, gives the outputs.
+ */
+static int parse(parser *p, const char *output, const char *key, ps_error *error)
 {
-    parser p = {.net = net, .input = input};
-    PS_TRY(parse_list(&p, key, error));
-    const int named = map_named(&p, output);
+    ps_architecture *net = p->net;
+    PS_TRY(parse_list(p, key, error));
+    const int named = map_named(p, output);
     net->depth = named > 0 ? named : net->layer_count;
     net->dimension = ps_shape_size(ps_architecture_output(net));
-    PS_TRY(find_readers(net, key, error));
+    PS_TRY(find_readers(p, key, error));
     return place_parameters(net, key, error);
 }
 
 int ps_architecture_parse_graph(ps_architecture *net, const char *layers, ps_shape input,
                                 const char *key, ps_error *error)
+{
+    return ps_architecture_parse_heads(net, layers, input, key, NULL, NULL, error);
+}
+
+int ps_architecture_parse_heads(ps_architecture *net, const char *layers, ps_shape input,
+                                const char *key, const char *const *heads, int *maps,
+                                ps_error *error)
 {
     *net = (ps_architecture){.config.input = input.side};
     if (snprintf(net->config.layers, PS_TEXT_SIZE, "%s", layers) >= PS_TEXT_SIZE)
@@ -367,14 +388,16 @@ int ps_architecture_parse_graph(ps_architecture *net, const char *layers, ps_sha
         ps_error_prefix(error, "the input of %s", key);
         return PS_USAGE;
     }
-    return parse(net, input, "", key, error);
+    return parse(&(parser){.net = net, .input = input, .heads = heads, .head_maps = maps}, "", key,
+                 error);
 }
 
 int ps_architecture_parse(ps_architecture *net, const ps_network_config *config, ps_error *error)
 {
     *net = (ps_architecture){.config = *config};
     PS_TRY(ps_check_patch_side(config->input, "network.input", error));
-    PS_TRY(parse(net, (ps_shape){config->input, 1}, "descriptor", "network.layers", error));
+    PS_TRY(parse(&(parser){.net = net, .input = {config->input, 1}}, "descriptor", "network.layers",
+                 error));
     if (config->output == PS_OUTPUT_GAUSSIAN && net->dimension % 2)
         return PS_REFUSE(error, "a Gaussian needs an even number of outputs");
     const int side = ps_architecture_output(net).side;

@@ -55,7 +55,7 @@ typedef struct {
     int group;             /* channels that compete in maxout and lwta */
     int first;             /* channel of a slice */
     float drop, factor;
-    bool perforated;
+    bool perforated, bilinear;
     int from, other;       /* the maps that it reads; the same one twice unless it joins two */
     int owner;             /* the first layer that has these weights, which may be itself */
     bool feeds_next;       /* only the next layer needs its output, so the two may be folded */
@@ -73,7 +73,7 @@ typedef struct {
     /* The first `depth` layers give the `dimension` outputs. Any more are a decoder, which
      * reconstructs the input from those in training. */
     int depth, dimension;
-    int last_reader[PS_MAX_LAYERS + 1]; /* of each map; layer_count for the last */
+    int last_reader[PS_MAX_LAYERS + 1]; /* of each map; layer_count for the last, and for a head */
     bool graph;      /* it is more than a chain of the layers up to PS_LAYER_UNIT, with no names */
     int largest_map; /* floats, padding included */
     int64_t multiply_adds;
@@ -86,6 +86,12 @@ int ps_architecture_parse(ps_architecture *architecture, const ps_network_config
 /* A network from any map to any map. `key` is the setting that `layers` came from. */
 int ps_architecture_parse_graph(ps_architecture *architecture, const char *layers, ps_shape input,
                                 const char *key, ps_error *error);
+
+/* A network with several outputs, its heads: the maps of these names, whose numbers it gives in
+ * `maps`. No layer may read one. The list of names ends with NULL. */
+int ps_architecture_parse_heads(ps_architecture *architecture, const char *layers, ps_shape input,
+                                const char *key, const char *const *heads, int *maps,
+                                ps_error *error);
 
 /* Gives each map the number of a buffer, which no other map has until its last reader has run, and
  * returns how many there are. Layer i runs as one with the `lengths[i]` - 1 after it, if there are

@@ -56,3 +56,9 @@ void ps_batchnorm_fold(const ps_convnet *net, const ps_layer *layer, int channel
 /* The network as an ONNX model, of opset 13. Its input `patches` is floats from 0 to 255, (N, 1,
  * side, side), and its output `descriptors` is (N, dimension). */
 int ps_convnet_to_onnx(const ps_convnet *net, ps_bytes *file, ps_error *error);
+
+/* Likewise for the layers that a dense model may have. The input is a picture of any size, from 0
+ * to 255, and the outputs are those maps, with each pixel of unit length. The names end with NULL.
+ */
+int ps_convnet_heads_to_onnx(const ps_convnet *net, const char *const *heads, const int *head_maps,
+                             ps_bytes *file, ps_error *error);

@@ -8,7 +8,9 @@
  *     unit          x / sqrt(|x|^2 + 1e-10)
  *     scale k       k x; if it is learned, each channel has a k of its own
  *     upsample n    each pixel n x n times, or if perforated, once with zeros to its right and
- * below blur          the filter (1 2 1) / 4 across and down, with the border's pixels repeated */
+ *                   below; if bilinear, those are the means of their neighbours, of which the ones
+ *                   beyond the border are zero
+ *     blur          the filter (1 2 1) / 4 across and down, with the border's pixels repeated */
 #include "descriptors/convnet/layers.h"
 
 #include <string.h>
@@ -115,6 +117,27 @@ static void upsample(const ps_layer *layer, const float *in, float *restrict out
     }
 }
 
+static void interpolate(ps_shape shape, const float *in, float *restrict out)
+{
+    const int step = shape.channels, row = shape.side * step;
+    for (int y = 0; y < shape.side; y++)
+        for (int x = 0; x < shape.side; x++, in += step) {
+            float *restrict to = out + 4 * y * row + 2 * x * step;
+            const float *next = x + 1 < shape.side ? in + step : in;
+            const float share = x + 1 < shape.side ? 0.5f : 0;
+            for (int c = 0; c < step; c++) {
+                to[c] = in[c];
+                to[step + c] = 0.5f * in[c] + share * next[c];
+            }
+        }
+    for (int y = 0; y < shape.side; y++, out += 4 * row) {
+        const float *next = y + 1 < shape.side ? out + 4 * row : out;
+        const float share = y + 1 < shape.side ? 0.5f : 0;
+        for (int i = 0; i < 2 * row; i++)
+            out[2 * row + i] = 0.5f * out[i] + share * next[i];
+    }
+}
+
 static void blur(ps_shape shape, const float *in, float *restrict out)
 {
     const int step = shape.channels, row = shape.side * step;
@@ -180,7 +203,10 @@ void ps_layer_forward(const ps_layer *layer, const float *parameters, const floa
         scale(layer, parameters, in, out);
         break;
     case PS_LAYER_UPSAMPLE:
-        upsample(layer, in, out);
+        if (layer->bilinear)
+            interpolate(layer->in, in, out);
+        else
+            upsample(layer, in, out);
         break;
     case PS_LAYER_BLUR:
         blur(layer->in, in, out);

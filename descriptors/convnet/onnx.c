@@ -6,9 +6,10 @@
 #include <string.h>
 
 #include "descriptors/convnet/layers.h"
+#include "descriptors/convnet/packing.h"
 #include "descriptors/normalise.h"
 
-enum { IR_VERSION = 7, OPSET = 13, FLOAT = 1, INT64 = 7, INTS = 7 };
+enum { IR_VERSION = 7, OPSET = 13, FLOAT = 1, INT = 2, INT64 = 7, INTS = 7 };
 
 /* Writing protocol buffers. ONNX needs so little of them that a library would outweigh it. */
 static void proto_varint(ps_bytes *out, uint64_t value)
@@ -100,6 +101,15 @@ static void add_attribute(graph *g, const char *key, const int *values, int coun
     for (int i = 0; i < count; i++)
         proto_integer(&part, 8, values[i]);
     proto_integer(&part, 20, INTS);
+    proto_message(&g->attributes, 5, &part);
+}
+
+static void add_number(graph *g, const char *key, int value)
+{
+    ps_bytes part = {0};
+    proto_text(&part, 1, key);
+    proto_integer(&part, 3, value);
+    proto_integer(&part, 20, INT);
     proto_message(&g->attributes, 5, &part);
 }
 
@@ -248,14 +258,14 @@ static name add_layer(graph *g, name x, const ps_convnet *net, const ps_layer *l
     }
 }
 
-/* Its first dimension is the batch. */
+/* Its first dimension is the batch. One of 0 may have any size. */
 static void put_port(ps_bytes *out, int field, const char *port, const int *shape, int rank)
 {
     ps_bytes dimensions = {0}, array = {0}, type = {0}, part = {0};
     for (int i = 0; i <= rank; i++) {
-        if (i)
+        if (i && shape[i - 1])
             proto_integer(&part, 1, shape[i - 1]);
-        else
+        else if (!i)
             proto_text(&part, 2, "N");
         proto_message(&dimensions, 1, &part);
     }
@@ -265,6 +275,22 @@ static void put_port(ps_bytes *out, int field, const char *port, const int *shap
     proto_text(&part, 1, port);
     proto_message(&part, 2, &type);
     proto_message(out, field, &part);
+}
+
+static int finish(graph *g, ps_bytes *file, ps_error *error)
+{
+    proto_text(&g->nodes, 2, "patchstream");
+    ps_bytes_append(&g->nodes, g->tensors.data, g->tensors.size);
+    g->nodes.failed |= g->tensors.failed;
+    ps_bytes_free(&g->tensors);
+    proto_integer(file, 1, IR_VERSION);
+    proto_text(file, 2, "patchstream");
+    proto_text(file, 3, PS_VERSION);
+    proto_message(file, 7, &g->nodes);
+    ps_bytes opset = {0};
+    proto_integer(&opset, 2, OPSET);
+    proto_message(file, 8, &opset);
+    return ps_bytes_status(file, error);
 }
 
 int ps_convnet_to_onnx(const ps_convnet *net, ps_bytes *file, ps_error *error)
@@ -287,18 +313,62 @@ int ps_convnet_to_onnx(const ps_convnet *net, ps_bytes *file, ps_error *error)
         x = add_layer(&g, x, net, layer);
     named_node(&g, "Flatten", &x, 1, (name){"descriptors"});
 
-    proto_text(&g.nodes, 2, "patchstream");
-    ps_bytes_append(&g.nodes, g.tensors.data, g.tensors.size);
-    g.nodes.failed |= g.tensors.failed;
-    ps_bytes_free(&g.tensors);
     put_port(&g.nodes, 11, "patches", (int[]){1, patch.side, patch.side}, 3);
     put_port(&g.nodes, 12, "descriptors", &architecture->dimension, 1);
-    proto_integer(file, 1, IR_VERSION);
-    proto_text(file, 2, "patchstream");
-    proto_text(file, 3, PS_VERSION);
-    proto_message(file, 7, &g.nodes);
-    ps_bytes opset = {0};
-    proto_integer(&opset, 2, OPSET);
-    proto_message(file, 8, &opset);
-    return ps_bytes_status(file, error);
+    return finish(&g, file, error);
+}
+
+/* gain x + bias, or if `summed`, with the sum of x over the channels in place of x. */
+static name pointwise(graph *g, name x, int channels, bool summed, float gain, float bias)
+{
+    for (int i = 0; i < channels * channels; i++)
+        add_floats(g, summed || i % (channels + 1) == 0 ? gain : 0, 1);
+    const name weights = tensor(g, FLOAT, (int[]){channels, channels, 1, 1}, 4),
+               biases = vector(g, bias, channels);
+    add_window(g, 1, 1, 1, 1, 0);
+    return node(g, "Conv", (name[]){x, weights, biases}, 3);
+}
+
+static name interpolate(graph *g, name x, int channels)
+{
+    static const float taps[4] = {0.5f, 1, 0.5f, 0};
+    for (int i = 0; i < 16 * channels; i++)
+        add_floats(g, taps[i / 4 % 4] * taps[i % 4], 1);
+    const name weights = tensor(g, FLOAT, (int[]){channels, 1, 4, 4}, 4),
+               biases = vector(g, 0, channels);
+    add_window(g, 4, 4, 2, 2, 1);
+    add_number(g, "group", channels);
+    return node(g, "ConvTranspose", (name[]){x, weights, biases}, 3);
+}
+
+int ps_convnet_heads_to_onnx(const ps_convnet *net, const char *const *heads, const int *head_maps,
+                             ps_bytes *file, ps_error *error)
+{
+    const ps_architecture *architecture = &net->architecture;
+    const int colours = architecture->layers->in.channels;
+    graph g = {0};
+    name maps[PS_MAX_LAYERS + 1];
+    maps[0] = pointwise(&g, (name){"picture"}, colours, false, 1 / PS_INPUT_GAIN,
+                        -PS_INPUT_ZERO / PS_INPUT_GAIN);
+    put_port(&g.nodes, 11, "picture", (int[]){colours, 0, 0}, 3);
+    for (int i = 0; i < architecture->layer_count; i++) {
+        const ps_layer *layer = &architecture->layers[i];
+        if (layer->kind == PS_LAYER_CONCAT) {
+            add_number(&g, "axis", 1);
+            maps[i + 1] = binary(&g, "Concat", maps[layer->from], maps[layer->other]);
+        } else {
+            maps[i + 1] = layer->bilinear ? interpolate(&g, maps[layer->from], layer->in.channels)
+                                          : add_layer(&g, maps[layer->from], net, layer);
+        }
+    }
+    for (int i = 0; heads[i]; i++) {
+        const int channels = ps_map_shape(architecture, head_maps[i]).channels;
+        const name x = maps[head_maps[i]], square = pointwise(&g, binary(&g, "Mul", x, x), channels,
+                                                              true, 1, PS_UNIT_EPSILON);
+        name output;
+        (void)snprintf(output.text, sizeof output.text, "%s", heads[i]);
+        named_node(&g, "Div", (name[]){x, unary(&g, "Sqrt", square)}, 2, output);
+        put_port(&g.nodes, 12, heads[i], (int[]){channels, 0, 0}, 3);
+    }
+    return finish(&g, file, error);
 }

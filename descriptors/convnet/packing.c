@@ -77,6 +77,20 @@ static float byte_step(const ps_convnet *net, const ps_layer *norm, int channel)
     return fmaxf(level_of(net, norm, channel, RANGE_DEVIATIONS), 1e-3f) / 255;
 }
 
+/* The step of a channel of any map: that of the batch norm, or of the input, that it comes from. */
+static float input_step(const ps_convnet *net, int map, int channel)
+{
+    while (map) {
+        const ps_layer *layer = &net->architecture.layers[map - 1];
+        if (layer->kind == PS_LAYER_BATCHNORM)
+            return byte_step(net, layer, channel);
+        const bool second = channel >= layer->in.channels; /* of a concatenation */
+        map = second ? layer->other : layer->from;
+        channel -= second ? layer->in.channels : 0;
+    }
+    return 1 / PS_INPUT_GAIN;
+}
+
 /* One output channel's weights as the kernel reads them, row by row. Returns its bias. */
 static float fold_channel(const ps_convnet *net, int index, int channel, int run, float *row)
 {
@@ -118,30 +132,31 @@ static int round_weights(const ps_layer *layer, const ps_conv_job *job, int chan
 static void quantise_channel(const ps_convnet *net, int index, int channel, float *row,
                              const ps_packed_conv *packed)
 {
-    const ps_layer *layer = &net->architecture.layers[index], *norm = layer;
+    const ps_layer *layer = &net->architecture.layers[index];
     const ps_conv_job *job = &packed->job;
-    while (index && norm->kind != PS_LAYER_BATCHNORM)
-        norm--;
     const int depth = job->rows * job->run;
-    for (int k = 0; k < depth; k++)
-        row[k] *= index ? byte_step(net, norm, k % layer->in.channels) : 1 / PS_INPUT_GAIN;
+    for (int input = 0; input < layer->in.channels; input++) {
+        const float step = input_step(net, layer->from, input);
+        for (int k = input; k < depth; k += layer->in.channels)
+            row[k] *= step;
+    }
     float largest = 1e-20f;
     for (int k = 0; k < depth; k += 2)
         largest = fmaxf(fmaxf(largest, fabsf(row[k] + row[k + 1])),
                         fmaxf(fabsf(row[k]), fabsf(row[k + 1])));
     /* Rounding can carry a pair's sum to 128, and 128 x 255 still fits. */
     float scale = largest / 126, bias = job->biases[channel];
-    if (packed->narrow.places)
+    if (packed->narrow.gains)
         scale = fmaxf(scale, fmaxf(level_of(net, layer + 1, channel, SUM_DEVIATIONS),
                                    -level_of(net, layer + 1, channel, -SUM_DEVIATIONS)) /
                                  INT16_MAX);
     const int sum = round_weights(layer, job, channel, row, scale);
-    if (!index)
+    if (!layer->from)
         bias -= scale * (float)(PS_INPUT_ZERO * sum);
     const float step = job->rectify ? byte_step(net, layer + 1, channel) : 1;
     ((float *)job->scales)[channel] = scale / step;
     ((float *)job->biases)[channel] = bias / step;
-    if (packed->narrow.places) {
+    if (packed->narrow.gains) {
         ((int16_t *)packed->narrow.biases)[channel] =
             (int16_t)lrintf(ps_clampf(bias / scale, -1e9f, 1e9f));
         ((int16_t *)packed->narrow.gains)[channel] =
@@ -149,20 +164,18 @@ static void quantise_channel(const ps_convnet *net, int index, int channel, floa
     }
 }
 
-static bool make_narrow(ps_packed_conv *packed, const ps_layer *layer)
+static bool lay_out_places(ps_packed_conv *packed, const ps_layer *layer)
 {
     const ps_layer *next = layer + packed->layers;
     const int side = layer->out.side, pixels = side * side;
     const ps_shape padded = ps_layer_padded_input(next);
     int32_t *places = ps_alloc((size_t)PS_PACKED_BATCH * pixels, sizeof *places);
-    packed->narrow =
-        (ps_narrow_output){ps_alloc((size_t)layer->out.channels, sizeof(int16_t)),
-                           ps_alloc((size_t)layer->out.channels, sizeof(int16_t)), places};
+    packed->narrow.places = places;
     for (int i = 0; places && i < PS_PACKED_BATCH * pixels; i++)
         places[i] = i / pixels * ps_shape_size(padded) +
                     ((i % pixels / side + next->pad) * padded.side + i % side + next->pad) *
                         padded.channels;
-    return places && packed->narrow.biases && packed->narrow.gains;
+    return places;
 }
 
 static int lay_out_windows(ps_packed_conv *packed, const ps_layer *layer, size_t value_size,
@@ -171,7 +184,7 @@ static int lay_out_windows(ps_packed_conv *packed, const ps_layer *layer, size_t
     const int pixels = layer->out.side * layer->out.side;
     const int sample = ps_shape_size(ps_layer_padded_input(layer));
     int32_t *starts = ps_alloc((size_t)PS_PACKED_BATCH * pixels, sizeof *starts);
-    if (!(packed->job.starts = starts))
+    if (!(packed->job.starts = starts) || (packed->narrow.gains && !lay_out_places(packed, layer)))
         return PS_NO_MEMORY(error);
     for (int i = 0; i < PS_PACKED_BATCH * pixels; i++)
         starts[i] = i / pixels * sample + ps_window_start(layer, i % pixels);
@@ -185,8 +198,8 @@ static int lay_out_windows(ps_packed_conv *packed, const ps_layer *layer, size_t
     return PS_OK;
 }
 
-int ps_conv_pack(ps_packed_conv *packed, const ps_convnet *net, int index, bool bytes,
-                 ps_error *error)
+int ps_conv_pack_weights(ps_packed_conv *packed, const ps_convnet *net, int index, bool bytes,
+                         ps_error *error)
 {
     const ps_layer *layer = &net->architecture.layers[index];
     const int run = ps_round_up(layer->size * layer->in.channels, bytes ? 4 : 1);
@@ -207,8 +220,11 @@ int ps_conv_pack(ps_packed_conv *packed, const ps_convnet *net, int index, bool 
     };
     packed->layers = fused_length(net, index, &packed->job.rectify);
     const bool narrow = bytes && packed->job.rectify && depth <= MAX_NARROW_INPUTS;
-    const bool allocated =
-        weights && scales && biases && row && (!narrow || make_narrow(packed, layer));
+    if (narrow)
+        packed->narrow = (ps_narrow_output){.biases = ps_alloc(channels, sizeof(int16_t)),
+                                            .gains = ps_alloc(channels, sizeof(int16_t))};
+    const bool allocated = weights && scales && biases && row &&
+                           (!narrow || (packed->narrow.biases && packed->narrow.gains));
     for (int c = 0; allocated && c < layer->out.channels; c++) {
         biases[c] = fold_channel(net, index, c, run, row);
         if (bytes)
@@ -218,9 +234,15 @@ int ps_conv_pack(ps_packed_conv *packed, const ps_convnet *net, int index, bool 
                 ((float *)weights)[ps_packed_f32(c, k, depth)] = row[k];
     }
     free(row);
-    if (!allocated)
-        return PS_NO_MEMORY(error);
-    return lay_out_windows(packed, layer, value_size, bytes && !index ? PS_INPUT_ZERO : 0, error);
+    return allocated ? PS_OK : PS_NO_MEMORY(error);
+}
+
+int ps_conv_pack(ps_packed_conv *packed, const ps_convnet *net, int index, bool bytes,
+                 ps_error *error)
+{
+    PS_TRY(ps_conv_pack_weights(packed, net, index, bytes, error));
+    return lay_out_windows(packed, &net->architecture.layers[index], bytes ? 1 : sizeof(float),
+                           bytes && !index ? PS_INPUT_ZERO : 0, error);
 }
 
 void ps_packed_conv_free(ps_packed_conv *packed)

@@ -14,7 +14,7 @@ typedef struct {
     ps_conv_job job; /* but for input, output and count */
     int layers;      /* of the network that it stands for */
     void *padded;    /* a batch of inputs with their border; NULL if the layer has none */
-    /* If it has places, the narrow kernel runs, and writes inside the next convolution's border. */
+    /* If it has gains, the narrow kernel runs, and writes inside the next convolution's border. */
     ps_narrow_output narrow;
 } ps_packed_conv;
 
@@ -24,4 +24,8 @@ bool ps_convnet_fits_bytes(const ps_convnet *net);
 /* On failure too, release it with ps_packed_conv_free. */
 int ps_conv_pack(ps_packed_conv *packed, const ps_convnet *net, int index, bool bytes,
                  ps_error *error);
+
+/* The same without the starts, places and border, for a caller that lays out its own maps. */
+int ps_conv_pack_weights(ps_packed_conv *packed, const ps_convnet *net, int index, bool bytes,
+                         ps_error *error);
 void ps_packed_conv_free(ps_packed_conv *packed);

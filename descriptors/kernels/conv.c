@@ -72,9 +72,29 @@ static void conv_narrow_c(const ps_conv_job *job, const ps_narrow_output *to)
         }
 }
 
+static void gradient_f32_c(const ps_conv_gradient_job *job)
+{
+    for (int first = 0; first < job->channels; first += PS_PANEL)
+        for (int k = 0; k < job->run; k += 2) {
+            float sums[2][PS_PANEL] = {0};
+            for (int window = 0; window < job->count; window++) {
+                const float *input = job->input + job->starts[window] + k;
+                const float *d_output = job->d_output + (size_t)window * job->channels + first;
+#pragma GCC unroll 1
+                for (int c = 0; c < PS_PANEL; c++) {
+                    sums[0][c] += input[0] * d_output[c];
+                    sums[1][c] += input[1] * d_output[c];
+                }
+            }
+            for (int t = 0; t < 2; t++)
+                for (int c = 0; c < PS_PANEL; c++)
+                    job->sums[(k + t) * job->channels + first + c] += sums[t][c];
+        }
+}
+
 void ps_conv_kernels_init(ps_conv_kernels *kernels, ps_isa limit)
 {
-    *kernels = (ps_conv_kernels){conv_f32_c, conv_u8_c, conv_narrow_c};
+    *kernels = (ps_conv_kernels){conv_f32_c, conv_u8_c, conv_narrow_c, gradient_f32_c};
 #ifdef __x86_64__
     if (ps_cpu_isa(limit) >= PS_ISA_AVX2)
         ps_conv_kernels_avx2(kernels);

@@ -50,10 +50,22 @@ typedef struct {
     const int32_t *places; /* as many as `starts` */
 } ps_narrow_output;
 
+/* The gradient in a convolution's weights: sums[k][c] += input[starts[w] + k] d_output[w][c] over
+ * the windows w, for k below `run`. */
+enum { PS_GRADIENT_TILE = 6 };
+typedef struct {
+    const float *input, *d_output;
+    const int32_t *starts;
+    int count;
+    int run, channels; /* multiples of PS_GRADIENT_TILE and of PS_PANEL */
+    float *sums;
+} ps_conv_gradient_job;
+
 typedef struct {
     void (*conv_f32)(const ps_conv_job *job);
     void (*conv_u8)(const ps_conv_job *job);
     void (*conv_narrow)(const ps_conv_job *job, const ps_narrow_output *to);
+    void (*gradient_f32)(const ps_conv_gradient_job *job);
 } ps_conv_kernels;
 
 /* The best kernels that the processor runs, no higher than `limit`. */

@@ -58,6 +58,38 @@ static void conv_f32_avx2(const ps_conv_job *shared)
             tile_f32_6x16(&job, window, first);
 }
 
+static void gradient_f32_avx2(const ps_conv_gradient_job *shared)
+{
+    enum { TILE = PS_GRADIENT_TILE };
+    const ps_conv_gradient_job job = *shared;
+    for (int first = 0; first < job.channels; first += PS_PANEL)
+        for (int k = 0; k < job.run; k += TILE) {
+            float *sums = job.sums + k * job.channels + first;
+            __m256 low[TILE], high[TILE];
+            UNROLLED
+            for (int t = 0; t < TILE; t++) {
+                low[t] = _mm256_loadu_ps(sums + t * job.channels);
+                high[t] = _mm256_loadu_ps(sums + t * job.channels + 8);
+            }
+            const float *d_output = job.d_output + first;
+            for (int window = 0; window < job.count; window++, d_output += job.channels) {
+                const float *input = job.input + k + job.starts[window];
+                const __m256 d0 = _mm256_loadu_ps(d_output), d1 = _mm256_loadu_ps(d_output + 8);
+                UNROLLED
+                for (int t = 0; t < TILE; t++) {
+                    const __m256 value = _mm256_set1_ps(input[t]);
+                    low[t] = _mm256_fmadd_ps(value, d0, low[t]);
+                    high[t] = _mm256_fmadd_ps(value, d1, high[t]);
+                }
+            }
+            UNROLLED
+            for (int t = 0; t < TILE; t++) {
+                _mm256_storeu_ps(sums + t * job.channels, low[t]);
+                _mm256_storeu_ps(sums + t * job.channels + 8, high[t]);
+            }
+        }
+}
+
 /* Sums are kept in this type: as __m256i, GCC 12 copies them about and spills some. */
 typedef int32_t lanes __attribute__((vector_size(32)));
 
@@ -217,5 +249,5 @@ static void conv_narrow_avx2(const ps_conv_job *shared, const ps_narrow_output *
 
 void ps_conv_kernels_avx2(ps_conv_kernels *kernels)
 {
-    *kernels = (ps_conv_kernels){conv_f32_avx2, conv_u8_avx2, conv_narrow_avx2};
+    *kernels = (ps_conv_kernels){conv_f32_avx2, conv_u8_avx2, conv_narrow_avx2, gradient_f32_avx2};
 }

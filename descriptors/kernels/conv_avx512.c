@@ -225,5 +225,7 @@ static void conv_narrow_avx512(const ps_conv_job *shared, const ps_narrow_output
 
 void ps_conv_kernels_avx512(ps_conv_kernels *kernels)
 {
-    *kernels = (ps_conv_kernels){conv_f32_avx512, conv_u8_avx512, conv_narrow_avx512};
+    kernels->conv_f32 = conv_f32_avx512;
+    kernels->conv_u8 = conv_u8_avx512;
+    kernels->conv_narrow = conv_narrow_avx512;
 }

@@ -36,6 +36,7 @@ typedef struct {
 struct ps_backprop {
     const ps_convnet *net;
     ps_thread_pool *pool;
+    ps_conv_kernels kernels;
     int samples;
     bool frozen;
     float *maps[PS_MAX_LAYERS + 1], *statistics;
@@ -64,7 +65,8 @@ static bool allocate(ps_backprop *b)
         const ps_layer *layer = &architecture->layers[i];
         ok = (b->maps[i + 1] = ps_alloc(samples * ps_shape_size(layer->out), sizeof(float)));
         if (ps_layer_is_linear(layer))
-            scratch = PS_MAX(scratch, ps_conv_scratch(layer));
+            scratch = PS_MAX(scratch, ps_conv_is_direct(layer) ? ps_direct_scratch(layer)
+                                                               : ps_conv_scratch(layer));
     }
     const int count = ps_architecture_buffers(architecture, NULL, b->buffer_of);
     for (int i = 0; ok && i < count; i++)
@@ -98,6 +100,7 @@ int ps_backprop_create(ps_backprop **out, const ps_convnet *net, int samples, ps
     b->net = net;
     b->pool = pool;
     b->samples = samples;
+    ps_conv_kernels_init(&b->kernels, PS_ISA_AUTO);
     find_needs(b);
     PS_RETURN_NEW(out, b, ps_backprop_destroy,
                   allocate(b)
@@ -132,6 +135,16 @@ void ps_backprop_freeze(ps_backprop *b)
 float *ps_backprop_input(ps_backprop *b)
 {
     return b->maps[0];
+}
+
+const float *ps_backprop_head(const ps_backprop *b, int map)
+{
+    return b->maps[map];
+}
+
+float *ps_backprop_head_gradient(ps_backprop *b, int map)
+{
+    return b->buffers[b->buffer_of[map]];
 }
 
 const float *ps_backprop_statistics(const ps_backprop *b)
@@ -192,6 +205,7 @@ static ps_layer_pass pass_of(const ps_backprop *b, int part, int first, int coun
         .parameters = b->net->parameters,
         .d_parameters = b->shards[part].d_parameters,
         .scratch = b->shards[part].scratch,
+        .kernels = &b->kernels,
     };
 }
 
@@ -287,7 +301,9 @@ static void run_shard(void *context, int part)
     const ps_backprop *b = context;
     const ps_layer_pass pass = shard_pass(b, part);
     const ps_layer *layer = pass.layer;
-    if (ps_layer_is_linear(layer)) {
+    if (ps_conv_is_direct(layer)) {
+        (b->backward ? ps_direct_backward : ps_direct_forward)(&pass);
+    } else if (ps_layer_is_linear(layer)) {
         (b->backward ? ps_conv_backward : ps_conv_forward)(&pass);
     } else if (layer->kind == PS_LAYER_BATCHNORM) {
         apply_batchnorm(b, &pass);

@@ -25,6 +25,11 @@ const float *ps_backprop_forward(ps_backprop *backprop, uint64_t seed);
 /* From the gradient in the last outputs to that in the parameters, which is lent. */
 float *ps_backprop_backward(ps_backprop *backprop, const float *d_outputs);
 
+/* Of a network with several heads: one's outputs, and where the caller puts the gradient in them.
+ * The last head's place is what ps_backprop_backward is then given. */
+const float *ps_backprop_head(const ps_backprop *backprop, int map);
+float *ps_backprop_head_gradient(ps_backprop *backprop, int map);
+
 /* From now on the backward pass also finds the gradient in the input, which the second call lends.
  */
 void ps_backprop_track_input(ps_backprop *backprop);

@@ -68,6 +68,24 @@ static void sum_copies(const ps_layer *layer, const float *restrict d_out, float
     }
 }
 
+/* Each input pixel gathers the 3 x 3 outputs that it had a share in. */
+static void sum_shares(ps_shape in, const float *restrict d_out, float *restrict d_in)
+{
+    const int step = in.channels, row = 2 * in.side * step;
+    for (int y = 0; y < in.side; y++)
+        for (int x = 0; x < in.side; x++, d_in += step) {
+            const float *middle = d_out + 2 * (y * row + x * step);
+            const float above = y ? 0.5f : 0, before = x ? 0.5f : 0;
+            const int up = y ? -row : 0, left = x ? -step : 0;
+            for (int c = 0; c < step; c++) {
+                const float *d = middle + c;
+                d_in[c] = above * (before * d[up + left] + d[up] + 0.5f * d[up + step]) +
+                          (before * d[left] + d[0] + 0.5f * d[step]) +
+                          0.5f * (before * d[row + left] + d[row] + 0.5f * d[row + step]);
+            }
+        }
+}
+
 void ps_layer_backward(const ps_layer_pass *pass, ps_random *random)
 {
     const ps_layer *layer = pass->layer;
@@ -125,7 +143,10 @@ void ps_layer_backward(const ps_layer_pass *pass, ps_random *random)
             memcpy(d_in + i + layer->first, d_out, sizeof(float) * layer->out.channels);
         break;
     case PS_LAYER_UPSAMPLE:
-        sum_copies(layer, d_out, d_in);
+        if (layer->bilinear)
+            sum_shares(layer->in, d_out, d_in);
+        else
+            sum_copies(layer, d_out, d_in);
         break;
     case PS_LAYER_UNIT: {
         const float along = ps_dot(out, d_out, (size_t)count);

@@ -1,6 +1,8 @@
 /* The subcommands. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "evaluation/patches/scene.h"
 #include "evaluation/transfer/pictures.h"
 #include "pipeline/cli/options.h"
@@ -11,6 +13,11 @@ typedef int ps_command_main(const ps_options *options, ps_bytes *output, ps_erro
 ps_command_main ps_run_command; /* match, learn and stage */
 ps_command_main ps_train_command, ps_eval_command, ps_model_command;
 ps_command_main ps_index_command, ps_locate_command;
+
+/* The part of `train` that takes footage, and whether the options are for it. */
+bool ps_trains_dense_model(const ps_options *options);
+int ps_train_dense_model(const ps_options *options, const atomic_bool *interrupted,
+                         ps_error *error);
 
 int ps_load_mask(ps_mask **mask, const char *path, ps_error *error);
 

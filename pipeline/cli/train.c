@@ -7,12 +7,22 @@
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
 
-static volatile sig_atomic_t interrupted;
+static atomic_bool interrupted;
 
 static void note_interrupt(int number)
 {
     (void)number;
-    interrupted = 1;
+    interrupted = true;
+}
+
+/* A second signal ends the program at once. */
+static int watch_for_signals(ps_error *error)
+{
+    const struct sigaction action = {.sa_handler = note_interrupt,
+                                     .sa_flags = SA_RESETHAND | SA_RESTART};
+    if (sigaction(SIGINT, &action, NULL) || sigaction(SIGTERM, &action, NULL))
+        return PS_FAIL(error, "cannot watch for signals");
+    return PS_OK;
 }
 
 /* The model, and what ps_offline_open puts beside it. */
@@ -83,11 +93,7 @@ static void show_progress(const ps_config *config, const ps_offline_progress *p,
 static int train(ps_offline *run, const ps_options *options, ps_error *error)
 {
     const ps_config *config = &options->config;
-    /* A second signal ends the program at once. */
-    const struct sigaction action = {.sa_handler = note_interrupt,
-                                     .sa_flags = SA_RESETHAND | SA_RESTART};
-    if (sigaction(SIGINT, &action, NULL) || sigaction(SIGTERM, &action, NULL))
-        return PS_FAIL(error, "cannot watch for signals");
+    PS_TRY(watch_for_signals(error));
     ps_offline_progress p = ps_offline_tell(run);
     const int64_t first = p.step;
     if (first && !options->quiet)
@@ -157,6 +163,10 @@ static int load(const ps_options *options, ps_labelled **pairs, ps_scene **valid
 int ps_train_command(const ps_options *options, ps_bytes *output, ps_error *error)
 {
     (void)output;
+    if (ps_trains_dense_model(options)) {
+        PS_TRY(watch_for_signals(error));
+        return ps_train_dense_model(options, &interrupted, error);
+    }
     ps_labelled *pairs = NULL;
     ps_scene *validation = NULL;
     ps_offline *run = NULL;
