@@ -148,6 +148,8 @@ static const ps_key keys[] = {
      "The tracker also detects keypoints as soon as less than this share of its points is left."},
     {KEY(tracker.memory), REAL(0, 3600), "2",
      "Seconds for which a lost point is looked for, so that it can come back under its old id."},
+    {KEY(tracker.simulate), SWITCH, "yes",
+     "If two stills do not match as they are, try simulated tilts, reversed contrast and edges."},
 
     {KEY(places.min_matches), INTEGER(8, 10000), "20",
      "`locate` calls a frame verified only if this many matches fit the geometry."},

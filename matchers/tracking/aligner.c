@@ -22,6 +22,7 @@
 
 void ps_aligner_free(ps_aligner *a)
 {
+    ps_hard_matcher_destroy(a->hard_matcher);
     ps_recovery_free(&a->recovery);
     ps_field_free(&a->moving);
     ps_field_free(&a->from_anchor);
@@ -49,7 +50,15 @@ static int grow_from(ps_aligner *a, const ps_step *s, const ps_reference *refere
                      .seed = s->seed};
     PS_TRY(job.candidate_count =
                ps_match_descriptors(s->matcher, &first, &second, &job.candidates, error));
-    return ps_grow_matches(&job, field, geometry, error);
+    PS_TRY(ps_grow_matches(&job, field, geometry, error));
+    if (!a->hard_matcher || !s->frame->still || (s->anchor && reference != s->anchor))
+        return PS_OK;
+    const ps_hard_pair pair = {job,
+                               {reference->features.frame, s->frame->number},
+                               s->detections->describer,
+                               s->detections->ranking,
+                               s->frame->mask};
+    return ps_match_hard_pair(a->hard_matcher, &pair, field, geometry, error);
 }
 
 /* Sees a track of a reference where a link has it. */

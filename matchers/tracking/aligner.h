@@ -1,13 +1,15 @@
 /* Finds a frame's keypoints by aligning the tracks into it, and fills them up with new ones. */
 #pragma once
 
+#include "matchers/simulation/hard_pairs.h"
 #include "matchers/tracking/recovery.h"
 
-/* Zero-initialise all but the first three members. */
+/* Zero-initialise all but the first four members. */
 typedef struct {
-    int budget;        /* of tracks in view */
-    float refill;      /* as tracker.refill */
-    float mask_margin; /* as detector.mask_margin */
+    int budget;                    /* of tracks in view */
+    float refill;                  /* as tracker.refill */
+    float mask_margin;             /* as detector.mask_margin */
+    ps_hard_matcher *hard_matcher; /* for photographs, or NULL; it is freed with the aligner */
 
     int refilled; /* tracks in view after the last keyframe */
     ps_recovery recovery;

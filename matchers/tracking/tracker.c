@@ -95,6 +95,9 @@ static int assemble(ps_tracker *t, ps_error *error)
     t->aligner = (ps_aligner){.budget = setup->detector.keypoints,
                               .refill = setup->config.refill,
                               .mask_margin = setup->detector.mask_margin};
+    if (setup->config.simulate && !setup->chooses_views)
+        PS_TRY(ps_hard_matcher_create(&t->aligner.hard_matcher, &matcher, &setup->detector,
+                                      t->detections.patch_side, error));
     PS_TRY(ps_extractor_open(&t->detections.extractor, &setup->detector, isa, error));
     /* By calloc, so that it costs nothing until it fills. */
     if (setup->config.seeks_loops && !setup->places &&
@@ -417,6 +420,7 @@ int ps_tracker_adopt(ps_tracker *t, const ps_model *model, const ps_model *rbm, 
     t->detections.describer = t->adopted_describer = describer;
     t->detections.ranking = t->setup.ranking ? t->setup.ranking : &model->ranking;
     ps_matcher_score_with(t->matcher, t->scorer = scorer);
+    ps_hard_matcher_forget(t->aligner.hard_matcher);
     for (int i = 0; i < t->store.count; i++) {
         uint8_t *appearance = t->store.tracks[i]->look->appearance;
         ps_describe(describer, appearance + t->store.descriptor_size, 1, appearance);
@@ -432,6 +436,7 @@ void ps_tracker_restart(ps_tracker *t)
     t->has_now = t->selector.has_view = false;
     t->has_anchor &= t->setup.mode == PS_REFERENCE_FIXED;
     ps_store_clear(&t->store, t->has_anchor);
+    ps_hard_matcher_forget(t->aligner.hard_matcher);
 }
 
 int ps_tracker_detections(ps_tracker *t, const ps_keypoint **keypoints,

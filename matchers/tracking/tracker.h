@@ -12,6 +12,7 @@ typedef struct {
     bool align;
     int keyframe_interval;
     float refill, memory;
+    bool simulate;
     bool seeks_loops; /* not a setting, but the caller's choice */
 } ps_tracker_config;
 
