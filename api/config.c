@@ -68,8 +68,9 @@ static const ps_key keys[] = {
      "Use only the first field of a frame that is marked as interlaced."},
     {KEY(source.timeout), REAL(0.05, 1e6), "10",
      "A camera or a network source counts as lost if it sends nothing for this many seconds."},
-    {KEY(source.retries), INTEGER(0, INT_MAX), "8",
-     "How often to try to reopen a lost source. The wait doubles each time, from 0.25 s to 8 s."},
+    {KEY(source.retries), INTEGER(-1, INT_MAX), "-1",
+     "How often to try to reopen a lost source, after waits that double from 0.25 s to 2 s. With "
+     "-1, a live source is tried for ever, and a file on the web 20 times."},
     {KEY(source.transport), CHOICE("tcp|udp"), "tcp", "The protocol that carries an RTSP stream."},
     {KEY(source.certificate), TEXT, "",
      "A PEM file of the certificates to trust for HTTPS, in place of the system's."},

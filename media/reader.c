@@ -13,11 +13,12 @@ enum {
     MID_GREY = 128,
     DISPLAY_MATRIX_BYTES = 36,
     MAX_BAD_READS = 1000,
+    FILE_RETRIES = 20,
     MAX_GRAPH_REPLAY = 10000
 };
 
 #define FIRST_RETRY_SECONDS 0.25
-#define LAST_RETRY_SECONDS 8.0
+#define LAST_RETRY_SECONDS 2.0
 
 struct ps_reader {
     char *path, *name;
@@ -252,24 +253,21 @@ static void advance(ps_reader *reader, int64_t index)
         position->rate = (double)index / position->at.time;
 }
 
-static int reconnect(ps_reader *reader, ps_error *error)
+/* Once the waits have stopped growing, nothing more is said. */
+static int try_again(ps_reader *reader, int retries, ps_error *error)
 {
-    if (reader->broken_by)
-        ps_demuxer_fail(&reader->demuxer, reader->broken_by, error);
-    else
-        ps_error_set(error, "%s has ended", reader->name);
-    reader->rejoining = true;
-    double wait = FIRST_RETRY_SECONDS;
-    for (int tried = 0; tried < reader->how.config->retries && !ps_reading_is_stopped(&reader->how);
-         tried++) {
+    double wait = 0;
+    for (int left = retries; left && !ps_reading_is_stopped(&reader->how); left -= left > 0) {
+        const bool grows = wait < LAST_RETRY_SECONDS;
+        wait = fmin(fmax(2 * wait, FIRST_RETRY_SECONDS), LAST_RETRY_SECONDS);
         ps_error news;
-        ps_error_set(&news, "%s; trying again in %g s", error->message, wait);
-        if (reader->how.warn)
+        ps_error_set(&news, "%s; trying again %s %g s", error->message,
+                     wait < LAST_RETRY_SECONDS ? "in" : "every", wait);
+        if (grows && reader->how.warn)
             reader->how.warn(news.message);
         for (const double until = ps_wall_seconds() + wait;
              ps_wall_seconds() < until && !ps_reading_is_stopped(&reader->how);)
             ps_sleep(FIRST_RETRY_SECONDS / 5);
-        wait = fmin(2 * wait, LAST_RETRY_SECONDS);
         if (!connect_input(reader, error) && !decode(reader))
             return 1;
         if (reader->demuxer.network.refusal)
@@ -279,6 +277,32 @@ static int reconnect(ps_reader *reader, ps_error *error)
         return 0;
     ps_error_prefix(error, "the source was lost, and did not come back");
     return PS_FAILED;
+}
+
+/* A file is not waited for without end, since whoever asked for it expects an end. */
+static int reconnect(ps_reader *reader, bool is_file, ps_error *error)
+{
+    if (reader->broken_by)
+        ps_demuxer_fail(&reader->demuxer, reader->broken_by, error);
+    else
+        ps_error_set(error, "%s has ended", reader->name);
+    reader->rejoining = true;
+    const ps_reading *how = &reader->how;
+    const int retries = how->config->retries < 0 && is_file ? FILE_RETRIES : how->config->retries;
+    if (how->away)
+        ++*how->away;
+    const int status = try_again(reader, retries, error);
+    if (how->away)
+        --*how->away;
+    if (status > 0 && !is_file && how->warn) {
+        const ps_reader_place *last = &reader->position.at;
+        ps_error news;
+        ps_error_set(&news, "%s is back after %.1f s, in which about %lld frames were dropped",
+                     reader->name, ps_unix_seconds() - last->clock,
+                     (long long)(index_on_rejoining(reader) - last->index - 1));
+        how->warn(news.message);
+    }
+    return status;
 }
 
 /* Decodes up to the frame at a place, and leaves it to be returned next. */
@@ -343,7 +367,7 @@ static int handle_end(ps_reader *reader, ps_error *error)
         (d->kind == PS_INPUT_WEB && (reader->broken_by || (position->live && !position->paced)))) {
         const ps_reader_place last = position->at;
         const bool whole = is_file_on_the_web(reader);
-        const int status = reconnect(reader, error);
+        const int status = reconnect(reader, whole, error);
         if (status <= 0 || !whole)
             return status;
         /* The server has started the file again. */

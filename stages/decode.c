@@ -43,15 +43,18 @@ static int start_feed(source *s, const ps_position *start, ps_error *error)
     /* Clips are interleaved for learning alone, but a live one cannot wait its turn. */
     const bool in_order = ps_graph_has(run->graph, PS_STAGE_MATCH) || run->config.source.live ||
                           run->inputs.count == 1;
-    const ps_feed_setup setup = {
-        {&run->inputs,
-         {.config = &run->config.source, .warn = ps_warn, .spool = run->spool},
-         run->pipes,
-         in_order ? 1 : run->config.learn.interleave,
-         run->reference == PS_REFERENCE_FIXED},
-        *start,
-        run->frames,
-        run->needs & PS_NEEDS_COLOUR};
+    const ps_feed_setup setup = {{&run->inputs,
+                                  {.config = &run->config.source,
+                                   .warn = ps_warn,
+                                   .away = &run->shared->sources_away,
+                                   .spool = run->spool},
+                                  run->pipes,
+                                  in_order ? 1 : run->config.learn.interleave,
+                                  run->reference == PS_REFERENCE_FIXED},
+                                 *start,
+                                 run->frames,
+                                 run->needs & PS_NEEDS_COLOUR};
+    run->shared->sources_away = 0; /* this stage may have been killed while one was */
     s->last_mark = start->last;
     return ps_feed_start(&s->feed, &setup, error);
 }

@@ -271,6 +271,51 @@ TEST(motion_jpeg_is_timed_by_the_clock)
     stop(server);
 }
 
+/* The first visit gets five frames, and the next four get nothing. */
+static void serve_with_gap(int client, int connection, stream s)
+{
+    char request[2048];
+    hear_request(client, request);
+    if (connection > 0 && connection < 5)
+        return;
+    dprintf(client,
+            "HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace;boundary=x\r\n\r\n");
+    for (int sent = 0; sent < 5 || connection; sent++, usleep(100000)) {
+        dprintf(client, "--x\r\nContent-Type: image/jpeg\r\nContent-Length: %zu\r\n\r\n", s.size);
+        if (!ps_write_all(client, s.data, s.size) || !ps_write_all(client, "\r\n", 2))
+            return;
+    }
+}
+
+TEST(a_stream_that_comes_back_has_its_tracks_and_its_gap_is_counted)
+{
+    stream s;
+    int port;
+    save_clip("clip.y4m", 1, 1);
+    expect_status(0, "ffmpeg -v error -i clip.y4m frame.jpg");
+    s.data = read_file("frame.jpg", &s.size);
+    const pid_t server = start_server(serve_with_gap, s, &port),
+                pid = start(text(MATCH "http://127.0.0.1:%d/ --set tracker.align=yes --frames 8 "
+                                       "--view 2>said.txt",
+                                 port));
+    const char *page = await_words("said.txt", "Watch at ");
+    await_words("said.txt", "trying again in 1 s");
+    expect_status(0, text("curl -s --noproxy '*' %.*sstate", (int)strcspn(page, "\n"), page));
+    CHECK(strstr(read_file("out.txt", NULL), "reconnecting"));
+    CHECK(!finish(pid));
+    const char *said = read_file("said.txt", NULL), *last_try = strstr(said, "every 2 s");
+    CHECK(last_try && !strstr(last_try, "trying again") && strstr(last_try, "is back after"));
+    json_t *got = read_frames("m.jsonl");
+    AT_LEAST(json_number_value(field(got, 7, "time")), 5.75);
+    assert_int_equal(whole(got, 7, "source_frame") - 7, (int)end_figure("m.jsonl", "dropped"));
+    AT_LEAST(end_figure("m.jsonl", "dropped"), 30);
+    CHECK(json_array_size(field(got, 7, "tracks")) == 60);
+    NEAR(json_number_value(json_array_get(field(got, 7, "tracks"), 50)), 50, 9);
+    json_decref(got);
+    stop(server);
+    expect_refusal(1, "refused", text(MATCH "http://127.0.0.1:%d/", port));
+}
+
 static int server_port;
 
 /* A proxy that joins every caller to the test's own server. */
@@ -373,5 +418,7 @@ TEST_MAIN(CASE(raw_frames_and_odd_names_give_what_the_video_does),
           CASE(pictures_of_any_size_and_content_get_a_record),
           CASE(a_file_over_http_is_whole_though_the_link_breaks),
           CASE(no_secret_is_in_a_message_or_the_list_of_processes),
-          CASE(motion_jpeg_is_timed_by_the_clock), CASE(https_is_verified_also_through_a_proxy),
+          CASE(motion_jpeg_is_timed_by_the_clock),
+          CASE(a_stream_that_comes_back_has_its_tracks_and_its_gap_is_counted),
+          CASE(https_is_verified_also_through_a_proxy),
           CASE(rtsp_reconnects_backs_off_and_gives_up), CASE(udp_is_joined_halfway))

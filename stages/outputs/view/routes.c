@@ -149,15 +149,18 @@ static json_t *describe_state(ps_view_state *state)
     const json_int_t frames = state->history.recent.end;
     pthread_mutex_unlock(&state->lock);
     const double idle = ps_unix_seconds() - f.last_at;
-    const bool ended = f.outcome != PS_RUN_GOES_ON,
+    const bool ended = f.outcome != PS_RUN_GOES_ON, away = !ended && run->shared->sources_away,
                stalled = !ended && idle > fmax(STALL_SECONDS, STALL_INTERVALS * f.interval);
     const double rate = f.interval > 0 && !stalled ? 1 / f.interval : 0;
     return json_pack(
         "{ss so so sb sb so sI so so so so sb so sI sI sI sI so so}", "state",
-        stalled ? "stalled" : outcomes[f.outcome], "reason", text_or_null(f.failure.message),
-        "idle_seconds", number(idle), "ended", ended, "has_model", has_model, "model",
-        text_or_null(run->config.describer.model), "version", (json_int_t)f.version, "stages",
-        describe_stages(run->graph, &f, rate), "rate", number(rate), "source_rate",
+        away      ? "reconnecting"
+        : stalled ? "stalled"
+                  : outcomes[f.outcome],
+        "reason", text_or_null(f.failure.message), "idle_seconds", number(idle), "ended", ended,
+        "has_model", has_model, "model", text_or_null(run->config.describer.model), "version",
+        (json_int_t)f.version, "stages", describe_stages(run->graph, &f, rate), "rate",
+        number(rate), "source_rate",
         f.totals.rate > 0 && !f.stills ? number(f.totals.rate) : json_null(), "limit",
         text_or_null(rate > 0 ? limit_of(run, &f, rate) : NULL), "waiting",
         is_waiting(run->graph, &f, rate), "latency_ms", number(1000 * f.latency), "frames", frames,

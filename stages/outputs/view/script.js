@@ -11,7 +11,7 @@ function showStatus(status, reason) {
   element("status").className = element("reason").className = status;
   element("reason").hidden = !reason;
   element("load").classList.toggle("stale", status !== "running");
-  element("pause").disabled = status !== "running" && status !== "stalled";
+  element("pause").disabled = !["running", "stalled", "reconnecting"].includes(status);
   document.title = `patchstream: ${status}`;
 }
 
@@ -19,6 +19,7 @@ function reasonFor(state) {
   const seconds = Math.round(state.idle_seconds);
   return {
     stalled: state.frames ? `No frame has come for ${seconds} s.` : `No frame has come yet, after ${seconds} s.`,
+    reconnecting: `A source was lost, and is being tried again. The last frame came ${seconds} s ago.`,
     stopped: `The run was stopped after ${counted(state.frames, "frame")}. Its outputs are complete up to there.`,
     failed: `The run ended with an error: ${state.reason}.`,
   }[state.state];
