@@ -300,7 +300,7 @@ TEST(a_stream_that_comes_back_has_its_tracks_and_its_gap_is_counted)
                                  port));
     const char *page = await_words("said.txt", "Watch at ");
     await_words("said.txt", "trying again in 1 s");
-    expect_status(0, text("curl -s --noproxy '*' %.*sstate", (int)strcspn(page, "\n"), page));
+    CHECK(!finish(start(text("curl -s --noproxy '*' %.*sstate", (int)strcspn(page, "\n"), page))));
     CHECK(strstr(read_file("out.txt", NULL), "reconnecting"));
     CHECK(!finish(pid));
     const char *said = read_file("said.txt", NULL), *last_try = strstr(said, "every 2 s");
