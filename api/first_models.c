@@ -45,7 +45,7 @@ int ps_first_models_encode(const ps_model *model, const ps_model *rbm, const ps_
                            ps_bytes *file, ps_error *error)
 {
     int64_t weights[2];
-    ps_tensors *tensors;
+    PS_SCOPED(ps_tensors) *tensors = NULL;
     PS_TRY(checksum_of(model, &weights[0], error));
     PS_TRY(checksum_of(rbm, &weights[1], error));
     PS_TRY(ps_tensors_create(&tensors, format, FORMAT_VERSION, error));
@@ -56,40 +56,28 @@ int ps_first_models_encode(const ps_model *model, const ps_model *rbm, const ps_
         ps_tensors_put_blob(tensors, name_keys[i], &blobs[i]);
         ps_tensors_put_integer(tensors, weights_keys[i], weights[i]);
     }
-    const int status = ps_tensors_encode(tensors, file, error);
-    ps_tensors_destroy(tensors);
-    return status;
+    return ps_tensors_encode(tensors, file, error);
 }
 
 static int read_file(const char *path, bool rbm, first_model *first, ps_error *error)
 {
-    ps_bytes bytes = {0};
-    ps_tensors *tensors = NULL;
+    PS_SCOPED(ps_tensors) *tensors = NULL;
     ps_span name;
-    const bool failed =
-        ps_file_read(path, MAX_FILE_BYTES, &bytes, error) ||
-        ps_tensors_decode(&tensors, bytes.data, bytes.size, format, FORMAT_VERSION, error) ||
-        ps_tensors_blob(tensors, name_keys[rbm], &name, error) ||
-        ps_tensors_integer(tensors, weights_keys[rbm], 0, UINT32_MAX, &first->weights, error);
-    if (failed)
-        ps_error_prefix(error, "%s", path);
-    else
-        (void)snprintf(first->name, PS_TEXT_SIZE, "%.*s", (int)name.size, (const char *)name.data);
-    ps_tensors_destroy(tensors);
-    ps_bytes_free(&bytes);
-    return failed ? PS_FAILED : PS_OK;
+    PS_TRY(ps_tensors_load(&tensors, path, MAX_FILE_BYTES, format, FORMAT_VERSION, error));
+    PS_TRY(ps_tensors_blob(tensors, name_keys[rbm], &name, error));
+    (void)snprintf(first->name, PS_TEXT_SIZE, "%.*s", (int)name.size, (const char *)name.data);
+    return ps_tensors_integer(tensors, weights_keys[rbm], 0, UINT32_MAX, &first->weights, error);
 }
 
 static int name_if_shipped(first_model *first, const char *name, ps_error *error)
 {
-    ps_model *shipped;
-    int64_t weights = -1;
+    PS_SCOPED(ps_model) *shipped = NULL;
+    int64_t weights;
     PS_TRY(ps_model_open(&shipped, name, error));
-    const int status = checksum_of(shipped, &weights, error);
-    ps_model_destroy(shipped);
+    PS_TRY(checksum_of(shipped, &weights, error));
     if (weights == first->weights)
         (void)snprintf(first->name, PS_TEXT_SIZE, "%s", name);
-    return status;
+    return PS_OK;
 }
 
 static int find_first(const char *folder, bool rbm, first_model *first, ps_error *error)
@@ -97,13 +85,14 @@ static int find_first(const char *folder, bool rbm, first_model *first, ps_error
     char path[PS_PATH_SIZE];
     *first = (first_model){.weights = -1};
     PS_TRY(ps_path_join(path, folder, PS_START_FILE, error));
-    if (ps_file_exists(path))
-        return read_file(path, rbm, first, error);
-    ps_model *origin;
+    if (ps_file_exists(path)) {
+        PS_TRY_IN(read_file(path, rbm, first, error), error, "%s", path);
+        return PS_OK;
+    }
+    PS_SCOPED(ps_model) *origin = NULL;
     PS_TRY(ps_online_read_origin(&origin, folder, rbm, error));
-    const int status = origin ? checksum_of(origin, &first->weights, error) : PS_OK;
-    ps_model_destroy(origin);
-    PS_TRY(status);
+    if (origin)
+        PS_TRY(checksum_of(origin, &first->weights, error));
     for (const ps_asset *shipped = ps_shipped_models; shipped->name; shipped++)
         if (!ps_names_dense_model(shipped->name))
             PS_TRY(name_if_shipped(first, shipped->name, error));
@@ -134,10 +123,9 @@ int ps_first_models_check(const char *folder, bool rbm, const char *name, const 
     const bool same_name = !strcmp(name, first.name);
     if (same_name && (built_in ? !ps_model_name_is_new(name) : !ps_file_exists(name)))
         return PS_OK;
-    ps_model *given;
+    PS_SCOPED(ps_model) *given = NULL;
     PS_TRY(ps_model_start(&given, name, ps_config_start(config), false, error));
     const int accepted = is_either(given, name, &first, saved, error);
-    ps_model_destroy(given);
     if (accepted)
         return PS_MIN(accepted, PS_OK);
     return PS_REFUSE(error,

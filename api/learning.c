@@ -17,8 +17,7 @@ int ps_learning_open(ps_learning *loop, const char *folder, const ps_models *mod
                           folder, error));
     char path[PS_PATH_SIZE];
     PS_TRY(ps_path_join(path, folder, PS_START_FILE, error));
-    const ps_span start = {models->start.data, models->start.size};
-    return start.size ? ps_file_replace(path, &start, 1, error) : PS_OK;
+    return models->start.size ? ps_file_save(path, &models->start, error) : PS_OK;
 }
 
 static int publish(ps_learning *loop, ps_error *error)

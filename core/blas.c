@@ -175,14 +175,11 @@ void ps_gram(int size, int depth, float alpha, ps_factor a, float *out)
 
 int ps_symmetric_eigenvectors(int size, float *matrix, float *values, ps_error *error)
 {
-    float *work = ps_alloc((size_t)size * WORK_PER_ROW, sizeof *work);
-    if (!work)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(float, work, size *WORK_PER_ROW, error);
     const bool locked = begin_call();
     const int failed = lib.LAPACKE_ssyev_work(LAPACK_COL_MAJOR, 'V', 'U', size, matrix, size,
                                               values, work, size * WORK_PER_ROW);
     end_call(locked);
-    free(work);
     return failed ? PS_FAIL(error, "the principal components could not be found") : PS_OK;
 }
 

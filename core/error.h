@@ -16,6 +16,12 @@ typedef struct {
 
 #define PS_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 
+/* Is told of what has been left out or is in doubt, while the work goes on. */
+typedef void ps_warner(const char *message);
+
+/* Tells a warner, unless it is NULL. */
+void ps_tell(ps_warner *warn, const char *format, ...) PS_PRINTF(2, 3);
+
 /* Control characters become '?', so that a message is one line whatever it quotes. URLs lose
  * their secrets. */
 void ps_error_set(ps_error *error, const char *format, ...) PS_PRINTF(2, 3);
@@ -28,12 +34,20 @@ void ps_error_prefix(ps_error *error, const char *format, ...) PS_PRINTF(2, 3);
 #define PS_REFUSE(error, ...) (ps_error_set(error, __VA_ARGS__), PS_USAGE)
 #define PS_NO_MEMORY(error) PS_FAIL(error, "out of memory")
 
-/* Returns a failure to the caller. Only for functions with nothing to release. */
+/* Returns a failure to the caller. What must be released by then is PS_SCOPED (core/memory.h). */
 #define PS_TRY(call)                                                                               \
     do {                                                                                           \
         const int try_status = (call);                                                             \
         if (try_status < 0)                                                                        \
             return try_status;                                                                     \
+    } while (0)
+
+/* Likewise, with a context before the message. */
+#define PS_TRY_IN(call, error, ...)                                                                \
+    do {                                                                                           \
+        const int context_status = (call);                                                         \
+        if (context_status < 0)                                                                    \
+            return ps_error_prefix(error, __VA_ARGS__), context_status;                            \
     } while (0)
 
 /* Ends a constructor: returns the status of `call`, after giving the object to `*out` or, on a

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -62,8 +63,7 @@ bool ps_write_all(int file, const void *bytes, size_t size)
     return true;
 }
 
-/* Copies the path's folder, and returns the name within it. */
-static const char *split_path(const char *path, char folder[PS_PATH_SIZE])
+const char *ps_path_split(const char *path, char folder[PS_PATH_SIZE])
 {
     const char *slash = strrchr(path, '/');
     (void)snprintf(folder, PS_PATH_SIZE, "%.*s", slash ? (int)(slash - path) + 1 : 1,
@@ -78,8 +78,7 @@ int ps_file_replace(const char *path, const ps_span *spans, int count, ps_error 
         return PS_FAIL(error, "cannot write %s: it is not a regular file", path);
     /* A fixed name, so that what a killed writer left is taken over rather than piling up. */
     char partial[PS_PATH_SIZE];
-    if (snprintf(partial, sizeof partial, "%s.partial", path) >= (int)sizeof partial)
-        return PS_FAIL(error, "path too long: %s", path);
+    PS_TRY(ps_path_format(partial, error, "%s.partial", path));
     const int file = open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (file < 0)
         return fail_with_errno(error, "write", path);
@@ -96,10 +95,16 @@ int ps_file_replace(const char *path, const ps_span *spans, int count, ps_error 
     return status;
 }
 
+int ps_file_save(const char *path, const ps_bytes *bytes, ps_error *error)
+{
+    PS_TRY(ps_bytes_status(bytes, error));
+    return ps_file_replace(path, &(ps_span){bytes->data, bytes->size}, 1, error);
+}
+
 int ps_file_check_writable(const char *path, ps_error *error)
 {
     char folder[PS_PATH_SIZE];
-    if (ps_is_folder(path) || !*split_path(path, folder))
+    if (ps_is_folder(path) || !*ps_path_split(path, folder))
         return PS_FAIL(error, "cannot write %s: it is a folder", path);
     if (access(ps_file_exists(path) ? path : folder, W_OK))
         return fail_with_errno(error, "write", path);
@@ -116,7 +121,7 @@ static bool same_inode(const char *a, const char *b)
 bool ps_file_same(const char *a, const char *b)
 {
     char folder_a[PS_PATH_SIZE], folder_b[PS_PATH_SIZE];
-    return same_inode(a, b) || (!strcmp(split_path(a, folder_a), split_path(b, folder_b)) &&
+    return same_inode(a, b) || (!strcmp(ps_path_split(a, folder_a), ps_path_split(b, folder_b)) &&
                                 same_inode(folder_a, folder_b));
 }
 
@@ -156,13 +161,26 @@ int ps_folder_make(const char *path, ps_error *error)
     return ps_is_folder(path) ? PS_OK : PS_FAIL(error, "%s is not a folder", path);
 }
 
+int ps_path_format(char path[PS_PATH_SIZE], ps_error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(path, PS_PATH_SIZE, format, arguments);
+    va_end(arguments);
+    return length < PS_PATH_SIZE ? PS_OK : PS_FAIL(error, "path too long: %s", path);
+}
+
 int ps_path_join(char path[PS_PATH_SIZE], const char *folder, const char *name, ps_error *error)
 {
     const size_t length = strlen(folder);
-    const char *separator = length && folder[length - 1] == '/' ? "" : "/";
-    if (snprintf(path, PS_PATH_SIZE, "%s%s%s", folder, separator, name) >= PS_PATH_SIZE)
-        return PS_FAIL(error, "path too long: %s", folder);
-    return PS_OK;
+    return ps_path_format(path, error, length && folder[length - 1] == '/' ? "%s%s" : "%s/%s",
+                          folder, name);
+}
+
+bool ps_path_ends_in(const char *path, const char *ending)
+{
+    const char *point = strrchr(path, '.');
+    return point && !strcasecmp(point + 1, ending);
 }
 
 const char *ps_path_name(const char *path)

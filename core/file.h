@@ -17,6 +17,9 @@ typedef struct {
  * either the old contents or the new. */
 int ps_file_replace(const char *path, const ps_span *spans, int count, ps_error *error);
 
+/* The same with bytes, unless appending to them has failed. */
+int ps_file_save(const char *path, const ps_bytes *bytes, ps_error *error);
+
 /* Goes on after a short write. A failure leaves its cause in errno. */
 bool ps_write_all(int file, const void *bytes, size_t size);
 
@@ -34,10 +37,19 @@ bool ps_file_may_never_end(const char *path); /* a named pipe, or a device */
 /* Creates the folder and its missing parents. */
 int ps_folder_make(const char *path, ps_error *error);
 
+/* Both refuse a path that is too long. */
+int ps_path_format(char path[PS_PATH_SIZE], ps_error *error, const char *format, ...)
+    PS_PRINTF(3, 4);
 int ps_path_join(char path[PS_PATH_SIZE], const char *folder, const char *name, ps_error *error);
+
+/* Whether a name ends in a point and this, in any letter case. */
+bool ps_path_ends_in(const char *path, const char *ending);
 
 /* What follows the last slash. */
 const char *ps_path_name(const char *path);
+
+/* The same, and copies the folder that it is in. */
+const char *ps_path_split(const char *path, char folder[PS_PATH_SIZE]);
 
 /* Owned strings; zero-initialise. */
 typedef struct {
@@ -55,3 +67,4 @@ int ps_path_list_add_entries(ps_path_list *list, const char *folder, bool all, p
 /* Puts the paths from `first` on in that order. */
 void ps_path_list_sort(ps_path_list *list, int first);
 void ps_path_list_free(ps_path_list *list);
+PS_SCOPE_STRUCT(ps_path_list, ps_path_list_free)

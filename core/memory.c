@@ -48,6 +48,13 @@ bool ps_grow(void *array_pointer, size_t *capacity, size_t count, size_t size)
     return true;
 }
 
+void ps_scratch_free(void *array_pointer)
+{
+    void *array;
+    memcpy(&array, array_pointer, sizeof array);
+    free(array);
+}
+
 void *ps_shared_alloc(size_t size)
 {
     void *memory =

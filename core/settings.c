@@ -279,12 +279,9 @@ int ps_settings_load(ps_settings settings, const char *name, ps_error *error)
         return ps_settings_parse(settings, preset->data, preset->size, name, error);
     if (!ps_file_exists(name))
         return PS_REFUSE(error, "there is no config file or preset '%s'", name);
-    ps_bytes text = {0};
-    int status = ps_file_read(name, PS_MAX_CONFIG_BYTES, &text, error);
-    if (!status)
-        status = ps_settings_parse(settings, (const char *)text.data, text.size, name, error);
-    ps_bytes_free(&text);
-    return status;
+    PS_SCOPED(ps_bytes) text = {0};
+    PS_TRY(ps_file_read(name, PS_MAX_CONFIG_BYTES, &text, error));
+    return ps_settings_parse(settings, (const char *)text.data, text.size, name, error);
 }
 
 static bool is_control(char c)

@@ -56,9 +56,7 @@ int ps_code_create(ps_code **out, int kind, int dimension, int bits, uint64_t se
 
 int ps_code_centre(ps_code *code, const float *outputs, int count, ps_error *error)
 {
-    float *column = ps_alloc((size_t)count, sizeof *column);
-    if (!column)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(float, column, count, error);
     for (int k = 0; k < code->dimension; k++) {
         double sum = 0;
         for (int i = 0; i < count; i++)
@@ -67,7 +65,6 @@ int ps_code_centre(ps_code *code, const float *outputs, int count, ps_error *err
         code->centre[k] =
             code->frame ? (float)(sum / count) : (column[(count - 1) / 2] + column[count / 2]) / 2;
     }
-    free(column);
     return PS_OK;
 }
 
@@ -120,10 +117,9 @@ int ps_code_restore(ps_code **code, int dimension, const ps_tensors *tensors, ps
     const bool framed = !strcmp(kind, "frame");
     if (!framed && strcmp(kind, "median") != 0)
         return PS_FAIL(error, "a code of kind '%s' needs a newer patchstream", kind);
-    int64_t bits;
-    PS_TRY(ps_tensors_integer(tensors, "bits", 32, framed ? 256 : PS_MAX_UNITS, &bits, error));
-    if (ps_code_create(code, framed ? PS_CODE_FRAME : PS_CODE_MEDIAN, dimension, (int)bits, 0,
-                       error))
+    int bits;
+    PS_TRY(ps_tensors_int(tensors, "bits", 32, framed ? 256 : PS_MAX_UNITS, &bits, error));
+    if (ps_code_create(code, framed ? PS_CODE_FRAME : PS_CODE_MEDIAN, dimension, bits, 0, error))
         return PS_FAILED;
     PS_TRY(ps_tensors_get(tensors, centre_spec(*code), (*code)->centre, error));
     return framed ? ps_tensors_get(tensors, frame_spec(*code), (*code)->frame, error) : PS_OK;

@@ -54,7 +54,11 @@ void ps_describe(ps_describer *describer, const uint8_t *patches, int count, voi
     }
 }
 
-const ps_ranking_net *ps_describer_ranking(const ps_describer *describer)
+int ps_describe_exactly(const ps_model *model, ps_isa isa, const uint8_t *patches, int count,
+                        void *descriptors, ps_error *error)
 {
-    return &describer->model->ranking;
+    PS_SCOPED(ps_describer) *describer = NULL;
+    PS_TRY(ps_describer_create(&describer, model, (ps_arithmetic){isa, PS_PRECISION_FLOAT}, error));
+    ps_describe(describer, patches, count, descriptors);
+    return PS_OK;
 }

@@ -100,7 +100,7 @@ int ps_model_open(ps_model **model, const char *name, ps_error *error)
 
 int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error)
 {
-    ps_tensors *tensors;
+    PS_SCOPED(ps_tensors) *tensors = NULL;
     /* A file has the oldest version that can hold it. A ranking is all that version 2 adds, and a
      * kind's `store` may raise it further. */
     const bool ranks = ps_ranking_is_trained(&model->ranking);
@@ -116,32 +116,50 @@ int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error)
     model->kind->store(model->weights, tensors);
     if (model->code)
         ps_code_store(model->code, tensors);
-    const int status = ps_tensors_encode(tensors, bytes, error);
-    ps_tensors_destroy(tensors);
-    return status;
+    return ps_tensors_encode(tensors, bytes, error);
+}
+
+int ps_model_save(const ps_model *model, const char *path, ps_error *error)
+{
+    PS_SCOPED(ps_bytes) file = {0};
+    PS_TRY(ps_model_encode(model, &file, error));
+    return ps_file_save(path, &file, error);
+}
+
+int ps_tensors_put_model(ps_tensors *tensors, const char *name, const ps_model *model,
+                         ps_error *error)
+{
+    PS_SCOPED(ps_bytes) file = {0};
+    PS_TRY(ps_model_encode(model, &file, error));
+    void *room =
+        ps_tensors_put_new(tensors, (ps_tensor_spec){name, 0, PS_U8, 1, {(int64_t)file.size}});
+    return room && memcpy(room, file.data, file.size) ? PS_OK : PS_NO_MEMORY(error);
+}
+
+int ps_tensors_model(const ps_tensors *tensors, const char *name, ps_model **model, ps_error *error)
+{
+    ps_span file;
+    PS_TRY(ps_tensors_blob(tensors, name, &file, error));
+    return ps_model_decode(model, file.data, file.size, error);
 }
 
 int ps_model_fingerprint(const ps_model *model, uint64_t *fingerprint, ps_error *error)
 {
-    ps_bytes file = {0};
+    PS_SCOPED(ps_bytes) file = {0};
     ps_model counted = *model;
     counted.updates = 0; /* refused updates count too, and change no weight */
-    const int status = ps_model_is_learned(model) ? ps_model_encode(&counted, &file, error) : PS_OK;
+    if (ps_model_is_learned(model))
+        PS_TRY(ps_model_encode(&counted, &file, error));
     ps_bytes_puts(&file, model->kind->name); /* all that a fixed model has */
     *fingerprint = crc32_z(0, file.data, file.size);
-    const int written = ps_bytes_status(&file, error);
-    ps_bytes_free(&file);
-    return status ? status : written;
+    return ps_bytes_status(&file, error);
 }
 
 int ps_model_clone(ps_model **copy, const ps_model *model, ps_error *error)
 {
-    ps_bytes bytes = {0};
-    int status = ps_model_encode(model, &bytes, error);
-    if (!status)
-        status = ps_model_decode(copy, bytes.data, bytes.size, error);
-    ps_bytes_free(&bytes);
-    return status;
+    PS_SCOPED(ps_bytes) bytes = {0};
+    PS_TRY(ps_model_encode(model, &bytes, error));
+    return ps_model_decode(copy, bytes.data, bytes.size, error);
 }
 
 static size_t code_floats(const ps_code *code)

@@ -73,10 +73,18 @@ int ps_model_read(const char *name, ps_bytes *bytes, ps_error *error);
 /* Takes over the weights, even if it fails. */
 int ps_model_create(ps_model **model, const ps_model_kind *kind, void *weights, ps_error *error);
 void ps_model_destroy(ps_model *model);
+PS_SCOPE_POINTER(ps_model, ps_model_destroy)
 
 /* Only learned models are stored. */
 int ps_model_decode(ps_model **model, const void *data, size_t size, ps_error *error);
 int ps_model_encode(const ps_model *model, ps_bytes *bytes, ps_error *error);
+int ps_model_save(const ps_model *model, const char *path, ps_error *error);
+
+/* A model inside another file. Writing copies it. */
+int ps_tensors_put_model(ps_tensors *tensors, const char *name, const ps_model *model,
+                         ps_error *error);
+int ps_tensors_model(const ps_tensors *tensors, const char *name, ps_model **model,
+                     ps_error *error);
 
 /* A checksum that differs between two models if their descriptors must not be compared. */
 int ps_model_fingerprint(const ps_model *model, uint64_t *fingerprint, ps_error *error);

@@ -29,6 +29,7 @@ struct ps_tensors {
     int count;
     size_t data_size;
     bool failed;
+    ps_bytes file; /* that they were loaded from */
 };
 
 void ps_tensors_destroy(ps_tensors *tensors)
@@ -38,6 +39,7 @@ void ps_tensors_destroy(ps_tensors *tensors)
     for (int i = 0; i < tensors->count; i++)
         free(tensors->items[i].owned);
     json_decref(tensors->header);
+    ps_bytes_free(&tensors->file);
     free(tensors);
 }
 
@@ -195,15 +197,12 @@ int ps_tensors_encode(ps_tensors *tensors, ps_bytes *bytes, ps_error *error)
 
 int ps_tensors_save(ps_tensors *tensors, const char *path, ps_error *error)
 {
-    ps_bytes header = {0};
-    int status = encode_header(tensors, &header, error);
+    PS_SCOPED(ps_bytes) header = {0};
+    PS_TRY(encode_header(tensors, &header, error));
     ps_span spans[1 + MAX_TENSORS] = {{header.data, header.size}};
     for (int i = 0; i < tensors->count; i++)
         spans[1 + i] = tensors->items[i].bytes;
-    if (!status)
-        status = ps_file_replace(path, spans, 1 + tensors->count, error);
-    ps_bytes_free(&header);
-    return status;
+    return ps_file_replace(path, spans, 1 + tensors->count, error);
 }
 
 static int index_tensors(ps_tensors *tensors, const uint8_t *data, size_t size, ps_error *error)
@@ -274,6 +273,15 @@ int ps_tensors_decode(ps_tensors **out, const void *data, size_t size, const cha
                   decode(tensors, data, size, format, newest_version, error));
 }
 
+int ps_tensors_load(ps_tensors **tensors, const char *path, size_t limit, const char *format,
+                    int newest_version, ps_error *error)
+{
+    PS_ALLOC(*tensors, 1, error);
+    ps_bytes *file = &(*tensors)->file;
+    PS_TRY(ps_file_read(path, limit, file, error));
+    return decode(*tensors, file->data, file->size, format, newest_version, error);
+}
+
 const char *ps_tensors_text(const ps_tensors *tensors, const char *key)
 {
     return json_string_value(json_object_get(tensors->fields, key));
@@ -297,6 +305,15 @@ int ps_tensors_integer(const ps_tensors *tensors, const char *key, int64_t low, 
     if (!text || !ps_parse_integer(text, low, high, &parsed))
         return PS_FAIL(error, "field '%s' is missing or out of range", key);
     *value = parsed;
+    return PS_OK;
+}
+
+int ps_tensors_int(const ps_tensors *tensors, const char *key, int low, int high, int *value,
+                   ps_error *error)
+{
+    int64_t wide;
+    PS_TRY(ps_tensors_integer(tensors, key, low, high, &wide, error));
+    *value = (int)wide;
     return PS_OK;
 }
 

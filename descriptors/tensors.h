@@ -17,6 +17,7 @@ typedef struct {
 typedef struct ps_tensors ps_tensors;
 
 void ps_tensors_destroy(ps_tensors *tensors);
+PS_SCOPE_POINTER(ps_tensors, ps_tensors_destroy)
 
 /* Writing. Running out of memory while adding is reported by encode or save. */
 int ps_tensors_create(ps_tensors **tensors, const char *format, int version, ps_error *error);
@@ -41,14 +42,21 @@ int ps_tensors_save(ps_tensors *tensors, const char *path, ps_error *error);
 int ps_tensors_decode(ps_tensors **tensors, const void *data, size_t size, const char *format,
                       int newest_version, ps_error *error);
 
+/* The same from a file of at most `limit` bytes, which the tensors keep. Destroy them after a
+ * failure too. */
+int ps_tensors_load(ps_tensors **tensors, const char *path, size_t limit, const char *format,
+                    int newest_version, ps_error *error);
+
 /* NULL if there is no such field. */
 const char *ps_tensors_text(const ps_tensors *tensors, const char *key);
 
-/* These three fail if the field is missing, or is past their limits. */
+/* These fail if the field is missing, or is past their limits. */
 int ps_tensors_copy_text(const ps_tensors *tensors, const char *key, char *text, size_t size,
                          ps_error *error);
 int ps_tensors_integer(const ps_tensors *tensors, const char *key, int64_t low, int64_t high,
                        int64_t *value, ps_error *error);
+int ps_tensors_int(const ps_tensors *tensors, const char *key, int low, int high, int *value,
+                   ps_error *error);
 int ps_tensors_real(const ps_tensors *tensors, const char *key, double low, double high,
                     double *value, ps_error *error);
 

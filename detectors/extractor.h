@@ -13,6 +13,7 @@ typedef struct {
 int ps_extractor_open(ps_extractor *extractor, const ps_detector_config *config, ps_isa isa,
                       ps_error *error);
 void ps_extractor_close(ps_extractor *extractor);
+PS_SCOPE_STRUCT(ps_extractor, ps_extractor_close)
 
 /* Returns as ps_detect does. The mask and the ranking may be NULL. */
 int ps_extractor_detect(ps_extractor *extractor, const ps_image *picture, const ps_mask *mask,

@@ -60,18 +60,9 @@ static int centre_code(const ps_model *model, const uint8_t *patches, int count,
 {
     ps_model uncoded = *model;
     uncoded.code = NULL;
-    const ps_arithmetic exact = {isa, PS_PRECISION_FLOAT};
-    float *outputs = ps_alloc((size_t)count * model->code->dimension, sizeof *outputs);
-    ps_describer *describer = NULL;
-    int status =
-        outputs ? ps_describer_create(&describer, &uncoded, exact, error) : PS_NO_MEMORY(error);
-    if (!status) {
-        ps_describe(describer, patches, count, outputs);
-        status = ps_code_centre(model->code, outputs, count, error);
-    }
-    ps_describer_destroy(describer);
-    free(outputs);
-    return status;
+    PS_SCRATCH(float, outputs, (size_t)count * model->code->dimension, error);
+    PS_TRY(ps_describe_exactly(&uncoded, isa, patches, count, outputs, error));
+    return ps_code_centre(model->code, outputs, count, error);
 }
 
 int ps_trainer_calibrate(ps_trainer *trainer, int count, ps_error *error)
@@ -86,15 +77,11 @@ int ps_trainer_calibrate(ps_trainer *trainer, int count, ps_error *error)
     ps_augmenter_init(&plain, &(ps_augment_config){0}, ps_model_patch_side(model),
                       trainer->config.isa);
     const size_t area = (size_t)plain.side * plain.side;
-    uint8_t *patches = ps_alloc((size_t)batch->count, area);
-    if (!patches)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(uint8_t, patches, batch->count * area, error);
     for (int i = 0; i < batch->count; i++) /* one patch of each pair */
         ps_plain_patch(&plain, batch, batch->pairs[i].patches[i % 2], patches + i * area);
-    const int status = coded ? centre_code(model, patches, batch->count, trainer->config.isa, error)
-                             : trainer->kind->calibrate(trainer, patches, batch->count, error);
-    free(patches);
-    return status;
+    return coded ? centre_code(model, patches, batch->count, trainer->config.isa, error)
+                 : trainer->kind->calibrate(trainer, patches, batch->count, error);
 }
 
 int ps_trainer_adapt(ps_trainer *trainer, const ps_model *origin, ps_error *error)

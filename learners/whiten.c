@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "core/basics.h"
+#include "core/memory.h"
 #include "learners/matrix.h"
 
 int ps_whitening_fit(const ps_whitening *w, float *patches, int count, float strength,
@@ -17,18 +18,16 @@ int ps_whitening_fit(const ps_whitening *w, float *patches, int count, float str
     if (!w->matrix)
         return PS_OK;
     const int pixels = w->pixels;
-    float *axes = ps_alloc((size_t)pixels * (pixels + 1), sizeof(float));
-    if (!axes)
-        return PS_NO_MEMORY(error);
-    float *variances = axes + pixels * pixels;
+    PS_SCRATCH(float, axes, pixels *pixels, error);
+    PS_SCRATCH(float, variances, pixels, error);
     memset(w->mean, 0, sizeof(float) * pixels);
     ps_add_rows(w->mean, 1 / (float)count, patches, count, pixels);
     for (int i = 0; i < count; i++)
         ps_add_row(patches + (size_t)i * pixels, -1, w->mean, pixels);
     ps_gram(pixels, count, 1 / (float)count, (ps_factor){patches, pixels, true}, axes);
-    const int status = ps_symmetric_eigenvectors(pixels, axes, variances, error);
+    PS_TRY(ps_symmetric_eigenvectors(pixels, axes, variances, error));
     memset(w->matrix, 0, sizeof(float) * w->visible * pixels);
-    for (int k = 0; !status && k < w->visible; k++) {
+    for (int k = 0; k < w->visible; k++) {
         const int rank = pixels - 1 - k; /* they come in rising order */
         const float gain = powf(fmaxf(variances[rank], 0) + variance_floor, -strength / 2);
         const float *axis = axes + rank * pixels;
@@ -37,8 +36,7 @@ int ps_whitening_fit(const ps_whitening *w, float *patches, int count, float str
         else
             ps_add_row(w->matrix + k * pixels, gain, axis, pixels);
     }
-    free(axes);
-    return status;
+    return PS_OK;
 }
 
 void ps_whiten(const ps_whitening *w, const float *patches, int stride, int count, float *visible)

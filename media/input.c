@@ -74,8 +74,7 @@ static void omit(omissions *left_out, int reason, const char *path)
         av_strlcpy(left_out->examples[reason], ps_path_name(path), NAME_MAX + 1);
 }
 
-static void warn_of_omissions(const omissions *left_out, const char *name,
-                              void (*warn)(const char *))
+static void warn_of_omissions(const omissions *left_out, const char *name, ps_warner *warn)
 {
     static const char *const reasons[REASONS] = {"not named as a video or an image",
                                                  "hidden",
@@ -84,13 +83,10 @@ static void warn_of_omissions(const omissions *left_out, const char *name,
                                                  "a folder, which a pattern does not enter",
                                                  "a pipe or a device, which is read only by name",
                                                  "a raw file beside its JPEG"};
-    for (int i = 0; warn && i < REASONS; i++) {
-        ps_error news;
-        ps_error_set(&news, "%s: %d skipped as %s (%s%s)", name, left_out->counts[i], reasons[i],
-                     left_out->examples[i], left_out->counts[i] > 1 ? " and others" : "");
+    for (int i = 0; i < REASONS; i++)
         if (left_out->counts[i])
-            warn(news.message);
-    }
+            ps_tell(warn, "%s: %d skipped as %s (%s%s)", name, left_out->counts[i], reasons[i],
+                    left_out->examples[i], left_out->counts[i] > 1 ? " and others" : "");
 }
 
 /* A camera may save each photograph twice, and it is to be read once. */
@@ -132,19 +128,17 @@ static int add_entry(ps_path_list *inputs, ps_path_list *folders, const char *pa
 
 static int add_folder(ps_path_list *inputs, const char *path, omissions *left_out, ps_error *error)
 {
-    ps_path_list folders = {0};
-    int status = ps_path_list_add(&folders, path, error);
-    for (int f = 0; f < folders.count && !status; f++) {
+    PS_SCOPED(ps_path_list) folders = {0};
+    PS_TRY(ps_path_list_add(&folders, path, error));
+    for (int f = 0; f < folders.count; f++) {
         const int before = inputs->count;
-        ps_path_list entries = {0};
-        status = ps_path_list_add_entries(&entries, folders.paths[f], true, error);
-        for (int i = 0; i < entries.count && !status; i++)
-            status = add_entry(inputs, &folders, entries.paths[i], left_out, error);
-        ps_path_list_free(&entries);
+        PS_SCOPED(ps_path_list) entries = {0};
+        PS_TRY(ps_path_list_add_entries(&entries, folders.paths[f], true, error));
+        for (int i = 0; i < entries.count; i++)
+            PS_TRY(add_entry(inputs, &folders, entries.paths[i], left_out, error));
         ps_path_list_sort(inputs, before);
     }
-    ps_path_list_free(&folders);
-    return status;
+    return PS_OK;
 }
 
 /* A video among still images would split their sequence, and a phone saves one with each. */
@@ -196,11 +190,12 @@ static int add_numbered(ps_path_list *inputs, const char *pattern, int64_t *miss
                         ps_error *error)
 {
     const char *name = ps_path_name(pattern), *ending = "", *number = find_number(name, &ending);
-    char *folder = name > pattern ? strndup(pattern, (size_t)(name - pattern)) : strdup(".");
-    ps_path_list entries = {0};
-    int status = folder ? ps_path_list_add_folder(&entries, folder, error) : PS_NO_MEMORY(error);
+    char folder[PS_PATH_SIZE];
+    PS_SCOPED(ps_path_list) entries = {0};
+    ps_path_split(pattern, folder);
+    PS_TRY(ps_path_list_add_folder(&entries, folder, error));
     long long last = -1;
-    for (int i = 0; i < entries.count && !status; i++) {
+    for (int i = 0; i < entries.count; i++) {
         const char *entry = ps_path_name(entries.paths[i]);
         if (strncmp(entry, name, (size_t)(number - name)) != 0)
             continue;
@@ -212,15 +207,12 @@ static int add_numbered(ps_path_list *inputs, const char *pattern, int64_t *miss
         if (last >= 0)
             *missing += PS_MAX(now - last - 1, 0);
         last = now;
-        status = ps_path_list_add(inputs, name > pattern ? entries.paths[i] : entry, error);
+        PS_TRY(ps_path_list_add(inputs, name > pattern ? entries.paths[i] : entry, error));
     }
-    ps_path_list_free(&entries);
-    free(folder);
-    return status;
+    return PS_OK;
 }
 
-int ps_inputs_add(ps_path_list *inputs, const char *name, void (*warn)(const char *message),
-                  ps_error *error)
+int ps_inputs_add(ps_path_list *inputs, const char *name, ps_warner *warn, ps_error *error)
 {
     const char *ending;
     const bool folder = ps_is_folder(name), numbered = find_number(ps_path_name(name), &ending);
@@ -238,10 +230,7 @@ int ps_inputs_add(ps_path_list *inputs, const char *name, void (*warn)(const cha
                       : PS_FAIL(error, "no file matches %s", name);
     gather_stills(inputs, before);
     warn_of_omissions(&left_out, name, warn);
-    ps_error news;
-    ps_error_set(&news, "the numbered images have gaps, where %lld are missing",
-                 (long long)missing);
-    if (missing && warn)
-        warn(news.message);
+    if (missing)
+        ps_tell(warn, "the numbered images have gaps, where %lld are missing", (long long)missing);
     return PS_OK;
 }

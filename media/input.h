@@ -35,5 +35,4 @@ char *ps_input_public_name(const char *name);
 /* Appends an input to a list; or the videos and images in and below a folder, or the files that
  * match a glob or a pattern such as %04d.png. Those come in natural order, but with the still
  * images together. `warn`, which may be NULL, is told what is left out or missing. */
-int ps_inputs_add(ps_path_list *inputs, const char *name, void (*warn)(const char *message),
-                  ps_error *error);
+int ps_inputs_add(ps_path_list *inputs, const char *name, ps_warner *warn, ps_error *error);

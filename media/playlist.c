@@ -59,11 +59,11 @@ static int check_settings(const ps_source_config *config, ps_error *error)
     return parse_start(config->start, &(double){0}, &(double){0}, error);
 }
 
-int ps_inputs_check(const ps_path_list *inputs, const ps_source_config *config,
-                    void (*warn)(const char *message), ps_error *error)
+int ps_inputs_check(const ps_path_list *inputs, const ps_source_config *config, ps_warner *warn,
+                    ps_error *error)
 {
     PS_TRY(check_settings(config, error));
-    ps_error news;
+    const char *example = NULL;
     int paged = 0;
     for (int i = 0; i < inputs->count; i++) {
         const char *path = inputs->paths[i];
@@ -72,21 +72,18 @@ int ps_inputs_check(const ps_path_list *inputs, const ps_source_config *config,
             return PS_FAIL(error, "cannot read %s: %s", path, strerror(errno));
         if (kind != PS_INPUT_FILE)
             continue;
-        ps_reader *reader;
+        PS_SCOPED(ps_reader) *reader = NULL;
         PS_TRY(ps_reader_open(&reader, path, &(ps_reading){.config = config}, error));
         const ps_reader_position position = ps_reader_tell(reader);
-        const int status = position.photo ? PS_OK : ps_reader_next(reader, error);
-        ps_reader_close(reader);
-        PS_TRY(status);
-        if (position.pages_left_out)
-            ps_error_set(
-                &news,
-                "pages that are not frames of one series are left out of %d file%s, such as %s",
-                paged + 1, paged ? "s" : "", path);
+        if (!position.photo)
+            PS_TRY(ps_reader_next(reader, error));
+        example = position.pages_left_out ? path : example;
         paged += position.pages_left_out > 0;
     }
     if (paged)
-        warn(news.message);
+        ps_tell(warn,
+                "pages that are not frames of one series are left out of %d file%s, such as %s",
+                paged, paged > 1 ? "s" : "", example);
     return PS_OK;
 }
 
@@ -161,9 +158,7 @@ static int advance_lane(ps_playlist *playlist, int index, ps_error *error)
         int status = ps_reader_next(own->reader, error);
         const ps_reader_position position = ps_reader_tell(own->reader);
         if (status < 0 && position.still && playlist->any_taken) {
-            ps_error_prefix(error, "an image is left out");
-            if (playlist->setup.how.warn)
-                playlist->setup.how.warn(error->message);
+            ps_tell(playlist->setup.how.warn, "an image is left out: %s", error->message);
             playlist->damaged++;
             status = 0;
         }

@@ -32,8 +32,8 @@ typedef struct ps_playlist ps_playlist;
 
 /* Checks the settings, each video's first frame and each still image's header, so that a run fails
  * before it writes. `warn` is told of pages that will be left out. */
-int ps_inputs_check(const ps_path_list *inputs, const ps_source_config *config,
-                    void (*warn)(const char *message), ps_error *error);
+int ps_inputs_check(const ps_path_list *inputs, const ps_source_config *config, ps_warner *warn,
+                    ps_error *error);
 
 int ps_playlist_open(ps_playlist **playlist, const ps_playlist_setup *setup, ps_error *error);
 void ps_playlist_close(ps_playlist *playlist);

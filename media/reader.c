@@ -518,6 +518,13 @@ int ps_reader_grey(ps_reader *reader, ps_image *image, ps_error *error)
     return convert(reader, &reader->grey, MID_GREY, image, error);
 }
 
+int ps_reader_open_grey(ps_reader **reader, const char *path, ps_image *image, ps_error *error)
+{
+    PS_TRY(ps_reader_open(reader, path, NULL, error));
+    PS_TRY(ps_reader_next(*reader, error));
+    return ps_reader_grey(*reader, image, error);
+}
+
 int ps_reader_grey_over(ps_reader *reader, uint8_t background, ps_image *image, ps_error *error)
 {
     return convert(reader, &reader->grey, background, image, error);

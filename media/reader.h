@@ -33,6 +33,7 @@ typedef struct {
 /* "-" is standard input. `how` may be NULL, for the defaults. */
 int ps_reader_open(ps_reader **reader, const char *path, const ps_reading *how, ps_error *error);
 void ps_reader_close(ps_reader *reader);
+PS_SCOPE_POINTER(ps_reader, ps_reader_close)
 
 /* Returns 1 for a frame, 0 at the end, or a failure. An input with no frame at all is a failure,
  * and so is a camera or a network source that is lost and does not come back. A process that
@@ -44,6 +45,10 @@ const char *ps_reader_name(const ps_reader *reader); /* fit for messages */
 /* On a reader that is just opened. Returns 1 if the next frame is the one at that place; or 0 if
  * that cannot be had again, and the next is a later one, with those in between counted as lost. */
 int ps_reader_return(ps_reader *reader, ps_reader_place place, ps_error *error);
+
+/* Opens a file with the defaults, and gives its first frame in grey. Close it after a failure too.
+ */
+int ps_reader_open_grey(ps_reader **reader, const char *path, ps_image *image, ps_error *error);
 
 ps_provenance ps_reader_provenance(const ps_reader *reader); /* of the current frame */
 

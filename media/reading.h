@@ -9,12 +9,12 @@
 /* All is borrowed, and all but the config may be left zero. */
 typedef struct {
     const ps_source_config *config;
-    const atomic_bool *stop;           /* setting it ends any wait, as the input's end would */
-    void (*warn)(const char *message); /* told when a source is lost, or a picture left out */
-    atomic_int *away; /* counts the sources that are lost, and are being tried again */
-    ps_spool *spool;  /* to keep a pipe's bytes in */
-    int input;        /* its number, for the spool */
-    int pipe;         /* a named pipe that is open already */
+    const atomic_bool *stop; /* setting it ends any wait, as the input's end would */
+    ps_warner *warn;         /* told when a source is lost, or a picture left out */
+    atomic_int *away;        /* counts the sources that are lost, and are being tried again */
+    ps_spool *spool;         /* to keep a pipe's bytes in */
+    int input;               /* its number, for the spool */
+    int pipe;                /* a named pipe that is open already */
 } ps_reading;
 
 static inline bool ps_reading_is_stopped(const ps_reading *how)

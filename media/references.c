@@ -33,17 +33,16 @@ static int add_words(ps_path_list *words, ps_span folder, const char *text, cons
 static int add_graph(ps_path_list *names, const char *graph, ps_error *error)
 {
     const ps_span here = {"", 0};
-    ps_path_list filters = {0};
-    int status = add_words(&filters, here, graph, "[],;", error);
-    for (int i = 0; i < filters.count && !status; i++) {
-        status = add_words(names, here, filters.paths[i], "=:", error);
+    PS_SCOPED(ps_path_list) filters = {0};
+    PS_TRY(add_words(&filters, here, graph, "[],;", error));
+    for (int i = 0; i < filters.count; i++) {
+        PS_TRY(add_words(names, here, filters.paths[i], "=:", error));
         /* A value may have an equals sign of its own. */
         const char *options = strchr(filters.paths[i], '=');
-        if (!status && options)
-            status = add_words(names, here, options + 1, ":", error);
+        if (options)
+            PS_TRY(add_words(names, here, options + 1, ":", error));
     }
-    ps_path_list_free(&filters);
-    return status;
+    return PS_OK;
 }
 
 static int add_entries(ps_path_list *names, const char *path, char *text, ps_error *error)
@@ -77,10 +76,7 @@ int ps_input_references(ps_path_list *names, const char *input, ps_error *error)
         return add_graph(names, input + strlen("lavfi:"), error);
     if (kind != PS_INPUT_FILE || !is_playlist(input))
         return PS_OK;
-    ps_bytes text = {0};
-    int status = ps_file_read(input, MAX_PLAYLIST_BYTES, &text, error);
-    if (!status)
-        status = add_entries(names, input, (char *)text.data, error);
-    ps_bytes_free(&text);
-    return status;
+    PS_SCOPED(ps_bytes) text = {0};
+    PS_TRY(ps_file_read(input, MAX_PLAYLIST_BYTES, &text, error));
+    return add_entries(names, input, (char *)text.data, error);
 }

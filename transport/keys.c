@@ -40,9 +40,8 @@ int ps_keys_make(const char *name, ps_error *error)
 {
     char public_key[TEXT_LENGTH + 1], secret_key[TEXT_LENGTH + 1], text[256];
     char secret_path[PS_PATH_SIZE], public_path[PS_PATH_SIZE];
-    if (snprintf(secret_path, PS_PATH_SIZE, "%s.key", name) >= PS_PATH_SIZE ||
-        snprintf(public_path, PS_PATH_SIZE, "%s.pub", name) >= PS_PATH_SIZE)
-        return PS_FAIL(error, "path too long: %s", name);
+    PS_TRY(ps_path_format(secret_path, error, "%s.key", name));
+    PS_TRY(ps_path_format(public_path, error, "%s.pub", name));
     ps_key_pair pair;
     PS_TRY(ps_keys_generate(&pair, error));
     zmq_z85_encode(public_key, pair.public_key, PS_KEY_BYTES);
@@ -80,42 +79,35 @@ static int parse_keys(char *text, const char *path, const char *label, ps_bytes 
 
 static int read_keys(const char *path, const char *label, ps_bytes *keys, ps_error *error)
 {
-    ps_bytes text = {0};
+    PS_SCOPED(ps_bytes) text = {0};
     const size_t before = keys->size;
-    int status = ps_file_read(path, MAX_KEY_FILE_BYTES, &text, error);
-    if (!status)
-        status = parse_keys((char *)text.data, path, label, keys, error);
-    ps_bytes_free(&text);
-    return status || keys->size > before ? status
-                                         : PS_FAIL(error, "%s holds no %s key", path, label);
+    PS_TRY(ps_file_read(path, MAX_KEY_FILE_BYTES, &text, error));
+    PS_TRY(parse_keys((char *)text.data, path, label, keys, error));
+    return keys->size > before ? PS_OK : PS_FAIL(error, "%s holds no %s key", path, label);
 }
 
 int ps_keys_read_pair(const char *path, ps_key_pair *pair, ps_error *error)
 {
-    ps_bytes keys = {0};
-    int status = read_keys(path, "public", &keys, error);
-    if (!status && !(status = read_keys(path, "secret", &keys, error)) && keys.size != sizeof *pair)
-        status = PS_FAIL(error, "%s holds more than one pair of keys", path);
-    if (!status)
-        memcpy(pair, keys.data, sizeof *pair);
-    ps_bytes_free(&keys);
-    return status;
+    PS_SCOPED(ps_bytes) keys = {0};
+    PS_TRY(read_keys(path, "public", &keys, error));
+    PS_TRY(read_keys(path, "secret", &keys, error));
+    if (keys.size != sizeof *pair)
+        return PS_FAIL(error, "%s holds more than one pair of keys", path);
+    memcpy(pair, keys.data, sizeof *pair);
+    return PS_OK;
 }
 
 int ps_keys_read_public(const char *path, ps_bytes *keys, ps_error *error)
 {
     if (!ps_is_folder(path))
         return read_keys(path, "public", keys, error);
-    ps_path_list files = {0};
+    PS_SCOPED(ps_path_list) files = {0};
     const size_t before = keys->size;
-    int status = ps_path_list_add_folder(&files, path, error);
-    for (int i = 0; i < files.count && !status; i++) {
-        const char *ending = strrchr(files.paths[i], '.');
-        if (ending && !strcasecmp(ending, ".pub"))
-            status = read_keys(files.paths[i], "public", keys, error);
-    }
-    ps_path_list_free(&files);
-    return status || keys->size > before ? status : PS_FAIL(error, "%s holds no .pub files", path);
+    PS_TRY(ps_path_list_add_folder(&files, path, error));
+    for (int i = 0; i < files.count; i++)
+        if (ps_path_ends_in(files.paths[i], "pub"))
+            PS_TRY(read_keys(files.paths[i], "public", keys, error));
+    return keys->size > before ? PS_OK : PS_FAIL(error, "%s holds no .pub files", path);
 }
 
 struct ps_authenticator {

@@ -16,6 +16,7 @@ typedef struct ps_packet ps_packet;
 
 int ps_packet_create(ps_packet **packet, int kind, int64_t number, ps_error *error);
 void ps_packet_destroy(ps_packet *packet);
+PS_SCOPE_POINTER(ps_packet, ps_packet_destroy)
 
 int ps_packet_kind(const ps_packet *packet);
 int64_t ps_packet_number(const ps_packet *packet);

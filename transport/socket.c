@@ -294,13 +294,11 @@ int ps_socket_send(ps_socket *socket, int client, const ps_packet *packet, unsig
 int ps_socket_say(ps_socket *socket, int client, int kind, int64_t number,
                   const ps_span sections[PS_SECTIONS], ps_error *error)
 {
-    ps_packet *packet;
+    PS_SCOPED(ps_packet) *packet = NULL;
     PS_TRY(ps_packet_create(&packet, kind, number, error));
     for (int i = 0; sections && i < PS_SECTIONS; i++)
         ps_packet_refer(packet, i, sections[i]);
-    const int status = ps_socket_send(socket, client, packet, PS_ALL_SECTIONS, error);
-    ps_packet_destroy(packet);
-    return status;
+    return ps_socket_send(socket, client, packet, PS_ALL_SECTIONS, error);
 }
 
 bool ps_socket_may_have_dropped(ps_socket *socket)

@@ -111,21 +111,16 @@ static int restore_plan(ps_encoder_plan *plan, const ps_tensors *tensors, ps_err
     const size_t length = method ? strspn(method, "abcdefghijklmnopqrstuvwxyz0123456789-") : 0;
     if (!length || length >= PS_METHOD_NAME_SIZE || method[length])
         return PS_FAIL(error, "the name of its method is missing or malformed");
-    int64_t input, components, equalised, tiers, depth, metric, norm;
-    PS_TRY(ps_tensors_integer(tensors, "input", 8, 64, &input, error));
-    PS_TRY(ps_tensors_integer(tensors, "components", 0, PS_MAX_UNITS, &components, error));
-    PS_TRY(ps_tensors_integer(tensors, "equalised", 0, 1, &equalised, error));
-    PS_TRY(ps_tensors_integer(tensors, "tiers", 0, PS_MAX_TIERS, &tiers, error));
-    PS_TRY(ps_tensors_integer(tensors, "depth", 0, tiers, &depth, error));
-    PS_TRY(ps_tensors_integer(tensors, "distance", PS_METRIC_L2, PS_METRIC_L1, &metric, error));
-    PS_TRY(ps_tensors_integer(tensors, "normalise", 0, PS_NORMALISE_L2, &norm, error));
-    *plan = (ps_encoder_plan){.input = (int)input,
-                              .components = (int)components,
-                              .equalised = equalised,
-                              .tier_count = (int)tiers,
-                              .depth = (int)depth,
-                              .metric = (ps_metric)metric,
-                              .norm = (int)norm};
+    int equalised, metric;
+    PS_TRY(ps_tensors_int(tensors, "input", 8, 64, &plan->input, error));
+    PS_TRY(ps_tensors_int(tensors, "components", 0, PS_MAX_UNITS, &plan->components, error));
+    PS_TRY(ps_tensors_int(tensors, "equalised", 0, 1, &equalised, error));
+    PS_TRY(ps_tensors_int(tensors, "tiers", 0, PS_MAX_TIERS, &plan->tier_count, error));
+    PS_TRY(ps_tensors_int(tensors, "depth", 0, plan->tier_count, &plan->depth, error));
+    PS_TRY(ps_tensors_int(tensors, "distance", PS_METRIC_L2, PS_METRIC_L1, &metric, error));
+    PS_TRY(ps_tensors_int(tensors, "normalise", 0, PS_NORMALISE_L2, &plan->norm, error));
+    plan->equalised = equalised;
+    plan->metric = (ps_metric)metric;
     memcpy(plan->method, method, length);
     for (int i = 0; i < plan->tier_count; i++) {
         int64_t shape[TIER_FIELDS];
@@ -141,7 +136,7 @@ static int restore_plan(ps_encoder_plan *plan, const ps_tensors *tensors, ps_err
 static int restore(void **weights, const ps_tensors *tensors, ps_error *error)
 {
     ps_encoder *encoder;
-    ps_encoder_plan plan;
+    ps_encoder_plan plan = {0};
     if (restore_plan(&plan, tensors, error) || ps_encoder_create(&encoder, &plan, error))
         return PS_FAILED;
     *weights = encoder;

@@ -44,18 +44,17 @@ static void store(const void *weights, ps_tensors *tensors)
 
 static int restore(void **weights, const ps_tensors *tensors, ps_error *error)
 {
-    int64_t input, components, factors, hidden, tied, autoencoder = 0;
+    int input, components, factors, hidden, tied, autoencoder = 0;
     double unrelated;
-    PS_TRY(ps_tensors_integer(tensors, "input", 8, 64, &input, error));
-    PS_TRY(ps_tensors_integer(tensors, "components", 0, PS_MAX_UNITS, &components, error));
-    PS_TRY(ps_tensors_integer(tensors, "factors", 1, PS_MAX_UNITS, &factors, error));
-    PS_TRY(ps_tensors_integer(tensors, "hidden", 1, PS_MAX_UNITS, &hidden, error));
-    PS_TRY(ps_tensors_integer(tensors, "tied", 0, 1, &tied, error));
+    PS_TRY(ps_tensors_int(tensors, "input", 8, 64, &input, error));
+    PS_TRY(ps_tensors_int(tensors, "components", 0, PS_MAX_UNITS, &components, error));
+    PS_TRY(ps_tensors_int(tensors, "factors", 1, PS_MAX_UNITS, &factors, error));
+    PS_TRY(ps_tensors_int(tensors, "hidden", 1, PS_MAX_UNITS, &hidden, error));
+    PS_TRY(ps_tensors_int(tensors, "tied", 0, 1, &tied, error));
     if (ps_tensors_text(tensors, "autoencoder"))
-        PS_TRY(ps_tensors_integer(tensors, "autoencoder", 0, 1, &autoencoder, error));
+        PS_TRY(ps_tensors_int(tensors, "autoencoder", 0, 1, &autoencoder, error));
     PS_TRY(ps_tensors_real(tensors, "unrelated", -1e30, 1e30, &unrelated, error));
-    const ps_rbm_shape shape = {(int)input, (int)components, (int)factors, (int)hidden,
-                                tied,       autoencoder};
+    const ps_rbm_shape shape = {input, components, factors, hidden, tied, autoencoder};
     ps_rbm *rbm;
     if (ps_rbm_create(&rbm, &shape, 0, error))
         return PS_FAILED;

@@ -15,6 +15,7 @@ typedef struct {
 /* Packs the weights as they are now; the RBM is borrowed. */
 int ps_scorer_create(ps_scorer **scorer, const ps_rbm *rbm, ps_isa isa, ps_error *error);
 void ps_scorer_destroy(ps_scorer *scorer);
+PS_SCOPE_POINTER(ps_scorer, ps_scorer_destroy)
 const ps_rbm *ps_scorer_rbm(const ps_scorer *scorer);
 
 /* The semi-metric: 0 for a patch and itself, and higher the less one can be the other. */

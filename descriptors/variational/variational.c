@@ -100,24 +100,16 @@ static void store(const void *weights, ps_tensors *tensors)
     ps_tensors_put(tensors, variance_spec, &model->variance);
 }
 
-static int get_count(const ps_tensors *tensors, const char *key, int most, int *count,
-                     ps_error *error)
-{
-    int64_t value;
-    PS_TRY(ps_tensors_integer(tensors, key, 0, most, &value, error));
-    *count = (int)value;
-    return PS_OK;
-}
-
 static int restore(void **weights, const ps_tensors *tensors, ps_error *error)
 {
     ps_variational_shape shape = {0};
-    PS_TRY(get_count(tensors, "input", 64, &shape.input, error));
-    PS_TRY(get_count(tensors, "latents", PS_MAX_UNITS, &shape.latents, error));
-    PS_TRY(get_count(tensors, "clusters", PS_MAX_UNITS, &shape.clusters, error));
+    PS_TRY(ps_tensors_int(tensors, "input", 0, 64, &shape.input, error));
+    PS_TRY(ps_tensors_int(tensors, "latents", 0, PS_MAX_UNITS, &shape.latents, error));
+    PS_TRY(ps_tensors_int(tensors, "clusters", 0, PS_MAX_UNITS, &shape.clusters, error));
     PS_TRY(ps_tensors_copy_text(tensors, "encoder", shape.encoder, PS_TEXT_SIZE, error));
     if (shape.latents) {
-        PS_TRY(get_count(tensors, "likelihood", PS_LIKELIHOOD_BERNOULLI, &shape.likelihood, error));
+        PS_TRY(ps_tensors_int(tensors, "likelihood", 0, PS_LIKELIHOOD_BERNOULLI, &shape.likelihood,
+                              error));
         PS_TRY(ps_tensors_copy_text(tensors, "decoder", shape.decoder, PS_TEXT_SIZE, error));
     }
     ps_variational *model;

@@ -37,6 +37,7 @@ typedef struct {
 /* Finds the scene in the folder, or in the one folder nested in it, and reads info.txt. */
 int ps_scene_open(ps_scene **scene, const char *folder, ps_error *error);
 void ps_scene_destroy(ps_scene *scene);
+PS_SCOPE_POINTER(ps_scene, ps_scene_destroy)
 
 /* Whether that would find one, be it sound or not. */
 bool ps_is_scene(const char *folder);

@@ -22,6 +22,7 @@ typedef struct {
 int ps_table_reserve(ps_descriptor_table *table, const ps_scene *scene, ps_descriptor_type type,
                      bool gallery, ps_error *error);
 void ps_table_free(ps_descriptor_table *table);
+PS_SCOPE_STRUCT(ps_descriptor_table, ps_table_free)
 
 static inline void *ps_table_row(const ps_descriptor_table *table, int patch)
 {

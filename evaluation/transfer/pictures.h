@@ -24,9 +24,9 @@ typedef struct {
 bool ps_names_pictures(const char *name);
 
 /* `warn`, which may be NULL, is told what is left out. A folder's pictures are decoded later. */
-int ps_pictures_open(ps_pictures **pictures, const char *name, void (*warn)(const char *message),
-                     ps_error *error);
+int ps_pictures_open(ps_pictures **pictures, const char *name, ps_warner *warn, ps_error *error);
 void ps_pictures_destroy(ps_pictures *pictures);
+PS_SCOPE_POINTER(ps_pictures, ps_pictures_destroy)
 
 /* The picture in grey, valid while the set and `pixels` are unchanged. Threads may read at once. */
 int ps_pictures_read(const ps_pictures *pictures, int index, ps_bytes *pixels, ps_image *picture,

@@ -95,21 +95,15 @@ static int fit(void *self, ps_random *random, ps_error *error)
     PS_TRY(ps_trainer_draw(&t->base, (config->sample + 1) / 2, random, error));
     const uint64_t seed = ps_random_bits(random);
     const int count = 2 * batch->count;
-    float *patches =
-        ps_alloc((size_t)count * (w->pixels + (t->method->fit ? w->visible : 0)), sizeof *patches);
-    if (!patches)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(float, patches, (size_t)count * w->pixels, error);
     ps_augment_batch(&t->augmenter, batch, seed, t->base.pool, patches);
-    int status = ps_whitening_fit(w, patches, count, config->whitening, config->floor, error);
-    if (!status && t->method->fit) {
-        float *visible = patches + (size_t)count * w->pixels;
-        ps_augment_batch(&t->augmenter, batch, seed, t->base.pool,
-                         patches); /* fitting centred them */
-        ps_whiten(w, patches, w->pixels, count, visible);
-        status = t->method->fit(encoder, visible, count, seed, error);
-    }
-    free(patches);
-    return status;
+    PS_TRY(ps_whitening_fit(w, patches, count, config->whitening, config->floor, error));
+    if (!t->method->fit)
+        return PS_OK;
+    PS_SCRATCH(float, visible, (size_t)count * w->visible, error);
+    ps_augment_batch(&t->augmenter, batch, seed, t->base.pool, patches); /* fitting centred them */
+    ps_whiten(w, patches, w->pixels, count, visible);
+    return t->method->fit(encoder, visible, count, seed, error);
 }
 
 static void run_shard(void *context, int index)

@@ -38,25 +38,13 @@ struct ps_gate {
     double spread; /* of the anchors */
 };
 
-static int describe(const ps_gate *gate, const ps_model *model, const uint8_t *patches, int count,
-                    uint8_t *outputs, ps_error *error)
-{
-    ps_describer *describer;
-    const ps_arithmetic exact = {gate->isa, PS_PRECISION_FLOAT}; /* rounding would drown a gain */
-    PS_TRY(ps_describer_create(&describer, model, exact, error));
-    ps_describe(describer, patches, count, outputs);
-    ps_describer_destroy(describer);
-    return PS_OK;
-}
-
 static int score_views(const ps_gate *gate, const ps_model *model, int count, float *scores,
                        ps_error *error)
 {
-    ps_scorer *scorer;
+    PS_SCOPED(ps_scorer) *scorer = NULL;
     PS_TRY(ps_scorer_create(&scorer, ps_model_rbm(model), gate->isa, error));
     ps_score_pairs(scorer, &(ps_patch_pairs){gate->views, gate->views + count, count, gate->side},
                    scores);
-    ps_scorer_destroy(scorer);
     return PS_OK;
 }
 
@@ -65,7 +53,8 @@ static int run_references(const ps_gate *gate, const ps_model *model, uint8_t *o
 {
     const int count = gate->references;
     if (!ps_model_rbm(model))
-        return describe(gate, model, gate->reference_patches, count, outputs, error);
+        return ps_describe_exactly(model, gate->isa, gate->reference_patches, count, outputs,
+                                   error);
     for (int i = 0; i < 2 * count; i++)
         gate->views[i] = gate->reference_patches + (i + i / count) % count * gate->area;
     float *scores = (float *)(void *)outputs, mean = 1e-20f;
@@ -149,7 +138,8 @@ int ps_gate_hold(ps_gate *gate, const ps_batch *held_out, ps_error *error)
 static int measure_distances(ps_gate *gate, const ps_model *model, ps_error *error)
 {
     const int count = gate->count;
-    PS_TRY(describe(gate, model, gate->held_patches, 2 * count, gate->outputs, error));
+    PS_TRY(
+        ps_describe_exactly(model, gate->isa, gate->held_patches, 2 * count, gate->outputs, error));
     for (int i = 0; i < count; i++) {
         const uint8_t *first = gate->outputs + 2 * i * gate->size;
         held_pair *pair = &gate->pairs[i];

@@ -54,15 +54,14 @@ int ps_journal_read(const char *path, ps_bytes *entries, ps_error *error)
 {
     if (!ps_file_exists(path))
         return PS_OK;
-    ps_bytes text = {0};
-    const int status = ps_file_read(path, MAX_BYTES, &text, error);
+    PS_SCOPED(ps_bytes) text = {0};
+    PS_TRY(ps_file_read(path, MAX_BYTES, &text, error));
     char *rest;
-    for (char *line = status ? NULL : strtok_r((char *)text.data, "\r\n", &rest); line;
+    for (char *line = strtok_r((char *)text.data, "\r\n", &rest); line;
          line = strtok_r(NULL, "\r\n", &rest)) {
         ps_journal_entry entry;
         if (parse_entry(line, &entry)) /* the heading is not one */
             ps_bytes_append(entries, &entry, sizeof entry);
     }
-    ps_bytes_free(&text);
-    return status ? status : ps_bytes_status(entries, error);
+    return ps_bytes_status(entries, error);
 }

@@ -32,14 +32,11 @@ static int hold(ps_online *learner, ps_trained_model *t, ps_use use, ps_error *e
     if (!t->gate)
         PS_TRY(ps_gate_create(&t->gate, t->origin, config->learn.held_out,
                               config->trainer.loss.lookalike, config->trainer.isa, error));
-    ps_batch batch = {.pairs = ps_alloc((size_t)ps_replay_count(replay), sizeof(ps_pair))};
-    if (!batch.pairs)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(ps_pair, pairs, ps_replay_count(replay), error);
+    ps_batch batch = {.pairs = pairs};
     ps_replay_list(replay, &batch);
-    const int status = ps_gate_hold(t->gate, &batch, error);
-    free(batch.pairs);
     t->measured = false;
-    return status;
+    return ps_gate_hold(t->gate, &batch, error);
 }
 
 /* Measures the starting and the published weights on the pairs that are held out now. */

@@ -41,26 +41,17 @@ int ps_online_claim(ps_online *learner, const char *folder, ps_error *error)
     return PS_OK;
 }
 
-static int read_model(const ps_tensors *tensors, const char *name, ps_model **model,
-                      ps_error *error)
-{
-    ps_span bytes;
-    PS_TRY(ps_tensors_blob(tensors, name, &bytes, error));
-    return ps_model_decode(model, bytes.data, bytes.size, error);
-}
-
 /* Returns 1 if the state goes with the model in training; and 0 if the user has put a model of
  * another shape in the folder. A model file is older than the state only after a crash between the
  * two. */
 static int catch_up(ps_trained_model *trained, const ps_tensors *tensors, const char *name,
                     ps_error *error)
 {
-    ps_model *stored;
-    PS_TRY(read_model(tensors, name, &stored, error));
+    PS_SCOPED(ps_model) *stored = NULL;
+    PS_TRY(ps_tensors_model(tensors, name, &stored, error));
     const bool fits = ps_model_same_shape(trained->model, stored);
     if (fits && (!ps_file_exists(trained->path) || trained->model->version < stored->version))
         ps_model_assign(trained->model, stored);
-    ps_model_destroy(stored);
     return fits;
 }
 
@@ -85,7 +76,7 @@ static int restore_trained(ps_online *learner, ps_trained_model *t, const stored
     /* A new model whose rate has run down is the origin of whatever it learns next. */
     t->from_scratch = from_scratch && running && !(t->model->updates && t->trainer->refits);
     if (t->from_scratch || !from_scratch)
-        PS_TRY(read_model(tensors, keys->origin, &t->origin, error));
+        PS_TRY(ps_tensors_model(tensors, keys->origin, &t->origin, error));
     if (t->origin && !ps_model_same_shape(t->origin, t->model))
         return PS_FAIL(error, "its starting model is not of the same shape as its latest");
     return 1;
@@ -115,21 +106,16 @@ static int restore(ps_online *learner, const ps_tensors *tensors, ps_error *erro
 
 int ps_online_resume(ps_online *learner, ps_error *error)
 {
-    if (!ps_file_exists(learner->state_path))
+    const char *path = learner->state_path;
+    if (!ps_file_exists(path))
         return PS_OK;
-    ps_bytes bytes = {0};
-    ps_tensors *tensors = NULL;
-    int status = ps_file_read(learner->state_path, MAX_STATE_BYTES, &bytes, error);
-    if (!status && (ps_tensors_decode(&tensors, bytes.data, bytes.size, state_format,
-                                      STATE_FORMAT_VERSION, error) ||
-                    restore(learner, tensors, error))) {
-        ps_error_prefix(error, "%s (remove it to go on from the weights alone)",
-                        learner->state_path);
-        status = PS_FAILED;
-    }
-    ps_tensors_destroy(tensors);
-    ps_bytes_free(&bytes);
-    return status;
+    PS_SCOPED(ps_tensors) *tensors = NULL;
+    if (!ps_tensors_load(&tensors, path, MAX_STATE_BYTES, state_format, STATE_FORMAT_VERSION,
+                         error) &&
+        !restore(learner, tensors, error))
+        return PS_OK;
+    ps_error_prefix(error, "%s (remove it to go on from the weights alone)", path);
+    return PS_FAILED;
 }
 
 int ps_online_read_origin(ps_model **origin, const char *folder, bool rbm, ps_error *error)
@@ -140,57 +126,38 @@ int ps_online_read_origin(ps_model **origin, const char *folder, bool rbm, ps_er
     if (!ps_file_exists(path))
         return PS_OK;
     const stored_keys *keys = rbm ? &rbm_keys : &descriptor_keys;
-    ps_bytes bytes = {0};
-    ps_tensors *tensors = NULL;
-    const bool failed = ps_file_read(path, MAX_STATE_BYTES, &bytes, error) ||
-                        ps_tensors_decode(&tensors, bytes.data, bytes.size, state_format,
-                                          STATE_FORMAT_VERSION, error) ||
-                        (ps_tensors_text(tensors, keys->from_scratch) &&
-                         read_model(tensors, keys->origin, origin, error));
-    if (failed)
-        ps_error_prefix(error, "%s", path);
-    ps_tensors_destroy(tensors);
-    ps_bytes_free(&bytes);
-    return failed ? PS_FAILED : PS_OK;
+    PS_SCOPED(ps_tensors) *tensors = NULL;
+    PS_TRY_IN(
+        ps_tensors_load(&tensors, path, MAX_STATE_BYTES, state_format, STATE_FORMAT_VERSION, error),
+        error, "%s", path);
+    if (ps_tensors_text(tensors, keys->from_scratch))
+        PS_TRY_IN(ps_tensors_model(tensors, keys->origin, origin, error), error, "%s", path);
+    return PS_OK;
 }
 
-/* `files` gets the published model, and its origin. */
 static int store_trained(const ps_trained_model *t, const stored_keys *keys, ps_tensors *tensors,
-                         ps_bytes files[2], ps_error *error)
+                         ps_error *error)
 {
-    PS_TRY(ps_model_encode(t->published, &files[0], error));
-    PS_TRY(ps_model_encode(t->origin, &files[1], error));
-    ps_tensors_put_blob(tensors, keys->model, &files[0]);
-    ps_tensors_put_blob(tensors, keys->origin, &files[1]);
+    PS_TRY(ps_tensors_put_model(tensors, keys->model, t->published, error));
+    PS_TRY(ps_tensors_put_model(tensors, keys->origin, t->origin, error));
     ps_tensors_put_real(tensors, keys->share, t->share);
     ps_tensors_put_integer(tensors, keys->from_scratch, t->from_scratch);
     ps_trainer_store(t->trainer, tensors);
     return PS_OK;
 }
 
-static int write_files(ps_online *learner, ps_tensors *tensors, ps_bytes models[4], ps_error *error)
+int ps_online_save(ps_online *learner, ps_error *error)
 {
-    PS_TRY(store_trained(&learner->descriptor, &descriptor_keys, tensors, models, error));
-    PS_TRY(store_trained(&learner->rbm, &rbm_keys, tensors, models + 2, error));
+    PS_SCOPED(ps_tensors) *tensors = NULL;
+    PS_TRY(ps_tensors_create(&tensors, state_format, STATE_FORMAT_VERSION, error));
+    PS_TRY(store_trained(&learner->descriptor, &descriptor_keys, tensors, error));
+    PS_TRY(store_trained(&learner->rbm, &rbm_keys, tensors, error));
     ps_tensors_put_integer(tensors, "logged", ps_file_size(learner->journal_path));
     ps_tensors_put(tensors, random_spec, &learner->random.state);
     for (int use = 0; use < PS_USES; use++)
         ps_reservoir_store(learner->replays[use].pairs, tensors, replay_names[use]);
     ps_ranking_trainer_store(learner->ranking, tensors);
     PS_TRY(ps_tensors_save(tensors, learner->state_path, error));
-    PS_TRY(ps_file_replace(learner->descriptor.path, &(ps_span){models[0].data, models[0].size}, 1,
-                           error));
-    return ps_file_replace(learner->rbm.path, &(ps_span){models[2].data, models[2].size}, 1, error);
-}
-
-int ps_online_save(ps_online *learner, ps_error *error)
-{
-    ps_tensors *tensors;
-    PS_TRY(ps_tensors_create(&tensors, state_format, STATE_FORMAT_VERSION, error));
-    ps_bytes models[4] = {0};
-    const int status = write_files(learner, tensors, models, error);
-    for (int i = 0; i < PS_COUNT(models); i++)
-        ps_bytes_free(&models[i]);
-    ps_tensors_destroy(tensors);
-    return status;
+    PS_TRY(ps_model_save(learner->descriptor.published, learner->descriptor.path, error));
+    return ps_model_save(learner->rbm.published, learner->rbm.path, error);
 }

@@ -68,25 +68,19 @@ int ps_cut_dead_leaves(uint8_t *patches, int count, float sigmas, int side, uint
                                        .edge_threshold = 8,
                                        .spread = 0.25f,
                                        .scale_preference = 0.2f};
-    uint8_t *pixels = ps_alloc(PICTURE_SIDE, PICTURE_SIDE);
-    if (!pixels)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(uint8_t, pixels, PICTURE_SIDE * PICTURE_SIDE, error);
     ps_draw_dead_leaves(pixels, PICTURE_SIDE, PICTURE_SIDE, seed);
     ps_random random = ps_random_stream(seed, 1);
     draw_planks(pixels, &random);
     const ps_image picture = {pixels, PICTURE_SIDE, PICTURE_SIDE, PICTURE_SIDE};
-    ps_extractor extractor = {0};
+    PS_SCOPED(ps_extractor) extractor = {0};
     const ps_keypoint *keypoints;
-    const int found =
-        ps_extractor_open(&extractor, &config, PS_ISA_AUTO, error)
-            ? PS_FAILED
-            : ps_extractor_detect(&extractor, &picture, NULL, NULL, &keypoints, error);
+    PS_TRY(ps_extractor_open(&extractor, &config, PS_ISA_AUTO, error));
+    const int found = ps_extractor_detect(&extractor, &picture, NULL, NULL, &keypoints, error);
     for (int i = 0; i < found; i++)
         /* A closer view is plainer and softer. */
         ps_cut_patch(extractor.space, &keypoints[i],
                      sigmas * exp2f(-1.3f * ps_random_unit(&random)), side,
                      patches + (size_t)i * side * side);
-    ps_extractor_close(&extractor);
-    free(pixels);
     return found;
 }

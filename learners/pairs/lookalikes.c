@@ -38,10 +38,8 @@ static void sign_patch(const uint8_t *patch, int side, int width, float *signatu
 int ps_find_lookalikes(const ps_batch *batch, float limit, bool *alike, ps_error *error)
 {
     const int count = batch->count;
-    float *signatures = ps_alloc((size_t)count * (LENGTH + count), sizeof *signatures);
-    if (!signatures)
-        return PS_NO_MEMORY(error);
-    float *correlations = signatures + count * LENGTH;
+    PS_SCRATCH(float, signatures, count *LENGTH, error);
+    PS_SCRATCH(float, correlations, count *count, error);
     for (int i = 0; i < count; i++)
         sign_patch(batch->pairs[i].patches[0], batch->side, ps_batch_width(batch),
                    signatures + i * LENGTH);
@@ -49,6 +47,5 @@ int ps_find_lookalikes(const ps_batch *batch, float limit, bool *alike, ps_error
     for (int i = 0; i < count; i++)
         for (int j = 0; j <= i; j++)
             alike[i * count + j] = alike[j * count + i] = correlations[i * count + j] > limit;
-    free(signatures);
     return PS_OK;
 }

@@ -22,6 +22,7 @@ typedef struct {
 
 int ps_chain_init(ps_chain *chain, const ps_rbm *rbm, int count, ps_error *error);
 void ps_chain_free(ps_chain *chain);
+PS_SCOPE_STRUCT(ps_chain, ps_chain_free)
 
 /* From normalised patches, `stride` floats apart, to rows of visible units. */
 void ps_rbm_see(const ps_rbm *rbm, const float *patches, int stride, int count, float *visible);

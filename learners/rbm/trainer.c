@@ -113,14 +113,10 @@ static int fit(void *self, ps_random *random, ps_error *error)
     PS_TRY(ps_trainer_draw(&t->base, WHITENING_PAIRS, random, error));
     const ps_batch *batch = &t->base.batch;
     ps_rbm *rbm = t->rbm;
-    float *patches = ps_alloc(2 * (size_t)batch->count * rbm->pixels, sizeof *patches);
-    if (!patches)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(float, patches, 2 * (size_t)batch->count * rbm->pixels, error);
     ps_augment_batch(&t->augmenter, batch, 0, t->base.pool, patches);
-    const int status = ps_whitening_fit(&rbm->whitening, patches, 2 * batch->count,
-                                        t->config->whitening, VARIANCE_FLOOR, error);
-    free(patches);
-    return status;
+    return ps_whitening_fit(&rbm->whitening, patches, 2 * batch->count, t->config->whitening,
+                            VARIANCE_FLOOR, error);
 }
 
 static float *row_of(const rbm_trainer *t, float *rows, int view, int pair)
@@ -264,24 +260,17 @@ static int calibrate(void *self, const uint8_t *patches, int count, ps_error *er
     const rbm_trainer *t = self;
     ps_rbm *rbm = t->rbm;
     const int half = count / 2;
-    const uint8_t **views = ps_alloc((size_t)count, sizeof *views);
-    float *scores = ps_alloc((size_t)half, sizeof *scores);
-    ps_scorer *scorer = NULL;
-    const int status = views && scores ? ps_scorer_create(&scorer, rbm, t->base.config.isa, error)
-                                       : PS_NO_MEMORY(error);
-    if (!status) {
-        for (int i = 0; i < count; i++)
-            views[i] = patches + (size_t)i * rbm->pixels;
-        ps_score_pairs(scorer, &(ps_patch_pairs){views, views + half, half, rbm->shape.input},
-                       scores);
-        rbm->unrelated = 0;
-        for (int i = 0; i < half; i++)
-            rbm->unrelated += scores[i] / (float)half;
-    }
-    ps_scorer_destroy(scorer);
-    free(views);
-    free(scores);
-    return status;
+    PS_SCRATCH(const uint8_t *, views, count, error);
+    PS_SCRATCH(float, scores, half, error);
+    PS_SCOPED(ps_scorer) *scorer = NULL;
+    PS_TRY(ps_scorer_create(&scorer, rbm, t->base.config.isa, error));
+    for (int i = 0; i < count; i++)
+        views[i] = patches + (size_t)i * rbm->pixels;
+    ps_score_pairs(scorer, &(ps_patch_pairs){views, views + half, half, rbm->shape.input}, scores);
+    rbm->unrelated = 0;
+    for (int i = 0; i < half; i++)
+        rbm->unrelated += scores[i] / (float)half;
+    return PS_OK;
 }
 
 static ps_tensor_spec kept_spec(const rbm_trainer *t)
