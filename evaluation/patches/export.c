@@ -1,6 +1,5 @@
 #include "evaluation/patches/export.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "evaluation/patches/scene.h"
@@ -11,29 +10,17 @@ enum { SHEET_SIDE = PS_SHEET_ACROSS * PS_SCENE_SIDE };
 
 int ps_export_check(const char *folder, ps_error *error)
 {
-    ps_path_list entries = {0};
-    const int status =
-        ps_file_exists(folder) ? ps_path_list_add_folder(&entries, folder, error) : PS_OK;
-    const int count = entries.count;
-    ps_path_list_free(&entries);
-    return count ? PS_REFUSE(error, "%s is not empty; pairs are saved to a new folder", folder)
-                 : status;
+    PS_SCOPED(ps_path_list) entries = {0};
+    if (ps_file_exists(folder))
+        PS_TRY(ps_path_list_add_folder(&entries, folder, error));
+    return entries.count
+               ? PS_REFUSE(error, "%s is not empty; pairs are saved to a new folder", folder)
+               : PS_OK;
 }
 
-/* Empties `file` for the next. */
-static int write_file(const char *folder, const char *name, ps_bytes *file, ps_error *error)
+static int write_sheets(const ps_batch *batch, const char *folder, ps_error *error)
 {
-    char path[PS_PATH_SIZE];
-    PS_TRY(ps_bytes_status(file, error));
-    PS_TRY(ps_path_join(path, folder, name, error));
-    PS_TRY(ps_file_replace(path, &(ps_span){file->data, file->size}, 1, error));
-    file->size = 0;
-    return PS_OK;
-}
-
-static int write_sheets(const ps_batch *batch, const char *folder, uint8_t *sheet, ps_bytes *file,
-                        ps_error *error)
-{
+    PS_SCRATCH(uint8_t, sheet, SHEET_SIDE * SHEET_SIDE, error);
     ps_augmenter plain;
     ps_augmenter_init(&plain, &(ps_augment_config){0}, PS_SCENE_SIDE, PS_ISA_AUTO);
     for (int first = 0; first < 2 * batch->count; first += PS_SHEET_PATCHES) {
@@ -46,10 +33,11 @@ static int write_sheets(const ps_batch *batch, const char *folder, uint8_t *shee
             for (int y = 0; y < PS_SCENE_SIDE; y++)
                 memcpy(tile + y * SHEET_SIDE, patch + y * PS_SCENE_SIDE, PS_SCENE_SIDE);
         }
-        char name[32];
-        (void)snprintf(name, sizeof name, "patches%04d.bmp", first / PS_SHEET_PATCHES);
-        ps_put_bmp(file, &(ps_image){sheet, SHEET_SIDE, SHEET_SIDE, SHEET_SIDE});
-        PS_TRY(write_file(folder, name, file, error));
+        char path[PS_PATH_SIZE];
+        PS_SCOPED(ps_bytes) file = {0};
+        ps_put_bmp(&file, &(ps_image){sheet, SHEET_SIDE, SHEET_SIDE, SHEET_SIDE});
+        PS_TRY(ps_path_format(path, error, "%s/patches%04d.bmp", folder, first / PS_SHEET_PATCHES));
+        PS_TRY(ps_file_save(path, &file, error));
     }
     return PS_OK;
 }
@@ -62,8 +50,9 @@ static int by_point(const void *a, const void *b)
     return (first->patches[0] > second->patches[0]) - (first->patches[0] < second->patches[0]);
 }
 
-static int write_lists(ps_batch *batch, const char *folder, ps_bytes *file, ps_error *error)
+static int write_lists(ps_batch *batch, const char *folder, ps_error *error)
 {
+    PS_SCOPED(ps_bytes) list = {0}, info = {0};
     ps_pair *pairs = batch->pairs;
     int64_t last = -1;
     for (int i = 0, points = 0; i < batch->count;
@@ -78,15 +67,17 @@ static int write_lists(ps_batch *batch, const char *folder, ps_bytes *file, ps_e
         for (int tries = 0; tries < batch->count && pairs[other].point == pairs[i].point; tries++)
             other = (other + 1) % batch->count;
         for (int k = 0; k < 2; k++)
-            ps_bytes_printf(file, "%d %d 0 %d %d 0 0\n", 2 * i, (int)pairs[i].point,
+            ps_bytes_printf(&list, "%d %d 0 %d %d 0 0\n", 2 * i, (int)pairs[i].point,
                             2 * (k ? other : i) + 1, (int)pairs[k ? other : i].point);
     }
-    char name[64];
-    (void)snprintf(name, sizeof name, "m50_%d_%d_0.txt", 2 * batch->count, 2 * batch->count);
-    PS_TRY(write_file(folder, name, file, error));
     for (int i = 0; i < 2 * batch->count; i++)
-        ps_bytes_printf(file, "%d 0\n", (int)pairs[i / 2].point);
-    return write_file(folder, "info.txt", file, error);
+        ps_bytes_printf(&info, "%d 0\n", (int)pairs[i / 2].point);
+    char path[PS_PATH_SIZE];
+    PS_TRY(ps_path_format(path, error, "%s/m50_%d_%d_0.txt", folder, 2 * batch->count,
+                          2 * batch->count));
+    PS_TRY(ps_file_save(path, &list, error));
+    PS_TRY(ps_path_join(path, folder, "info.txt", error));
+    return ps_file_save(path, &info, error);
 }
 
 int ps_export_pairs(const ps_replay *replay, const char *folder, ps_error *error)
@@ -94,18 +85,10 @@ int ps_export_pairs(const ps_replay *replay, const char *folder, ps_error *error
     if (!ps_replay_count(replay))
         return PS_FAIL(error, "no pairs were mined, so there are none to save in %s", folder);
     PS_TRY(ps_folder_make(folder, error));
-    ps_batch batch = {.pairs = ps_alloc((size_t)ps_replay_count(replay), sizeof(ps_pair))};
-    uint8_t *sheet = ps_alloc(SHEET_SIDE, SHEET_SIDE);
-    ps_bytes file = {0};
-    int status = batch.pairs && sheet ? PS_OK : PS_NO_MEMORY(error);
-    if (!status) {
-        ps_replay_list(replay, &batch);
-        qsort(batch.pairs, (size_t)batch.count, sizeof(ps_pair), by_point);
-        if (!(status = write_sheets(&batch, folder, sheet, &file, error)))
-            status = write_lists(&batch, folder, &file, error);
-    }
-    ps_bytes_free(&file);
-    free(batch.pairs);
-    free(sheet);
-    return status;
+    PS_SCRATCH(ps_pair, pairs, ps_replay_count(replay), error);
+    ps_batch batch = {.pairs = pairs};
+    ps_replay_list(replay, &batch);
+    qsort(pairs, (size_t)batch.count, sizeof *pairs, by_point);
+    PS_TRY(write_sheets(&batch, folder, error));
+    return write_lists(&batch, folder, error);
 }

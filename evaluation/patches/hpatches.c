@@ -1,6 +1,5 @@
 #include "evaluation/patches/evaluate.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "descriptors/describer.h"
@@ -13,7 +12,6 @@ typedef struct {
     const ps_model *model;
     ps_describer *describer;
     const char *out;
-    ps_bytes patches, descriptors, csv;
     int strips;
 } exporter;
 
@@ -28,21 +26,18 @@ static void shrink(const uint8_t *from, ptrdiff_t stride, uint8_t *to)
         }
 }
 
-static int describe_strip(exporter *e, ps_reader *reader, const char *path, ps_error *error)
+static int describe_strip(exporter *e, const char *path, ps_bytes *csv, ps_error *error)
 {
+    PS_SCOPED(ps_reader) *reader = NULL;
     ps_image strip;
-    PS_TRY(ps_reader_next(reader, error));
-    PS_TRY(ps_reader_grey(reader, &strip, error));
+    PS_TRY(ps_reader_open_grey(&reader, path, &strip, error));
     if (strip.width != STRIP_SIDE || strip.height % STRIP_SIDE)
         return PS_FAIL(error, "%s is %dx%d, and not a strip of 65x65 patches", path, strip.width,
                        strip.height);
     const int count = strip.height / STRIP_SIDE, side = ps_model_patch_side(e->model);
     const ps_descriptor_type type = ps_model_descriptor_type(e->model);
-    e->patches.size = e->descriptors.size = e->csv.size = 0;
-    uint8_t *patches = ps_bytes_extend(&e->patches, (size_t)count * side * side);
-    void *descriptors = ps_bytes_extend(&e->descriptors, count * ps_descriptor_size(type));
-    if (!patches || !descriptors)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(uint8_t, patches, (size_t)count * side * side, error);
+    PS_SCRATCH(uint32_t, descriptors, count * ps_descriptor_size(type) / sizeof(uint32_t), error);
     for (int i = 0; i < count; i++) {
         uint8_t patch[PS_SCENE_AREA];
         shrink(strip.pixels + i * STRIP_SIDE * strip.stride, strip.stride, patch);
@@ -51,11 +46,11 @@ static int describe_strip(exporter *e, ps_reader *reader, const char *path, ps_e
     ps_describe(e->describer, patches, count, descriptors);
     for (size_t i = 0; i < (size_t)count * type.length; i++) {
         const float value = type.metric == PS_METRIC_HAMMING
-                                ? (float)(((uint32_t *)descriptors)[i / 32] >> i % 32 & 1)
+                                ? (float)(descriptors[i / 32] >> i % 32 & 1)
                                 : ((float *)descriptors)[i];
-        ps_bytes_printf(&e->csv, "%.7g%c", value, (i + 1) % type.length ? ',' : '\n');
+        ps_bytes_printf(csv, "%.7g%c", value, (i + 1) % type.length ? ',' : '\n');
     }
-    return ps_bytes_status(&e->csv, error);
+    return PS_OK;
 }
 
 /* The strip's name in lower case, without its ending; or NULL if it is no strip. */
@@ -73,50 +68,40 @@ static const char *strip_type(const char *path)
 
 static int export_strip(exporter *e, const char *path, const char *sequence, ps_error *error)
 {
-    ps_reader *reader;
-    PS_TRY(ps_reader_open(&reader, path, NULL, error));
-    const int status = describe_strip(e, reader, path, error);
-    ps_reader_close(reader);
-    PS_TRY(status);
-    char real[PS_PATH_SIZE], folder[PS_PATH_SIZE], csv[PS_PATH_SIZE], name[16];
-    (void)snprintf(name, sizeof name, "%s.csv", strip_type(path));
+    PS_SCOPED(ps_bytes) csv = {0};
+    PS_TRY(describe_strip(e, path, &csv, error));
+    char real[PS_PATH_SIZE], folder[PS_PATH_SIZE], name[PS_PATH_SIZE];
     PS_TRY(ps_path_join(folder, e->out, ps_path_name(realpath(sequence, real) ? real : sequence),
                         error));
-    PS_TRY(ps_path_join(csv, folder, name, error));
+    PS_TRY(ps_path_format(name, error, "%s/%s.csv", folder, strip_type(path)));
     PS_TRY(ps_folder_make(folder, error));
     e->strips++;
-    return ps_file_replace(csv, &(ps_span){e->csv.data, e->csv.size}, 1, error);
+    return ps_file_save(name, &csv, error);
 }
 
 static int export_sequence(exporter *e, const char *sequence, ps_error *error)
 {
-    ps_path_list files = {0};
-    int status = ps_path_list_add_folder(&files, sequence, error);
-    for (int i = 0; i < files.count && !status; i++)
+    PS_SCOPED(ps_path_list) files = {0};
+    PS_TRY(ps_path_list_add_folder(&files, sequence, error));
+    for (int i = 0; i < files.count; i++)
         if (strip_type(files.paths[i]))
-            status = export_strip(e, files.paths[i], sequence, error);
-    ps_path_list_free(&files);
-    return status;
+            PS_TRY(export_strip(e, files.paths[i], sequence, error));
+    return PS_OK;
 }
 
 int ps_hpatches_describe(const char *folder, const ps_model *model, ps_arithmetic arithmetic,
                          const char *out, ps_error *error)
 {
-    exporter e = {.model = model, .out = out};
-    PS_TRY(ps_describer_create(&e.describer, model, arithmetic, error));
-    ps_path_list entries = {0};
-    int status = export_sequence(&e, folder, error);
-    if (!status && !e.strips)
-        status = ps_path_list_add_folder(&entries, folder, error);
-    for (int i = 0; i < entries.count && !status; i++)
+    PS_SCOPED(ps_describer) *describer = NULL;
+    PS_SCOPED(ps_path_list) entries = {0};
+    PS_TRY(ps_describer_create(&describer, model, arithmetic, error));
+    exporter e = {model, describer, .out = out};
+    PS_TRY(export_sequence(&e, folder, error));
+    if (!e.strips)
+        PS_TRY(ps_path_list_add_folder(&entries, folder, error));
+    for (int i = 0; i < entries.count; i++)
         if (ps_is_folder(entries.paths[i]))
-            status = export_sequence(&e, entries.paths[i], error);
-    ps_path_list_free(&entries);
-    ps_describer_destroy(e.describer);
-    ps_bytes_free(&e.patches);
-    ps_bytes_free(&e.descriptors);
-    ps_bytes_free(&e.csv);
-    PS_TRY(status);
+            PS_TRY(export_sequence(&e, entries.paths[i], error));
     return e.strips
                ? e.strips
                : PS_FAIL(error, "%s holds no HPatches strips (ref.png, e1.png and so on)", folder);

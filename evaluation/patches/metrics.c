@@ -90,23 +90,18 @@ int ps_measure_pairs(const ps_scene *scene, ps_scored_pair *scored, uint64_t see
         if (!isfinite(scored[i].distance))
             return PS_FAIL(error, "a distance is NaN or infinite");
     qsort(scored, (size_t)count, sizeof *scored, nearest_first);
-    weighed_pair *pairs = ps_alloc((size_t)count, sizeof *pairs);
-    uint8_t *draws = ps_alloc((size_t)scene->point_count, 1);
-    const int status = pairs && draws ? PS_OK : PS_NO_MEMORY(error);
-    if (!status) {
-        for (int i = 0; i < count; i++) {
-            const ps_labelled_pair *pair = &scene->pairs[scored[i].pair];
-            pairs[i] =
-                (weighed_pair){scored[i].distance, scene->points[pair->a], scene->points[pair->b]};
-        }
-        metrics->fpr95 = fpr95_under(pairs, count, memset(draws, 1, (size_t)scene->point_count),
-                                     &metrics->threshold);
-        metrics->roc_area = roc_area(pairs, count, scene->match_count);
-        bootstrap(pairs, count, draws, scene->point_count, seed, metrics);
+    PS_SCRATCH(weighed_pair, pairs, count, error);
+    PS_SCRATCH(uint8_t, draws, scene->point_count, error);
+    for (int i = 0; i < count; i++) {
+        const ps_labelled_pair *pair = &scene->pairs[scored[i].pair];
+        pairs[i] =
+            (weighed_pair){scored[i].distance, scene->points[pair->a], scene->points[pair->b]};
     }
-    free(pairs);
-    free(draws);
-    return status;
+    metrics->fpr95 = fpr95_under(pairs, count, memset(draws, 1, (size_t)scene->point_count),
+                                 &metrics->threshold);
+    metrics->roc_area = roc_area(pairs, count, scene->match_count);
+    bootstrap(pairs, count, draws, scene->point_count, seed, metrics);
+    return PS_OK;
 }
 
 typedef struct {
@@ -176,27 +171,23 @@ int ps_measure_rank1(const ps_scene *scene, const ps_descriptor_table *table, ps
     const int blocks = ps_round_up(scene->match_count, BLOCK) / BLOCK;
     if (l2)
         PS_TRY(ps_blas_prepare(ps_thread_pool_size(pool), error));
-    ranking r = {scene, table, ps_alloc((size_t)scene->match_count, sizeof *r.matches),
-                 l2 ? ps_alloc((size_t)table->gallery, sizeof(float)) : NULL,
-                 ps_alloc((size_t)blocks, sizeof(int))};
-    bool whole = r.matches && (r.norms || !l2) && r.firsts;
-    if (whole) {
-        for (int i = 0, count = 0; i < scene->pair_count; i++)
-            if (scene->pairs[i].same)
-                r.matches[count++] = scene->pairs[i];
-        for (int patch = 0; l2 && patch < table->gallery; patch++)
-            r.norms[patch] = ps_dot(ps_table_row(table, patch), ps_table_row(table, patch),
-                                    (size_t)table->type.length);
-        ps_thread_pool_run(pool, rank_block, &r, blocks);
-        int firsts = 0;
-        for (int block = 0; block < blocks; block++) {
-            whole &= r.firsts[block] >= 0;
-            firsts += r.firsts[block];
-        }
-        *rank1 = 100.0 * firsts / scene->match_count;
+    PS_SCRATCH(ps_labelled_pair, matches, scene->match_count, error);
+    PS_SCRATCH(float, norms, table->gallery, error);
+    PS_SCRATCH(int, firsts, blocks, error);
+    for (int i = 0, count = 0; i < scene->pair_count; i++)
+        if (scene->pairs[i].same)
+            matches[count++] = scene->pairs[i];
+    for (int patch = 0; l2 && patch < table->gallery; patch++)
+        norms[patch] = ps_dot(ps_table_row(table, patch), ps_table_row(table, patch),
+                              (size_t)table->type.length);
+    ps_thread_pool_run(pool, rank_block,
+                       &(ranking){scene, table, matches, l2 ? norms : NULL, firsts}, blocks);
+    int sum = 0;
+    for (int block = 0; block < blocks; block++) {
+        if (firsts[block] < 0)
+            return PS_NO_MEMORY(error);
+        sum += firsts[block];
     }
-    free(r.matches);
-    free(r.norms);
-    free(r.firsts);
-    return whole ? PS_OK : PS_NO_MEMORY(error);
+    *rank1 = 100.0 * sum / scene->match_count;
+    return PS_OK;
 }

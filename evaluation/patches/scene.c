@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "media/reader.h"
 
@@ -161,32 +160,24 @@ static int read_labels(ps_scene *scene, row_reader *rows, ps_error *error)
     return status || scene->patch_count ? status : PS_FAIL(error, "%s is empty", rows->path);
 }
 
-static int ascending(const void *a, const void *b)
+static int by_label(const void *a, const void *b, void *labels)
 {
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
+    const int64_t first = ((int64_t *)labels)[*(const int *)a],
+                  second = ((int64_t *)labels)[*(const int *)b];
+    return (first > second) - (first < second);
 }
 
 static int number_points(ps_scene *scene, ps_error *error)
 {
-    const size_t count = (size_t)scene->patch_count;
-    int64_t *distinct = ps_alloc(count, sizeof *distinct);
-    if (!distinct || !(scene->points = ps_alloc(count, sizeof *scene->points))) {
-        free(distinct);
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(scene->points, scene->patch_count, error);
+    PS_SCRATCH(int, order, scene->patch_count, error);
+    for (int i = 0; i < scene->patch_count; i++)
+        order[i] = i;
+    qsort_r(order, (size_t)scene->patch_count, sizeof *order, by_label, scene->labels);
+    for (int i = 0; i < scene->patch_count; i++) {
+        scene->point_count += !i || scene->labels[order[i]] != scene->labels[order[i - 1]];
+        scene->points[order[i]] = scene->point_count - 1;
     }
-    for (size_t i = 0; i < count; i++)
-        distinct[i] = scene->labels[i];
-    qsort(distinct, count, sizeof *distinct, ascending);
-    for (size_t i = 0; i < count; i++)
-        if (!i || distinct[i] != distinct[scene->point_count - 1])
-            distinct[scene->point_count++] = distinct[i];
-    for (size_t i = 0; i < count; i++)
-        scene->points[i] =
-            (int)((int64_t *)bsearch(&scene->labels[i], distinct, (size_t)scene->point_count,
-                                     sizeof *distinct, ascending) -
-                  distinct);
-    free(distinct);
     return PS_OK;
 }
 
@@ -218,17 +209,12 @@ void ps_scene_destroy(ps_scene *scene)
 static const char *largest_list(const ps_scene *scene)
 {
     const char *largest = NULL;
-    off_t most = -1;
     for (int i = 0; i < scene->files.count; i++) {
-        const char *path = scene->files.paths[i], *name = ps_path_name(path),
-                   *ending = strrchr(name, '.');
-        struct stat about;
-        if (path && ending && !strcasecmp(ending, ".txt") &&
-            (!strncasecmp(name, "m50_", 4) || strcasestr(name, "pairs")) && !stat(path, &about) &&
-            about.st_size > most) {
-            most = about.st_size;
+        const char *path = scene->files.paths[i], *name = ps_path_name(path);
+        if (ps_path_ends_in(name, "txt") &&
+            (!strncasecmp(name, "m50_", 4) || strcasestr(name, "pairs")) &&
+            (!largest || ps_file_size(path) > ps_file_size(largest)))
             largest = path;
-        }
     }
     return largest;
 }
@@ -279,11 +265,11 @@ int ps_scene_read_pairs(ps_scene *scene, const char *list, ps_error *error)
     return status;
 }
 
-static int cut_sheet(ps_reader *reader, const char *path, uint8_t *patches, ps_error *error)
+static int cut_sheet(const char *path, uint8_t *patches, ps_error *error)
 {
+    PS_SCOPED(ps_reader) *reader = NULL;
     ps_image sheet;
-    PS_TRY(ps_reader_next(reader, error));
-    PS_TRY(ps_reader_grey(reader, &sheet, error));
+    PS_TRY(ps_reader_open_grey(&reader, path, &sheet, error));
     if (sheet.width != SHEET_SIDE || sheet.height != SHEET_SIDE)
         return PS_FAIL(error, "%s is %dx%d, not %dx%d", path, sheet.width, sheet.height, SHEET_SIDE,
                        SHEET_SIDE);
@@ -300,11 +286,7 @@ static int cut_sheet(ps_reader *reader, const char *path, uint8_t *patches, ps_e
 int ps_scene_read_sheet(const ps_scene *scene, int sheet, uint8_t *patches, ps_error *error)
 {
     const struct ps_sheet *file = &scene->sheets[sheet];
-    ps_reader *reader = NULL;
-    const bool failed = ps_reader_open(&reader, file->path, NULL, error) ||
-                        cut_sheet(reader, file->path, patches, error);
-    ps_reader_close(reader);
-    if (failed)
-        ps_error_prefix(error, "%s:%d: this patch's sheet", scene->info_path, file->line);
-    return failed ? PS_FAILED : PS_OK;
+    PS_TRY_IN(cut_sheet(file->path, patches, error), error, "%s:%d: this patch's sheet",
+              scene->info_path, file->line);
+    return PS_OK;
 }

@@ -49,9 +49,7 @@ int ps_describe_on_threads(const ps_model *model, ps_arithmetic arithmetic, ps_t
                            ps_error *error)
 {
     const int threads = ps_thread_pool_size(pool);
-    part *parts = ps_alloc((size_t)threads, sizeof *parts);
-    if (!parts)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(part, parts, threads, error);
     int status = PS_OK;
     for (part *p = parts; p < parts + threads && !status; p++) {
         p->job = job;
@@ -70,7 +68,6 @@ int ps_describe_on_threads(const ps_model *model, ps_arithmetic arithmetic, ps_t
         ps_describer_destroy(p->thread.describer);
         ps_bytes_free(&p->thread.pixels);
     }
-    free(parts);
     return status;
 }
 

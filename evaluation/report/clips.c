@@ -1,5 +1,7 @@
 #include "evaluation/report/clips.h"
 
+#include <stdio.h>
+
 #include "evaluation/report/page.h"
 #include "media/still.h"
 
@@ -18,20 +20,18 @@ static json_t *row_of(const void *results, int index)
 static void put_verdict(ps_bytes *out, const ps_clip_result *r, const ps_clip_result *first,
                         ps_scores_form form)
 {
-    ps_bytes text = {0};
+    char text[2 * PS_PATH_SIZE];
     if (r->low > 0 || r->high < 0)
-        ps_bytes_printf(&text, "On %s, %s finds %.1f %s correct matches a pair than %s.", r->clip,
-                        r->model, fabs(r->difference), r->low > 0 ? "more" : "fewer", first->model);
+        (void)snprintf(text, sizeof text, "On %s, %s finds %.1f %s correct matches a pair than %s.",
+                       r->clip, r->model, fabs(r->difference), r->low > 0 ? "more" : "fewer",
+                       first->model);
     else
-        ps_bytes_printf(&text, "On %s, there is no clear difference between %s and %s.", r->clip,
-                        r->model, first->model);
-    if (text.failed)
-        out->failed = true;
-    else if (form == PS_AS_HTML)
-        ps_page_element(out, "p", "%s", (const char *)text.data);
+        (void)snprintf(text, sizeof text, "On %s, there is no clear difference between %s and %s.",
+                       r->clip, r->model, first->model);
+    if (form == PS_AS_HTML)
+        ps_page_element(out, "p", "%s", text);
     else
-        ps_bytes_printf(out, "%s\n", (const char *)text.data);
-    ps_bytes_free(&text);
+        ps_bytes_printf(out, "%s\n", text);
 }
 
 void ps_put_clip_results(ps_bytes *out, const ps_clip_result *results, int count, int models,
@@ -105,7 +105,7 @@ static void put_example(ps_bytes *page, const ps_clip_result *r, const ps_clip_e
 int ps_report_clips(const ps_clip_result *results, int count, int models, const char *path,
                     ps_error *error)
 {
-    ps_bytes page = {0};
+    PS_SCOPED(ps_bytes) page = {0};
     ps_page_begin(&page, "patchstream evaluation");
     ps_put_clip_results(&page, results, count, models, PS_AS_HTML);
     ps_bytes_puts(&page,
@@ -117,5 +117,5 @@ int ps_report_clips(const ps_clip_result *results, int count, int models, const 
             ps_page_element(&page, "h2", "The first pair of %s", results[i].clip);
         put_example(&page, &results[i], &results[i - i % models].example, i / models);
     }
-    return ps_page_end(&page, PS_OK, path, error);
+    return ps_page_save(&page, path, error);
 }

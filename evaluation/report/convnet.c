@@ -21,9 +21,7 @@ static int put_layer(ps_bytes *page, const ps_convnet *net, int index, ps_error 
     const ps_layer *layer = &net->architecture.layers[index];
     const int area = layer->size * layer->size, inputs = PS_MIN(layer->in.channels, MAX_FILTERS);
     const int filters = PS_MIN(layer->out.channels, inputs == 1 ? MAX_TILES : MAX_FILTERS / 2);
-    float *values = ps_alloc((size_t)filters * inputs * area, sizeof *values);
-    if (!values)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(float, values, filters *inputs *area, error);
     for (int i = 0; i < filters * inputs * area; i++) {
         const int filter = i / area / inputs, input = i / area % inputs;
         values[i] = net->parameters[layer->weights +
@@ -42,7 +40,6 @@ static int put_layer(ps_bytes *page, const ps_convnet *net, int index, ps_error 
     ps_page_tiles(page, &tiles, "Layer %d: %d of %d filters, %dx%d%s", index, filters,
                   layer->out.channels, layer->size, layer->size,
                   inputs == 1 ? "" : "; a row for each, over its first input channels");
-    free(values);
     return PS_OK;
 }
 

@@ -21,9 +21,7 @@ static int put_filters(ps_bytes *page, const void *weights, ps_error *error)
         first++;
     const int all = first < plan->depth ? plan->tiers[first].outputs : w->visible,
               count = PS_MIN(all, MAX_FILTERS);
-    float *tiles = ps_alloc((size_t)count * w->pixels, sizeof *tiles);
-    if (!tiles)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(float, tiles, count * w->pixels, error);
     for (int k = 0; k < count; k++) {
         float filter[PS_MAX_UNITS] = {0};
         if (first < plan->depth)
@@ -41,7 +39,6 @@ static int put_filters(ps_bytes *page, const void *weights, ps_error *error)
         &(ps_tiles){tiles, count, plan->input, w->pixels, 1, root * root == count ? root : 32,
                     PS_MAX(1, 32 / plan->input), 0, PS_TILES_SIGNED},
         "%d of the %d filters of this %s, as weights on the pixels", count, all, plan->method);
-    free(tiles);
     return PS_OK;
 }
 

@@ -80,27 +80,23 @@ static void trace_roc(const ps_evaluation *e, ps_point *points)
 
 static int put_roc(ps_bytes *page, const ps_evaluation *results, int models, ps_error *error)
 {
-    ps_series *series = ps_alloc((size_t)models, sizeof *series);
-    ps_point *points = ps_alloc((size_t)models * CURVE_POINTS, sizeof *points);
-    const int status = series && points ? PS_OK : PS_NO_MEMORY(error);
-    for (int m = 0; m < models && !status; m++) {
+    PS_SCRATCH(ps_series, series, models, error);
+    PS_SCRATCH(ps_point, points, models * CURVE_POINTS, error);
+    for (int m = 0; m < models; m++) {
         trace_roc(&results[m], points + m * CURVE_POINTS);
         series[m] =
             (ps_series){results[m].name, points + m * CURVE_POINTS, CURVE_POINTS, PS_SERIES_LINE};
     }
-    if (!status)
-        ps_page_plot(page,
-                     &(ps_plot){"ROC curves.",
-                                "non-matching pairs admitted, %",
-                                "matching pairs admitted, %",
-                                {LEAST_FPR, 0},
-                                {100, 100},
-                                true,
-                                NAN},
-                     series, models);
-    free(series);
-    free(points);
-    return status;
+    ps_page_plot(page,
+                 &(ps_plot){"ROC curves.",
+                            "non-matching pairs admitted, %",
+                            "matching pairs admitted, %",
+                            {LEAST_FPR, 0},
+                            {100, 100},
+                            true,
+                            NAN},
+                 series, models);
+    return PS_OK;
 }
 
 static void put_histograms(ps_bytes *page, const ps_evaluation *e)
@@ -215,10 +211,8 @@ static int put_model(ps_bytes *page, const ps_evaluation *e, workspace *w, ps_er
 int ps_report_evaluations(const ps_evaluation *results, int scenes, int models, const char *path,
                           ps_error *error)
 {
-    workspace *w = ps_alloc(1, sizeof *w);
-    if (!w)
-        return PS_NO_MEMORY(error);
-    ps_bytes page = {0};
+    PS_SCRATCH(workspace, w, 1, error);
+    PS_SCOPED(ps_bytes) page = {0};
     ps_page_begin(&page, "patchstream evaluation");
     for (int s = 0; s < scenes; s++)
         put_verdicts(&page, results + s * models, models);
@@ -227,11 +221,9 @@ int ps_report_evaluations(const ps_evaluation *results, int scenes, int models, 
                   "<p>Figures are in percent. FPR95 is the share of non-matching pairs under the "
                   "threshold that admits 95% of matching ones: lower is better. Rank-1 is how "
                   "often a patch's match is its nearest. Speed is that of one core.</p>\n");
-    int status = PS_OK;
-    for (int s = 0; s < scenes && !status; s++)
-        status = put_scene(&page, results + s * models, models, w, error);
-    for (int m = 0; m < models && !status; m++)
-        status = put_model(&page, &results[m], w, error);
-    free(w);
-    return ps_page_end(&page, status, path, error);
+    for (int s = 0; s < scenes; s++)
+        PS_TRY(put_scene(&page, results + s * models, models, w, error));
+    for (int m = 0; m < models; m++)
+        PS_TRY(put_model(&page, &results[m], w, error));
+    return ps_page_save(&page, path, error);
 }

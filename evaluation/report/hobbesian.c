@@ -41,23 +41,20 @@ static int put_reconstructions(ps_bytes *page, const ps_convnet *net, const uint
     ps_convnet whole = *net;
     whole.architecture.depth = whole.architecture.layer_count;
     whole.architecture.dimension = area;
+    PS_SCRATCH(float, tiles, 2 * count * area, error);
     ps_inference *inference;
     PS_TRY(ps_inference_create(&inference, &whole, PS_ISA_AUTO, false, error));
-    float *tiles = ps_alloc(2 * (size_t)count * area, sizeof *tiles);
-    for (int i = 0; tiles && i < count; i++) {
+    for (int i = 0; i < count; i++) {
         uint8_t patch[PS_SCENE_AREA];
         ps_patch_reduce(pairs + 2 * i * PS_SCENE_AREA, PS_SCENE_SIDE, patch, side);
         ps_patch_normalise(patch, area, tiles + 2 * i * area);
         ps_inference_run(inference, patch, 1, tiles + (2 * i + 1) * area);
     }
     ps_inference_destroy(inference);
-    if (!tiles)
-        return PS_NO_MEMORY(error);
     ps_page_tiles(
         page,
         &(ps_tiles){tiles, 2 * count, side, area, 1, 8, PS_SCENE_SIDE / side, 2, PS_TILES_SHARED},
         "Patches, each beside its reconstruction");
-    free(tiles);
     return PS_OK;
 }
 

@@ -156,28 +156,25 @@ int ps_report_learning(const ps_online *learner, const ps_learning_about *about,
 {
     char journal[PS_PATH_SIZE];
     PS_TRY(ps_path_join(journal, about->folder, PS_JOURNAL_FILE, error));
-    ps_bytes log = {0}, page = {0};
-    int status = ps_journal_read(journal, &log, error);
-    if (!status) {
-        const ps_online_totals totals = ps_online_totals_of(learner);
-        const ps_journal_entry *entries = (const void *)log.data;
-        ps_page_begin(&page, "patchstream learning");
-        ps_bytes_puts(&page, "<p><b>");
-        ps_put_learning_verdict(&page, &totals);
-        ps_bytes_puts(&page, "</b></p>\n");
-        put_about(&page, about);
-        const int count = (int)(log.size / sizeof *entries);
-        if (count)
-            put_verdicts(&page, entries, count);
-        put_curves(&page, entries, count, about->drift_limit);
-        if (ps_replay_count(ps_online_replay(learner)))
-            put_samples(&page, ps_online_replay(learner));
-        ps_page_element(&page, "h2", "Filters");
-        ps_bytes_puts(&page, "<div class=\"row\">");
-        const ps_model *model = ps_online_subject(learner);
-        status = ps_figures_of(model)->filters(&page, model->weights, error);
-        ps_bytes_puts(&page, "</div>\n");
-    }
-    ps_bytes_free(&log);
-    return ps_page_end(&page, status, path, error);
+    PS_SCOPED(ps_bytes) log = {0}, page = {0};
+    PS_TRY(ps_journal_read(journal, &log, error));
+    const ps_online_totals totals = ps_online_totals_of(learner);
+    const ps_journal_entry *entries = (const void *)log.data;
+    ps_page_begin(&page, "patchstream learning");
+    ps_bytes_puts(&page, "<p><b>");
+    ps_put_learning_verdict(&page, &totals);
+    ps_bytes_puts(&page, "</b></p>\n");
+    put_about(&page, about);
+    const int count = (int)(log.size / sizeof *entries);
+    if (count)
+        put_verdicts(&page, entries, count);
+    put_curves(&page, entries, count, about->drift_limit);
+    if (ps_replay_count(ps_online_replay(learner)))
+        put_samples(&page, ps_online_replay(learner));
+    ps_page_element(&page, "h2", "Filters");
+    ps_bytes_puts(&page, "<div class=\"row\">");
+    const ps_model *model = ps_online_subject(learner);
+    PS_TRY(ps_figures_of(model)->filters(&page, model->weights, error));
+    ps_bytes_puts(&page, "</div>\n");
+    return ps_page_save(&page, path, error);
 }

@@ -61,13 +61,10 @@ void ps_page_begin(ps_bytes *page, const char *title)
     ps_page_element(page, "h1", "%s", title);
 }
 
-int ps_page_end(ps_bytes *page, int status, const char *path, ps_error *error)
+int ps_page_save(ps_bytes *page, const char *path, ps_error *error)
 {
     ps_bytes_puts(page, "</html>\n");
-    if (!status && !(status = ps_bytes_status(page, error)))
-        status = ps_file_replace(path, &(ps_span){page->data, page->size}, 1, error);
-    ps_bytes_free(page);
-    return status;
+    return ps_file_save(path, page, error);
 }
 
 static void PS_PRINTF(3, 0)

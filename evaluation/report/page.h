@@ -7,8 +7,8 @@
 
 void ps_page_begin(ps_bytes *page, const char *title);
 
-/* Saves the page unless `status` is a failure, which it returns; and frees it. */
-int ps_page_end(ps_bytes *page, int status, const char *path, ps_error *error);
+/* Ends the page, and writes it. */
+int ps_page_save(ps_bytes *page, const char *path, ps_error *error);
 
 /* An element whose content is escaped. */
 void ps_page_element(ps_bytes *page, const char *tag, const char *format, ...) PS_PRINTF(3, 4);

@@ -31,9 +31,7 @@ static int partner_of(const ps_rbm *rbm, int factor)
 static int put_filters(ps_bytes *page, const void *weights, ps_error *error)
 {
     const ps_rbm *rbm = weights;
-    float *tiles = ps_alloc((size_t)2 * FILTER_PAIRS * rbm->pixels, sizeof *tiles);
-    if (!tiles)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(float, tiles, 2 * FILTER_PAIRS * rbm->pixels, error);
     const int count = PS_MIN(FILTER_PAIRS, rbm->shape.factors), side = rbm->shape.input;
     for (int f = 0; f < count; f++) {
         const int second = rbm->shape.tied ? partner_of(rbm, f) : f;
@@ -50,7 +48,6 @@ static int put_filters(ps_bytes *page, const void *weights, ps_error *error)
         rbm->shape.tied
             ? "the filters are tied, so each stands beside the one that is pooled most like it."
             : "each one's filter in V, and in W.");
-    free(tiles);
     return PS_OK;
 }
 
@@ -94,15 +91,11 @@ static int put_examples(ps_bytes *page, const void *weights, const uint8_t *pair
     const ps_rbm *rbm = weights;
     ps_page_element(page, "h3", "Filter pairs");
     PS_TRY(put_filters(page, rbm, error));
-    ps_chain chain;
+    PS_SCOPED(ps_chain) chain = {0};
     PS_TRY(ps_chain_init(&chain, rbm, count, error));
-    float *tiles = ps_alloc((size_t)4 * count * rbm->pixels, sizeof *tiles);
-    const int status = tiles ? PS_OK : PS_NO_MEMORY(error);
-    if (!status)
-        put_analogies(page, &chain, pairs, tiles);
-    free(tiles);
-    ps_chain_free(&chain);
-    return status;
+    PS_SCRATCH(float, tiles, 4 * count * rbm->pixels, error);
+    put_analogies(page, &chain, pairs, tiles);
+    return PS_OK;
 }
 
 const ps_figures ps_rbm_figures = {put_filters, put_examples};

@@ -94,30 +94,25 @@ static int put_means(ps_bytes *page, const ps_pictures *test, const ps_transfer_
                      ps_error *error)
 {
     enum { AREA = MEAN_SIDE * MEAN_SIDE };
-    member *shown = ps_alloc((size_t)r->cluster_count, sizeof *shown);
-    float *means = ps_alloc(MAX_MEANS, sizeof *means * AREA);
-    int status = shown && means ? PS_OK : PS_NO_MEMORY(error), filled = 0;
-    for (int i = 0; i < test->count && !status; i++) {
+    PS_SCRATCH(member, shown, r->cluster_count, error);
+    PS_SCRATCH(float, means, MAX_MEANS *AREA, error);
+    int filled = 0;
+    for (int i = 0; i < test->count; i++) {
         member *m = &shown[r->clusters[i]];
         filled += !m->size;
         *m = (member){r->clusters[i], m->size + 1, r->answers[i]};
     }
     const int count = PS_MIN(filled, MAX_MEANS);
-    if (!status) {
-        qsort(shown, (size_t)r->cluster_count, sizeof *shown, largest_first);
-        qsort(shown, (size_t)count, sizeof *shown, by_answer);
-    }
+    qsort(shown, (size_t)r->cluster_count, sizeof *shown, largest_first);
+    qsort(shown, (size_t)count, sizeof *shown, by_answer);
     for (int m = 0; m < count; m++)
-        for (int i = 0; i < test->count && !status; i++)
+        for (int i = 0; i < test->count; i++)
             if (r->clusters[i] == shown[m].cluster)
-                status = add_to_mean(means + m * AREA, shown[m].size, test, i, error);
-    if (!status)
-        ps_page_tiles(page, &(ps_tiles){means, count, MEAN_SIDE, AREA, 1, 10, 1, 0, PS_TILES_GREY},
-                      "The mean test picture of %s%d clusters, in the order of their classes.",
-                      count < filled ? "the largest " : "each of ", count);
-    free(shown);
-    free(means);
-    return status;
+                PS_TRY(add_to_mean(means + m * AREA, shown[m].size, test, i, error));
+    ps_page_tiles(page, &(ps_tiles){means, count, MEAN_SIDE, AREA, 1, 10, 1, 0, PS_TILES_GREY},
+                  "The mean test picture of %s%d clusters, in the order of their classes.",
+                  count < filled ? "the largest " : "each of ", count);
+    return PS_OK;
 }
 
 /* Pairs of one class, from all over the set. Returns their number. */
@@ -169,14 +164,13 @@ int ps_report_transfer(const ps_pictures *training, const ps_pictures *test,
                        const ps_transfer_result *results, int models, int methods, const char *path,
                        ps_error *error)
 {
-    ps_bytes page = {0};
+    PS_SCOPED(ps_bytes) page = {0};
     ps_page_begin(&page, "patchstream evaluation");
     ps_page_element(&page, "p",
                     "%d pictures of %s, classified by %d of %s. Accuracy is in percent.",
                     test->count, test->name, training->count, training->name);
     ps_put_transfer_results(&page, results, models * methods, PS_AS_HTML);
-    int status = PS_OK;
-    for (int m = 0; m < models && !status; m++)
-        status = put_results(&page, training, test, results + m * methods, methods, error);
-    return ps_page_end(&page, status, path, error);
+    for (int m = 0; m < models; m++)
+        PS_TRY(put_results(&page, training, test, results + m * methods, methods, error));
+    return ps_page_save(&page, path, error);
 }

@@ -35,28 +35,28 @@ static int decode(const ps_variational *model, const float *latents, int count, 
     return PS_OK;
 }
 
-static ps_tiles tiles_of(const ps_variational *model, const float *patches, int count, int group)
+static void put_tiles(ps_bytes *page, const ps_variational *model, const float *patches, int count,
+                      int group, const char *caption)
 {
     const int side = model->shape.input;
-    return (ps_tiles){patches,           count, side,           side * side, 1, COLUMNS,
-                      TILE_WIDTH / side, group, PS_TILES_SIGNED};
+    ps_page_tiles(page,
+                  &(ps_tiles){patches, count, side, side * side, 1, COLUMNS, TILE_WIDTH / side,
+                              group, PS_TILES_SIGNED},
+                  "%s", caption);
 }
 
 static int put_samples(ps_bytes *page, const ps_variational *model, ps_error *error)
 {
     const int values = TILES * model->shape.latents, side = model->shape.input;
-    float *latents = ps_alloc((size_t)values + (size_t)TILES * side * side, sizeof(float));
-    if (!latents)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(float, latents, values, error);
+    PS_SCRATCH(float, patches, TILES *side *side, error);
     ps_random random = {1};
     for (int i = 0; i < values; i++)
         latents[i] = ps_random_normal(&random);
-    const int status = decode(model, latents, TILES, latents + values, error);
-    const ps_tiles tiles = tiles_of(model, latents + values, TILES, 0);
-    if (!status)
-        ps_page_tiles(page, &tiles, "Samples: what the decoder makes of random latent variables");
-    free(latents);
-    return status;
+    PS_TRY(decode(model, latents, TILES, patches, error));
+    put_tiles(page, model, patches, TILES, 0,
+              "Samples: what the decoder makes of random latent variables");
+    return PS_OK;
 }
 
 static int put_filters(ps_bytes *page, const void *weights, ps_error *error)
@@ -70,21 +70,18 @@ static int put_reconstructions(ps_bytes *page, const ps_variational *model, cons
                                int count, ps_error *error)
 {
     const int side = model->shape.input, pixels = side * side;
-    float *shown = ps_alloc(2 * (size_t)count * pixels, sizeof *shown);
-    int status = shown ? PS_OK : PS_NO_MEMORY(error);
-    for (int i = 0; i < count && !status; i++) {
+    PS_SCRATCH(float, shown, 2 * count * pixels, error);
+    for (int i = 0; i < count; i++) {
         uint8_t reduced[PS_SCENE_AREA];
         float outputs[PS_MAX_UNITS], *patch = shown + 2 * i * pixels;
         ps_patch_reduce(patches + i * PS_SCENE_AREA, PS_SCENE_SIDE, reduced, side);
         ps_patch_normalise(reduced, pixels, patch);
-        if (!(status = run(&model->encoder, patch, 1, outputs, error)))
-            status = decode(model, outputs, 1, patch + pixels, error);
+        PS_TRY(run(&model->encoder, patch, 1, outputs, error));
+        PS_TRY(decode(model, outputs, 1, patch + pixels, error));
     }
-    const ps_tiles tiles = tiles_of(model, shown, 2 * count, 2);
-    if (!status)
-        ps_page_tiles(page, &tiles, "Patches, each beside what the decoder makes of its means");
-    free(shown);
-    return status;
+    put_tiles(page, model, shown, 2 * count, 2,
+              "Patches, each beside what the decoder makes of its means");
+    return PS_OK;
 }
 
 static int put_examples(ps_bytes *page, const void *weights, const uint8_t *pairs, int count,

@@ -56,18 +56,15 @@ static int add_pair(ps_labelled *set, const block *from, int a, int b, ps_error 
 static int pair_by_point(ps_labelled *set, const block *from, ps_error *error)
 {
     /* Chains of each point's patches, latest first, counted from 1. */
-    int *latest = ps_alloc((size_t)from->point_count + from->patch_count, sizeof *latest);
-    if (!latest)
-        return PS_NO_MEMORY(error);
-    int *earlier = latest + from->point_count, status = PS_OK;
-    for (int patch = 0; patch < from->patch_count && !status; patch++) {
+    PS_SCRATCH(int, latest, from->point_count, error);
+    PS_SCRATCH(int, earlier, from->patch_count, error);
+    for (int patch = 0; patch < from->patch_count; patch++) {
         int other = earlier[patch] = latest[from->points[patch]];
         latest[from->points[patch]] = patch + 1;
-        for (int k = 0; k < MAX_PARTNERS && other && !status; k++, other = earlier[other - 1])
-            status = add_pair(set, from, other - 1, patch, error);
+        for (int k = 0; k < MAX_PARTNERS && other; k++, other = earlier[other - 1])
+            PS_TRY(add_pair(set, from, other - 1, patch, error));
     }
-    free(latest);
-    return status;
+    return PS_OK;
 }
 
 static int reserve(ps_labelled *set, block *added, int room, ps_error *error)

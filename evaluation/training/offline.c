@@ -4,7 +4,6 @@
 #include "evaluation/training/offline.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -44,32 +43,30 @@ static int check_same_run(const ps_offline *run, const ps_tensors *tensors, ps_e
     int64_t checksum;
     PS_TRY(ps_tensors_blob(tensors, "settings", &stored, error));
     PS_TRY(ps_tensors_integer(tensors, "data", 0, UINT32_MAX, &checksum, error));
-    ps_bytes again = {0};
-    int status = run->config.write_settings(NULL, &stored, &again, error);
-    if (!status && (checksum != data_checksum(run) ||
-                    strcmp((const char *)again.data, (const char *)run->settings.data) != 0))
-        status = PS_FAIL(error,
-                         "it is of a run with other scenes or settings; remove it to start afresh");
-    ps_bytes_free(&again);
-    return status;
+    PS_SCOPED(ps_bytes) again = {0};
+    PS_TRY(run->config.write_settings(NULL, &stored, &again, error));
+    if (checksum != data_checksum(run) ||
+        strcmp((const char *)again.data, (const char *)run->settings.data) != 0)
+        return PS_FAIL(error,
+                       "it is of a run with other scenes or settings; remove it to start afresh");
+    return PS_OK;
 }
 
 static int restore(ps_offline *run, const ps_tensors *tensors, ps_error *error)
 {
     ps_offline_progress *p = &run->progress;
-    ps_span model, best, log;
+    ps_span best, log;
     PS_TRY(check_same_run(run, tensors, error));
     PS_TRY(ps_tensors_integer(tensors, "step", 0, INT32_MAX, &p->step, error));
     PS_TRY(ps_tensors_integer(tensors, "best_step", 0, INT32_MAX, &p->best_step, error));
     PS_TRY(ps_tensors_integer(tensors, "stale", 0, INT32_MAX, &p->stale, error));
     PS_TRY(ps_tensors_real(tensors, "loss", -HUGE_VAL, HUGE_VAL, &p->loss, error));
     PS_TRY(ps_tensors_real(tensors, "best_fpr95", -1, 100, &p->best_fpr95, error));
-    PS_TRY(ps_tensors_blob(tensors, "model", &model, error));
     PS_TRY(ps_tensors_blob(tensors, "best", &best, error));
     PS_TRY(ps_tensors_blob(tensors, "log", &log, error));
     ps_bytes_append(&run->best, best.data, best.size);
     ps_bytes_append(&run->log, log.data, log.size);
-    return ps_model_decode(&run->model, model.data, model.size, error);
+    return ps_tensors_model(tensors, "model", &run->model, error);
 }
 
 static int start_trainer(ps_offline *run, ps_error *error)
@@ -82,26 +79,20 @@ static int start_trainer(ps_offline *run, ps_error *error)
 
 static int resume(ps_offline *run, ps_error *error)
 {
-    ps_bytes bytes = {0};
-    ps_tensors *tensors = NULL;
-    const bool failed =
-        ps_file_read(run->checkpoint_path, (size_t)8 * PS_MAX_MODEL_BYTES, &bytes, error) ||
-        ps_tensors_decode(&tensors, bytes.data, bytes.size, checkpoint_format,
-                          CHECKPOINT_FORMAT_VERSION, error) ||
-        restore(run, tensors, error) || start_trainer(run, error) ||
-        ps_trainer_restore(run->trainer, tensors, error);
-    if (failed)
-        ps_error_prefix(error, "cannot resume from %s", run->checkpoint_path);
-    ps_tensors_destroy(tensors);
-    ps_bytes_free(&bytes);
-    return failed ? PS_FAILED : PS_OK;
+    PS_SCOPED(ps_tensors) *tensors = NULL;
+    if (!ps_tensors_load(&tensors, run->checkpoint_path, (size_t)8 * PS_MAX_MODEL_BYTES,
+                         checkpoint_format, CHECKPOINT_FORMAT_VERSION, error) &&
+        !restore(run, tensors, error) && !start_trainer(run, error) &&
+        !ps_trainer_restore(run->trainer, tensors, error))
+        return PS_OK;
+    ps_error_prefix(error, "cannot resume from %s", run->checkpoint_path);
+    return PS_FAILED;
 }
 
 static int begin(ps_offline *run, ps_error *error)
 {
-    if (snprintf(run->log_path, PS_PATH_SIZE, "%s.log", run->out) >= PS_PATH_SIZE ||
-        snprintf(run->checkpoint_path, PS_PATH_SIZE, "%s.checkpoint", run->out) >= PS_PATH_SIZE)
-        return PS_FAIL(error, "path too long: %s", run->out);
+    PS_TRY(ps_path_format(run->log_path, error, "%s.log", run->out));
+    PS_TRY(ps_path_format(run->checkpoint_path, error, "%s.checkpoint", run->out));
     PS_TRY(run->config.write_settings(run->config.settings, NULL, &run->settings, error));
     if (ps_file_exists(run->checkpoint_path))
         return resume(run, error);
@@ -189,17 +180,15 @@ int ps_offline_advance(ps_offline *run, ps_error *error)
         ps_bytes_printf(&run->log, "%.6g", p->fpr95);
     }
     ps_bytes_puts(&run->log, "\n");
-    PS_TRY(ps_bytes_status(&run->log, error));
-    return ps_file_replace(run->log_path, &(ps_span){run->log.data, run->log.size}, 1, error);
+    return ps_file_save(run->log_path, &run->log, error);
 }
 
 int ps_offline_checkpoint(ps_offline *run, ps_error *error)
 {
     const ps_offline_progress *p = &run->progress;
-    ps_tensors *tensors;
+    PS_SCOPED(ps_tensors) *tensors = NULL;
     PS_TRY(ps_tensors_create(&tensors, checkpoint_format, CHECKPOINT_FORMAT_VERSION, error));
-    ps_bytes model = {0};
-    int status = ps_model_encode(run->model, &model, error);
+    PS_TRY(ps_tensors_put_model(tensors, "model", run->model, error));
     ps_tensors_put_integer(tensors, "data", data_checksum(run));
     ps_tensors_put_integer(tensors, "step", p->step);
     ps_tensors_put_integer(tensors, "best_step", p->best_step);
@@ -208,14 +197,9 @@ int ps_offline_checkpoint(ps_offline *run, ps_error *error)
     ps_tensors_put_real(tensors, "best_fpr95", p->best_fpr95);
     ps_trainer_store(run->trainer, tensors);
     ps_tensors_put_blob(tensors, "settings", &run->settings);
-    ps_tensors_put_blob(tensors, "model", &model);
     ps_tensors_put_blob(tensors, "best", &run->best);
     ps_tensors_put_blob(tensors, "log", &run->log);
-    if (!status)
-        status = ps_tensors_save(tensors, run->checkpoint_path, error);
-    ps_tensors_destroy(tensors);
-    ps_bytes_free(&model);
-    return status;
+    return ps_tensors_save(tensors, run->checkpoint_path, error);
 }
 
 int ps_offline_finish(ps_offline *run, ps_error *error)
@@ -224,8 +208,7 @@ int ps_offline_finish(ps_offline *run, ps_error *error)
         PS_TRY(ps_trainer_calibrate(run->trainer, CALIBRATION_PATCHES, error));
         PS_TRY(ps_model_encode(run->model, &run->best, error));
     }
-    PS_TRY(ps_bytes_status(&run->best, error));
-    PS_TRY(ps_file_replace(run->out, &(ps_span){run->best.data, run->best.size}, 1, error));
+    PS_TRY(ps_file_save(run->out, &run->best, error));
     if (ps_file_exists(run->checkpoint_path) && unlink(run->checkpoint_path))
         return PS_FAIL(error, "cannot remove %s", run->checkpoint_path);
     return PS_OK;

@@ -54,10 +54,8 @@ int ps_find_neighbours(const ps_descriptor_table *gallery, const ps_descriptor_t
                        int k, int *found, ps_error *error)
 {
     const size_t most = (size_t)PS_MIN(TILE, queries->rows);
-    float *least = ps_alloc(most * (k + PS_MIN(TILE, gallery->rows)), sizeof *least);
-    if (!least)
-        return PS_NO_MEMORY(error);
-    float *distances = least + most * k;
+    PS_SCRATCH(float, least, most *k, error);
+    PS_SCRATCH(float, distances, most *PS_MIN(TILE, gallery->rows), error);
     for (int start = 0; start < queries->rows; start += TILE) {
         int *rows = found + (size_t)start * k;
         const ps_descriptor_table some = tile_of(queries, start);
@@ -73,6 +71,5 @@ int ps_find_neighbours(const ps_descriptor_table *gallery, const ps_descriptor_t
                            rows + q * k);
         }
     }
-    free(least);
     return PS_OK;
 }

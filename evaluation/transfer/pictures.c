@@ -16,8 +16,7 @@ static bool is_part(const char *word)
 /* A file with the whole name comes before any other reading of it. */
 static int cut_parts(const char *name, char path[PS_PATH_SIZE], ps_error *error)
 {
-    if (snprintf(path, PS_PATH_SIZE, "%s", name) >= PS_PATH_SIZE)
-        return PS_FAIL(error, "path too long: %s", name);
+    PS_TRY(ps_path_format(path, error, "%s", name));
     for (char *at; !ps_file_exists(path) && (at = strrchr(path, '@')); *at = 0)
         if (!is_part(at + 1)) {
             *at = 0;
@@ -66,8 +65,8 @@ static int check_count(const ps_pictures *set, int count, ps_error *error)
                                    : PS_OK;
 }
 
-static int add_class(ps_pictures *set, const char *folder, size_t *capacity,
-                     void (*warn)(const char *), ps_error *error)
+static int add_class(ps_pictures *set, const char *folder, size_t *capacity, ps_warner *warn,
+                     ps_error *error)
 {
     if (set->classes.count == PS_MAX_CLASSES)
         return PS_FAIL(error, "%s has more than the limit of %d classes", set->path,
@@ -82,42 +81,36 @@ static int add_class(ps_pictures *set, const char *folder, size_t *capacity,
 }
 
 /* The folder above a set's train/ and test/ would otherwise pass for two classes unnoticed. */
-static void warn_of_nesting(const ps_pictures *set, void (*warn)(const char *))
+static void warn_of_nesting(const ps_pictures *set, ps_warner *warn)
 {
     for (int i = 0; i < set->count; i++) {
         const char *inside = strchr(set->files.paths[i] + strlen(set->path) + 1, '/');
         if (inside && strchr(inside + 1, '/')) {
-            ps_error news;
-            ps_error_set(&news, "%s counts as class %s, though it lies in a folder inside that",
-                         set->files.paths[i], set->classes.paths[set->labels[i]]);
-            warn(news.message);
+            ps_tell(warn, "%s counts as class %s, though it lies in a folder inside that",
+                    set->files.paths[i], set->classes.paths[set->labels[i]]);
             return;
         }
     }
 }
 
-static int list_folder(ps_pictures *set, void (*warn)(const char *), ps_error *error)
+static int list_folder(ps_pictures *set, ps_warner *warn, ps_error *error)
 {
     if (!holds_classes(set->path))
         return PS_FAIL(error, "%s is not labelled pictures, which are two or more folders of them",
                        set->path);
-    ps_path_list entries = {0};
+    PS_SCOPED(ps_path_list) entries = {0};
     size_t capacity = 0;
-    int loose = 0, status = ps_path_list_add_folder(&entries, set->path, error);
-    for (int i = 0; i < entries.count && !status; i++) {
+    int loose = 0;
+    PS_TRY(ps_path_list_add_folder(&entries, set->path, error));
+    for (int i = 0; i < entries.count; i++) {
         loose += !ps_is_folder(entries.paths[i]);
         if (is_class(entries.paths[i]))
-            status = add_class(set, entries.paths[i], &capacity, warn, error);
+            PS_TRY(add_class(set, entries.paths[i], &capacity, warn, error));
     }
-    ps_path_list_free(&entries);
-    if (status || !warn)
-        return status;
     warn_of_nesting(set, warn);
-    ps_error news;
-    ps_error_set(&news, "%s: left out %d file%s in no class's folder", set->path, loose,
-                 loose == 1 ? " that is" : "s that are");
     if (loose)
-        warn(news.message);
+        ps_tell(warn, "%s: left out %d file%s in no class's folder", set->path, loose,
+                loose == 1 ? " that is" : "s that are");
     return PS_OK;
 }
 
@@ -140,24 +133,18 @@ static bool names_labels_of(const char *labels, const char *images)
 
 static int find_labels(ps_pictures *set, ps_error *error)
 {
-    const char *name = ps_path_name(set->path);
-    char folder[PS_PATH_SIZE] = ".";
-    if (name > set->path)
-        (void)snprintf(folder, sizeof folder, "%.*s", (int)(name - set->path), set->path);
-    ps_path_list entries = {0};
-    int status = ps_path_list_add_folder(&entries, folder, error), i = 0;
-    while (i < entries.count && (!names_labels_of(ps_path_name(entries.paths[i]), name) ||
-                                 ps_is_folder(entries.paths[i])))
-        i++;
-    if (!status)
-        status = i < entries.count
-                     ? ps_path_list_add(&set->files, entries.paths[i], error)
-                     : PS_FAIL(error,
-                               "%s has no labels beside it; their file has the same name, with "
-                               "labels for images and idx1 for idx3",
-                               set->path);
-    ps_path_list_free(&entries);
-    return status;
+    char folder[PS_PATH_SIZE];
+    const char *name = ps_path_split(set->path, folder);
+    PS_SCOPED(ps_path_list) entries = {0};
+    PS_TRY(ps_path_list_add_folder(&entries, folder, error));
+    for (int i = 0; i < entries.count; i++)
+        if (names_labels_of(ps_path_name(entries.paths[i]), name) &&
+            !ps_is_folder(entries.paths[i]))
+            return ps_path_list_add(&set->files, entries.paths[i], error);
+    return PS_FAIL(error,
+                   "%s has no labels beside it; their file has the same name, with "
+                   "labels for images and idx1 for idx3",
+                   set->path);
 }
 
 static int read_idx(ps_pictures *set, ps_idx *labels, ps_error *error)
@@ -213,7 +200,7 @@ static void drop_empty_classes(ps_pictures *set)
         set->labels[i] = numbers[set->labels[i]];
 }
 
-static int load(ps_pictures *set, const char *name, void (*warn)(const char *), ps_error *error)
+static int load(ps_pictures *set, const char *name, ps_warner *warn, ps_error *error)
 {
     PS_TRY(cut_parts(name, set->path, error));
     const char *parts = name + strlen(set->path);
@@ -235,8 +222,7 @@ static int load(ps_pictures *set, const char *name, void (*warn)(const char *), 
     return PS_OK;
 }
 
-int ps_pictures_open(ps_pictures **out, const char *name, void (*warn)(const char *message),
-                     ps_error *error)
+int ps_pictures_open(ps_pictures **out, const char *name, ps_warner *warn, ps_error *error)
 {
     ps_pictures *set = ps_alloc(1, sizeof *set);
     if (!set)
@@ -256,15 +242,15 @@ void ps_pictures_destroy(ps_pictures *set)
     free(set);
 }
 
-static int decode(ps_reader *reader, ps_bytes *pixels, ps_image *picture, ps_error *error)
+static int decode(const char *path, ps_bytes *pixels, ps_image *picture, ps_error *error)
 {
+    PS_SCOPED(ps_reader) *reader = NULL;
     ps_image grey;
-    PS_TRY(ps_reader_next(reader, error));
+    PS_TRY(ps_reader_open_grey(&reader, path, &grey, error));
     const ps_reader_position position = ps_reader_tell(reader);
     if (!position.still || position.damaged)
         return PS_FAIL(error, "%s is %s", ps_reader_name(reader),
                        position.still ? "damaged" : "a video, and a class holds only pictures");
-    PS_TRY(ps_reader_grey(reader, &grey, error));
     pixels->size = 0;
     for (int y = 0; y < grey.height; y++)
         ps_bytes_append(pixels, grey.pixels + y * grey.stride, (size_t)grey.width);
@@ -281,22 +267,16 @@ int ps_pictures_read(const ps_pictures *set, int index, ps_bytes *pixels, ps_ima
             (ps_image){set->idx.values.data + (size_t)place * width * height, width, height, width};
         return PS_OK;
     }
-    ps_reader *reader;
-    PS_TRY(ps_reader_open(&reader, set->files.paths[place], NULL, error));
-    const int status = decode(reader, pixels, picture, error);
-    ps_reader_close(reader);
-    return status;
+    return decode(set->files.paths[place], pixels, picture, error);
 }
 
 int ps_pictures_read_patch(const ps_pictures *set, int index, uint8_t *patch, ps_error *error)
 {
-    ps_bytes pixels = {0};
+    PS_SCOPED(ps_bytes) pixels = {0};
     ps_image picture;
-    const int status = ps_pictures_read(set, index, &pixels, &picture, error);
-    if (!status)
-        ps_stretch(&picture, patch);
-    ps_bytes_free(&pixels);
-    return status;
+    PS_TRY(ps_pictures_read(set, index, &pixels, &picture, error));
+    ps_stretch(&picture, patch);
+    return PS_OK;
 }
 
 int ps_pictures_shared(const ps_pictures *a, const ps_pictures *b)

@@ -53,15 +53,13 @@ static int vote(const int *labels, const int *neighbours, int k)
 static int by_neighbours(ps_transfer *t, ps_transfer_result *r, ps_error *error)
 {
     const int k = r->method.number;
-    int *found;
     PS_TRY(check_enough(t, r, error));
     PS_TRY(describe_both(t, error));
-    PS_TRY(ps_alloc_rows(&found, (size_t)t->test->count, sizeof *found * k, error));
-    const int status = ps_find_neighbours(&t->tables[TRAINING], &t->tables[TEST], k, found, error);
-    for (int i = 0; i < t->test->count && !status; i++)
+    PS_SCRATCH(int, found, t->test->count *k, error);
+    PS_TRY(ps_find_neighbours(&t->tables[TRAINING], &t->tables[TEST], k, found, error));
+    for (int i = 0; i < t->test->count; i++)
         r->answers[i] = vote(t->training->labels, found + (size_t)i * k, k);
-    free(found);
-    return status;
+    return PS_OK;
 }
 
 static int by_words(ps_transfer *t, ps_transfer_result *r, ps_error *error)
@@ -74,10 +72,8 @@ static int name_clusters(const ps_transfer *t, const int *clusters, ps_transfer_
                          ps_error *error)
 {
     const int classes = t->training->classes.count;
-    int *votes = ps_alloc((size_t)r->cluster_count * (classes + 1), sizeof *votes);
-    if (!votes)
-        return PS_NO_MEMORY(error);
-    int *names = votes + r->cluster_count * classes;
+    PS_SCRATCH(int, votes, r->cluster_count *classes, error);
+    PS_SCRATCH(int, names, r->cluster_count, error);
     for (int i = 0; i < t->training->count; i++)
         votes[clusters[i] * classes + t->training->labels[i]]++;
     for (int c = 0; c < r->cluster_count; c++) {
@@ -89,76 +85,50 @@ static int name_clusters(const ps_transfer *t, const int *clusters, ps_transfer_
     }
     for (int i = 0; i < t->test->count; i++)
         r->answers[i] = names[r->clusters[i] = clusters[t->training->count + i]];
-    free(votes);
     return PS_OK;
 }
 
-/* Puts each of the points, which are the training pictures' and then the test's, in a cluster. */
-typedef int clustering(const ps_transfer *t, const ps_descriptor_table *points, int count,
-                       int *clusters, ps_error *error);
-
-static int by_clusters(ps_transfer *t, ps_transfer_result *r, clustering *assign, ps_error *error)
-{
-    const int length = ps_point_length(ps_described_type(&t->how)),
-              count = t->training->count + t->test->count;
-    float *points;
-    PS_TRY(ps_alloc_rows(&points, (size_t)count, sizeof *points * length, error));
-    int *clusters = ps_alloc((size_t)count, sizeof *clusters);
-    int status = clusters ? describe_both(t, error) : PS_NO_MEMORY(error);
-    if (!status) {
-        ps_table_points(&t->tables[TRAINING], points);
-        ps_table_points(&t->tables[TEST], points + (size_t)t->training->count * length);
-        const ps_descriptor_table table = ps_points_table(points, count, length);
-        status = assign(t, &table, r->cluster_count, clusters, error);
-    }
-    if (!status)
-        status = name_clusters(t, clusters, r, error);
-    free(clusters);
-    free(points);
-    return status;
-}
-
-static int assign_to_centres(const ps_transfer *t, const ps_descriptor_table *points, int count,
-                             int *clusters, ps_error *error)
+static int find_centres(const ps_transfer *t, const ps_descriptor_table *points, int count,
+                        int *clusters, ps_error *error)
 {
     const int length = points->type.length;
-    float *centres;
-    PS_TRY(ps_alloc_rows(&centres, (size_t)count, sizeof *centres * length, error));
+    PS_SCRATCH(float, centres, count *length, error);
+    PS_TRY(ps_kmeans_find((ps_rows){(const void *)points->data, t->training->count, (size_t)length},
+                          (ps_kmeans_config){count, ITERATIONS, true}, t->how.config.seed, centres,
+                          error));
     const ps_descriptor_table gallery = ps_points_table(centres, count, length);
-    int status = ps_kmeans_find(
-        (ps_rows){(const void *)points->data, t->training->count, (size_t)length},
-        (ps_kmeans_config){count, ITERATIONS, true}, t->how.config.seed, centres, error);
-    if (!status)
-        status = ps_find_neighbours(&gallery, points, 1, clusters, error);
-    free(centres);
-    return status;
+    return ps_find_neighbours(&gallery, points, 1, clusters, error);
 }
 
-static int by_kmeans(ps_transfer *t, ps_transfer_result *r, ps_error *error)
+static void find_largest(const float *values, int rows, int length, int *clusters)
 {
-    PS_TRY(check_enough(t, r, error));
-    r->cluster_count = r->method.number;
-    return by_clusters(t, r, assign_to_centres, error);
-}
-
-static int assign_to_largest(const ps_transfer *t, const ps_descriptor_table *points, int count,
-                             int *clusters, ps_error *error)
-{
-    (void)t, (void)error;
-    const float *values = (const void *)points->data;
-    for (int i = 0; i < points->rows; i++, values += count)
-        for (int k = 1; k < count; k++)
+    for (int i = 0; i < rows; i++, values += length)
+        for (int k = 1; k < length; k++)
             clusters[i] = values[k] > values[clusters[i]] ? k : clusters[i];
-    return PS_OK;
 }
 
-static int by_largest(ps_transfer *t, ps_transfer_result *r, ps_error *error)
+/* With a number, the method is kmeans, and without one it is largest. */
+static int by_clusters(ps_transfer *t, ps_transfer_result *r, ps_error *error)
 {
     const ps_descriptor_type type = ps_described_type(&t->how);
-    if (type.metric == PS_METRIC_HAMMING)
+    const int length = ps_point_length(type), count = t->training->count + t->test->count,
+              centres = r->method.number;
+    if (!centres && type.metric == PS_METRIC_HAMMING)
         return PS_REFUSE(error, "a binary code has no largest value");
-    r->cluster_count = ps_point_length(type);
-    return by_clusters(t, r, assign_to_largest, error);
+    PS_TRY(check_enough(t, r, error));
+    PS_TRY(ps_check_rows((size_t)count, sizeof(float) * length, error));
+    PS_TRY(describe_both(t, error));
+    PS_SCRATCH(float, points, (size_t)count *length, error);
+    PS_SCRATCH(int, clusters, count, error);
+    ps_table_points(&t->tables[TRAINING], points);
+    ps_table_points(&t->tables[TEST], points + (size_t)t->training->count * length);
+    const ps_descriptor_table table = ps_points_table(points, count, length);
+    if (centres)
+        PS_TRY(find_centres(t, &table, centres, clusters, error));
+    else
+        find_largest(points, count, length, clusters);
+    r->cluster_count = centres ? centres : length;
+    return name_clusters(t, clusters, r, error);
 }
 
 static const struct ps_classifier {
@@ -168,8 +138,8 @@ static const struct ps_classifier {
 } classifiers[] = {
     {"neighbours", 5, PS_MAX_NEIGHBOURS, by_neighbours},
     {"words", 256, 4096, by_words},
-    {"kmeans", 50, 4096, by_kmeans},
-    {"largest", 0, 0, by_largest},
+    {"kmeans", 50, 4096, by_clusters},
+    {"largest", 0, 0, by_clusters},
 };
 
 int ps_transfer_parse(ps_transfer_method *method, const char *text, ps_error *error)
@@ -235,12 +205,10 @@ int ps_transfer_score(ps_transfer *t, ps_transfer_result *r, ps_error *error)
     r->clusters = r->answers + count;
     PS_TRY(find_truths(t, r->truths, error));
     PS_TRY(ps_blas_prepare(ps_thread_pool_size(t->how.pool), error));
-    const int status = r->method.classifier->classify(t, r, error);
-    if (status)
-        ps_error_prefix(error, "%s by %s", r->name, r->method.name);
-    else
-        count_right(r, count);
-    return status;
+    PS_TRY_IN(r->method.classifier->classify(t, r, error), error, "%s by %s", r->name,
+              r->method.name);
+    count_right(r, count);
+    return PS_OK;
 }
 
 void ps_transfer_free(ps_transfer *t)

@@ -20,15 +20,12 @@ static int describe_batch(const job *j, ps_describing_thread *t, int picture, in
                           ps_error *error)
 {
     const ps_describing *how = j->how;
-    ps_descriptor_table table = {.type = ps_model_descriptor_type(how->model), .rows = count};
-    if (!(table.data = ps_alloc((size_t)count, ps_descriptor_size(table.type))))
-        return PS_NO_MEMORY(error);
+    PS_SCOPED(ps_descriptor_table) table = {.type = ps_model_descriptor_type(how->model),
+                                            .rows = count};
+    PS_ALLOC(table.data, count * ps_descriptor_size(table.type), error);
     ps_describe(t->describer, t->patches, count, table.data);
-    int status = ps_table_prepare(&table, how->config.distance, how->config.normalise, error);
-    if (!status)
-        status = j->take(j->context, picture, first, &table, error);
-    ps_table_free(&table);
-    return status;
+    PS_TRY(ps_table_prepare(&table, how->config.distance, how->config.normalise, error));
+    return j->take(j->context, picture, first, &table, error);
 }
 
 static int describe_picture(const void *context, ps_describing_thread *t, int index,
@@ -83,8 +80,8 @@ int ps_describe_pictures(const ps_describing *how, const ps_pictures *pictures,
 {
     table->type = ps_described_type(how);
     table->rows = pictures->count;
-    PS_TRY(
-        ps_alloc_rows(&table->data, (size_t)table->rows, ps_descriptor_size(table->type), error));
+    PS_TRY(ps_check_rows((size_t)table->rows, ps_descriptor_size(table->type), error));
+    PS_ALLOC(table->data, table->rows * ps_descriptor_size(table->type), error);
     return ps_describe_windows(how, pictures, (ps_windows){.stride = 1}, keep_row, table, error);
 }
 
@@ -105,14 +102,12 @@ void ps_table_points(const ps_descriptor_table *table, float *points)
     }
 }
 
-int ps_alloc_rows(void *array_pointer, size_t rows, size_t row_size, ps_error *error)
+int ps_check_rows(size_t rows, size_t row_size, ps_error *error)
 {
     if (rows * row_size > (size_t)MAX_ROWS_GIB << 30)
         return PS_FAIL(error,
                        "%zu rows of %zu bytes are past the limit of %d GiB; take fewer pictures "
                        "with @N, or a shorter descriptor",
                        rows, row_size, MAX_ROWS_GIB);
-    void *array = ps_alloc(rows, row_size);
-    memcpy(array_pointer, &array, sizeof array);
-    return array ? PS_OK : PS_NO_MEMORY(error);
+    return PS_OK;
 }

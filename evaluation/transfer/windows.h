@@ -40,5 +40,5 @@ int ps_describe_pictures(const ps_describing *how, const ps_pictures *pictures,
 int ps_point_length(ps_descriptor_type type);
 void ps_table_points(const ps_descriptor_table *table, float *points);
 
-/* A zeroed array with a row for each picture or window, which is refused past 2 GiB. */
-int ps_alloc_rows(void *array_pointer, size_t rows, size_t row_size, ps_error *error);
+/* An array with a row for each picture or window is refused past 2 GiB. */
+int ps_check_rows(size_t rows, size_t row_size, ps_error *error);

@@ -41,8 +41,9 @@ static int find_words(state *s, const ps_describing *how, ps_windows windows,
 {
     const int count = ps_round_up(SAMPLES_A_WORD * s->words, training->count);
     windows.drawn = s->drawn = count / training->count;
-    PS_TRY(ps_alloc_rows(&s->sample, (size_t)count, sizeof(float) * s->length, error));
-    PS_TRY(ps_alloc_rows(&s->centres, (size_t)s->words, sizeof(float) * s->length, error));
+    PS_TRY(ps_check_rows((size_t)count, sizeof(float) * s->length, error));
+    PS_SCRATCH(float, sample, (size_t)count * s->length, error);
+    s->sample = sample;
     PS_TRY(ps_describe_windows(how, training, windows, keep_sample, s, error));
     return ps_kmeans_find((ps_rows){s->sample, count, (size_t)s->length},
                           (ps_kmeans_config){s->words, ITERATIONS, true}, how->config.seed,
@@ -54,18 +55,15 @@ static int count_words(void *context, int picture, int first, const ps_descripto
 {
     (void)first;
     const state *s = context;
-    float *points = ps_alloc((size_t)table->rows * s->length, sizeof *points);
-    if (!points)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(float, points, table->rows * s->length, error);
     ps_table_points(table, points);
     const ps_descriptor_table centres = ps_points_table(s->centres, s->words, s->length),
                               queries = ps_points_table(points, table->rows, s->length);
     int nearest[PS_WINDOW_BATCH];
-    const int status = ps_find_neighbours(&centres, &queries, 1, nearest, error);
-    for (int i = 0; i < table->rows && !status; i++)
+    PS_TRY(ps_find_neighbours(&centres, &queries, 1, nearest, error));
+    for (int i = 0; i < table->rows; i++)
         s->filling[(size_t)picture * s->words + nearest[i]]++;
-    free(points);
-    return status;
+    return PS_OK;
 }
 
 static void weigh(const state *s, size_t trained, size_t all)
@@ -117,17 +115,20 @@ static int try_class(const state *s, float cost, const ps_pictures *training, in
     return status;
 }
 
-static int classify(state *s, const ps_describing *how, ps_words_config config,
-                    const ps_pictures *training, const ps_pictures *test, int *answers,
-                    ps_error *error)
+int ps_classify_by_words(const ps_describing *how, ps_words_config config, int words,
+                         const ps_pictures *training, const ps_pictures *test, int *answers,
+                         ps_error *error)
 {
     const size_t trained = (size_t)training->count, all = trained + test->count;
     const ps_windows windows = {config.window, config.stride, 0};
-    PS_TRY(ps_alloc_rows(&s->bags, all, sizeof(float) * s->words, error));
-    PS_TRY(ps_alloc_rows(&s->signs, trained, sizeof *s->signs, error));
-    PS_TRY(ps_alloc_rows(&s->best, (size_t)test->count, sizeof *s->best, error));
+    const int length = ps_point_length(ps_described_type(how));
+    PS_TRY(ps_check_rows(all, sizeof(float) * words, error));
+    PS_SCRATCH(float, centres, words *length, error);
+    PS_SCRATCH(float, bags, all *words, error);
+    PS_SCRATCH(double, signs, trained, error);
+    PS_SCRATCH(double, best, test->count, error);
+    state *s = &(state){words, length, .centres = centres, bags, bags, signs, best};
     PS_TRY(find_words(s, how, windows, training, error));
-    s->filling = s->bags;
     PS_TRY(ps_describe_windows(how, training, windows, count_words, s, error));
     s->filling += trained * s->words;
     PS_TRY(ps_describe_windows(how, test, windows, count_words, s, error));
@@ -136,18 +137,4 @@ static int classify(state *s, const ps_describing *how, ps_words_config config,
     for (int label = 0; label < training->classes.count; label++)
         PS_TRY(try_class(s, config.cost, training, label, test->count, answers, error));
     return PS_OK;
-}
-
-int ps_classify_by_words(const ps_describing *how, ps_words_config config, int words,
-                         const ps_pictures *training, const ps_pictures *test, int *answers,
-                         ps_error *error)
-{
-    state s = {.words = words, .length = ps_point_length(ps_described_type(how))};
-    const int status = classify(&s, how, config, training, test, answers, error);
-    free(s.sample);
-    free(s.centres);
-    free(s.bags);
-    free(s.signs);
-    free(s.best);
-    return status;
 }

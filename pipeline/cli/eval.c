@@ -69,14 +69,12 @@ static int export_hpatches(const session *s, ps_bytes *output, ps_error *error)
 
 static int check_scene(const ps_scene *scene, ps_bytes *output, ps_error *error)
 {
-    uint8_t *patches = ps_alloc(PS_SHEET_PATCHES, PS_SCENE_AREA);
-    int status = patches ? PS_OK : PS_NO_MEMORY(error);
-    for (int sheet = 0; sheet < scene->sheet_count && !status; sheet++)
-        status = ps_scene_read_sheet(scene, sheet, patches, error);
-    free(patches);
+    PS_SCRATCH(uint8_t, patches, PS_SHEET_PATCHES * PS_SCENE_AREA, error);
+    for (int sheet = 0; sheet < scene->sheet_count; sheet++)
+        PS_TRY(ps_scene_read_sheet(scene, sheet, patches, error));
     ps_bytes_printf(output, "%s: %d patches, %d points, %d pairs, %d matching\n", scene->name,
                     scene->patch_count, scene->point_count, scene->pair_count, scene->match_count);
-    return status;
+    return PS_OK;
 }
 
 void ps_paths_read_scene(ps_paths *paths, const ps_scene *scene)
