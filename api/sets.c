@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "matchers/geometry/plane.h"
+
 _Static_assert(sizeof(ps_feature) == sizeof(ps_keypoint), "keypoints are lent as features");
 
 enum { MAX_PATCH_SIDE = 64 };
@@ -107,9 +109,10 @@ int ps_feature_set_create(const ps_feature_arrays *arrays, ps_feature_set **set,
 }
 
 int ps_match_set_create(ps_match_set **out, const ps_keypoint *first, const ps_keypoint *second,
-                        const ps_match *matches, int count, const ps_geometry *geometry,
-                        bool scored, ps_error *error)
+                        const ps_match *matches, int count, const ps_geometry *found, bool scored,
+                        ps_error *error)
 {
+    const ps_geometry geometry = ps_geometry_without_doubt(found);
     ps_match_set *set = *out =
         ps_alloc(1, sizeof *set + count * (sizeof(ps_correspondence) + 2 * sizeof(ps_feature) +
                                            sizeof(float)));
@@ -128,13 +131,13 @@ int ps_match_set_create(ps_match_set **out, const ps_keypoint *first, const ps_k
     }
     *set = (ps_match_set){count,
                           pairs,
-                          geometry->kind,
+                          geometry.kind,
                           .first = first || !count ? ends : NULL,
                           .second = ends + count,
                           .scores = scored ? scores : NULL};
-    memcpy(set->matrix, geometry->matrix, sizeof set->matrix);
-    memcpy(set->rotation, geometry->rotation, sizeof set->rotation);
-    memcpy(set->translation, geometry->translation, sizeof set->translation);
+    memcpy(set->matrix, geometry.matrix, sizeof set->matrix);
+    memcpy(set->rotation, geometry.rotation, sizeof set->rotation);
+    memcpy(set->translation, geometry.translation, sizeof set->translation);
     return PS_OK;
 }
 

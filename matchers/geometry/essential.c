@@ -7,11 +7,15 @@
  *
  * That is then compared with the best pure rotation. A point shows parallax if it misses the
  * rotation by more than noise would. If few do, the direction of travel is not reported. If hardly
- * any do, or if most points have not moved at all, the rotation is that of the simpler model. */
+ * any do, or if most points have not moved at all, the rotation is that of the simpler model.
+ *
+ * A pose with parallax is last compared, point by point, with the other one that a plane would
+ * allow (plane.c). A point that lies clearly behind a camera counts as a misfit. Unless one pose is
+ * better by more than chance and by a good margin, the geometry is marked as ambiguous. */
 #include <string.h>
 
+#include "matchers/geometry/plane.h"
 #include "matchers/geometry/ransac.h"
-#include "matchers/geometry/relative_pose.h"
 
 enum { SAMPLES = 12, MAX_STARTS = 6, TRIAL_MATCHES = 200, STEPS = 12 };
 
@@ -23,6 +27,8 @@ enum { SAMPLES = 12, MAX_STARTS = 6, TRIAL_MATCHES = 200, STEPS = 12 };
 #define LEAST_PARALLAX 0.1f /* of the inliers; with fewer, the camera is taken only to turn */
 #define CLEAR_PARALLAX 0.25f
 #define PARALLAX_ERROR 0.25f /* squared, in the doubled tolerances of a homography */
+#define SIGNIFICANT 3.f      /* standard errors */
+#define CLEAR_MARGIN 0.5f    /* of the better pose's squared errors */
 
 static ps_hypothesis settle(ps_ransac *r, int kind, ps_matrix3 matrix)
 {
@@ -114,6 +120,61 @@ static float parallax(ps_ransac *r, const ps_hypothesis *essential, const ps_hyp
     return (float)shown / (float)PS_MAX(count, 1);
 }
 
+static ps_relative_pose pose_of(ps_ransac *r, const ps_matrix3 *essential)
+{
+    ps_ransac_judge(r, PS_GEOMETRY_ESSENTIAL, *essential);
+    return ps_relative_pose_of(essential, &r->pairs, r->errors);
+}
+
+/* Sets `errors` to those under the pose, of at most 1. */
+static void measure_pose(ps_ransac *r, const ps_relative_pose *pose)
+{
+    ps_ransac_judge(r, PS_MODEL_ROTATION, pose->rotation);
+    for (int i = 0; i < r->pairs.count; i++)
+        r->pool[i] = r->errors[i] > PARALLAX_ERROR && !ps_is_in_front(pose, &r->pairs, i);
+    ps_ransac_judge(r, PS_GEOMETRY_ESSENTIAL, ps_essential_of(pose));
+    for (int i = 0; i < r->pairs.count; i++)
+        r->errors[i] = r->errors[i] < 1 && !r->pool[i] ? r->errors[i] : 1;
+}
+
+/* Leaves the better of the two in `pose`, and the other in the geometry. */
+static void compare_with_other_pose(ps_ransac *r, ps_relative_pose *pose, ps_geometry *geometry)
+{
+    double normals[2][3];
+    ps_ransac_judge(r, PS_GEOMETRY_ESSENTIAL, ps_essential_of(pose));
+    ps_relative_pose poses[2] = {*pose, ps_other_pose(pose, &r->pairs, r->errors, normals)};
+    if (!isfinite(ps_dot3(poses[1].translation, normals[0])))
+        return;
+    ps_matrix3 other = ps_essential_of(&poses[1]);
+    const ps_matrix3 settled = settle(r, PS_GEOMETRY_ESSENTIAL, other).matrix;
+    /* With little parallax, it may slide all the way to the first. */
+    if (fabs(ps_dot3(pose_of(r, &settled).translation, poses[1].translation)) > SAME_DIRECTION)
+        other = settled;
+    poses[1] = pose_of(r, &other);
+
+    measure_pose(r, &poses[0]);
+    memcpy(r->weights, r->errors, r->pairs.count * sizeof *r->errors);
+    measure_pose(r, &poses[1]);
+    float sums[2] = {0}, squares = 0;
+    for (int i = 0; i < r->pairs.count; i++) {
+        if (r->weights[i] + r->errors[i] == 2)
+            continue;
+        sums[0] += r->weights[i];
+        sums[1] += r->errors[i];
+        squares += (r->weights[i] - r->errors[i]) * (r->weights[i] - r->errors[i]);
+    }
+    const bool distinct = ps_dot3(poses[0].translation, poses[1].translation) < SAME_DIRECTION;
+    const int better = distinct && sums[1] < sums[0];
+    geometry->plane.ambiguous =
+        distinct && sums[!better] - sums[better] <=
+                        fmaxf(SIGNIFICANT * sqrtf(squares), CLEAR_MARGIN * sums[better]);
+    *pose = poses[better];
+    memcpy(geometry->plane.rotation, poses[!better].rotation.m, sizeof pose->rotation);
+    memcpy(geometry->plane.translation, poses[!better].translation, sizeof pose->translation);
+    for (int k = 0; k < 2; k++)
+        memcpy(geometry->plane.normals[k], normals[k ^ better], sizeof *normals);
+}
+
 ps_hypothesis ps_choose_essential(ps_ransac *r, const ps_matcher_config *config, int unmoved,
                                   ps_geometry *geometry)
 {
@@ -131,8 +192,7 @@ ps_hypothesis ps_choose_essential(ps_ransac *r, const ps_matcher_config *config,
         return (ps_hypothesis){0};
 
     best = best_pose(r, best);
-    ps_ransac_judge(r, best.kind, best.matrix);
-    ps_relative_pose pose = ps_relative_pose_of(&best.matrix, &r->pairs, r->errors);
+    ps_relative_pose pose = pose_of(r, &best.matrix);
     float shown = 1;
     if (turn.inliers >= config->min_inliers) {
         turn = settle(r, turn.kind, turn.matrix);
@@ -140,8 +200,10 @@ ps_hypothesis ps_choose_essential(ps_ransac *r, const ps_matcher_config *config,
     }
     if (shown < LEAST_PARALLAX)
         pose.rotation = turn.matrix;
-    if (shown >= CLEAR_PARALLAX)
+    if (shown >= CLEAR_PARALLAX) {
+        compare_with_other_pose(r, &pose, geometry);
         memcpy(geometry->translation, pose.translation, sizeof pose.translation);
+    }
     memcpy(geometry->rotation, pose.rotation.m, sizeof pose.rotation);
     r->tolerance = given;
     return ps_ransac_judge(r, best.kind, ps_essential_of(&pose));

@@ -29,6 +29,12 @@ typedef struct {
     /* Of an essential matrix: X in the first camera's frame is R X + t in the second's. With too
      * little parallax t is zero, and the matrix holds an arbitrary one. */
     double rotation[9], translation[3];
+    /* With a translation: the other motion, which would fit as well if the scene were a plane. */
+    struct {
+        bool ambiguous; /* it does fit as well */
+        double rotation[9], translation[3];
+        double normals[2][3]; /* of that plane, under the first motion and under this one */
+    } plane;
     ps_camera cameras[2]; /* unknown, if the matrix applies to the pictures as they are */
 } ps_geometry;
 

@@ -13,6 +13,7 @@
 
 #include "core/random.h"
 #include "matchers/following/follower.h"
+#include "matchers/geometry/plane.h"
 #include "matchers/multiview/selection.h"
 #include "matchers/tracking/aligner.h"
 #include "matchers/tracking/redetector.h"
@@ -32,6 +33,7 @@ struct ps_tracker {
     ps_follower *follower;
     int target_count;
     int64_t first_target_frame;
+    ps_plane_history plane;
     ps_view_selector selector;
     ps_loop_finder *loop_finder;
     void *own_places;
@@ -285,7 +287,8 @@ static int list_matches(ps_tracker *t, ps_frame_result *result, ps_error *error)
     result->reference_keypoints = first.keypoints;
     result->matches = matches;
     result->match_count = too_few ? 0 : count;
-    result->geometry = too_few ? (ps_geometry){0} : t->step.geometry;
+    ps_plane_history_apply(&t->plane, &t->step.geometry, !t->step.anchor);
+    result->geometry = too_few ? (ps_geometry){0} : ps_geometry_without_doubt(&t->step.geometry);
     return PS_OK;
 }
 
@@ -343,7 +346,9 @@ static int seek_loop(ps_tracker *t, ps_frame_result *result, ps_error *error)
                           .count = result->features.count,
                           .camera = t->now.camera};
     PS_TRY(describe_place(t, &view.detections, error));
-    return ps_loop_finder_push(t->loop_finder, &view, &result->loop, error);
+    PS_TRY(ps_loop_finder_push(t->loop_finder, &view, &result->loop, error));
+    result->loop.geometry = ps_geometry_without_doubt(&result->loop.geometry);
+    return PS_OK;
 }
 
 static bool becomes_anchor(const ps_tracker *t)
@@ -434,6 +439,7 @@ int ps_tracker_adopt(ps_tracker *t, const ps_model *model, const ps_model *rbm, 
 void ps_tracker_restart(ps_tracker *t)
 {
     t->has_now = t->selector.has_view = false;
+    t->plane = (ps_plane_history){0};
     t->has_anchor &= t->setup.mode == PS_REFERENCE_FIXED;
     ps_store_clear(&t->store, t->has_anchor);
     ps_hard_matcher_forget(t->aligner.hard_matcher);

@@ -183,7 +183,7 @@ def loop_from(frame: int, c: MatchSet) -> dict[str, Any]:
     geometry = {"kind": GEOMETRIES[c.fits], "matrix": c.matrix[:]}
     if geometry["kind"] == "essential":
         geometry.update(rotation=c.rotation[:], translation=c.translation[:] if any(c.translation) else None)
-    return {"frame": frame, "matches": [list(row) for row in rows.tolist()], "geometry": geometry}
+    return {"frame": frame, "matches": [list(row) for row in rows.tolist()], "geometry": geometry if c.fits else None}
 
 
 def frame_from(c: TrackedFrame) -> Frame:

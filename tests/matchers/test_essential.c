@@ -2,7 +2,7 @@
  * random. */
 #include "core/blas.h"
 #include "matchers/geometry/geometry.h"
-#include "matchers/geometry/relative_pose.h"
+#include "matchers/geometry/plane.h"
 #include "tests/support/pictures.h"
 
 enum { TRUE_MATCHES = 240, MATCHES = 320, SEEDS = 6 };
@@ -15,6 +15,7 @@ typedef struct {
     double turn, travel[3]; /* about the y axis, in radians; the scene is 2 to 8 away */
     bool flat;
     float noise, moving; /* the second is a share of the points */
+    double yaw;          /* of a flat scene, beside its usual one */
 } scene;
 
 typedef struct {
@@ -44,7 +45,9 @@ static void make_match(const scene *s, const ps_camera *camera, ps_random *rando
         const float *r = random_floats(3, 1, random);
         const ps_point from = {320 + 310 * r[0], 280 + 200 * r[1]},
                        ray = ps_camera_undistort(camera, from, true).at;
-        const double depth = s->flat ? 4 / (1 + 0.2 * ray.x) : 5 + 3 * r[2];
+        const double depth =
+            s->flat ? 4 / (cos(s->yaw) * (1 + 0.2 * ray.x) + sin(s->yaw) * (ray.x - 0.2))
+                    : 5 + 3 * r[2];
         double moved[3];
         ps_matrix3_apply(&rotation, (double[]){depth * ray.x, depth * ray.y, depth}, moved);
         for (int k = 0; k < 3; k++)
@@ -97,6 +100,7 @@ static void expect_pose(scene s, double turn_limit, double travel_limit)
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         const outcome *o = verify(s, "essential", true, TRUE_MATCHES, seed);
         const ps_geometry *g = &o->geometry;
+        CHECK(!g->plane.ambiguous);
         assert_int_equal(g->kind, PS_GEOMETRY_ESSENTIAL);
         AT_LEAST(o->right, 0.98 * (1 - s.moving) * TRUE_MATCHES);
         BETWEEN(o->wrong, 0, 5);
@@ -151,6 +155,29 @@ TEST(a_small_step_is_not_taken_for_a_turn_nor_a_wall_for_its_twin)
     expect_pose((scene){PINHOLE, -0.1, {0.6, 0.1, 0}, .flat = true, .noise = 0.2f}, 0.4, 4);
 }
 
+/* The camera comes at a wall from the side, and turns a little. */
+TEST(of_a_planes_two_motions_the_frames_before_choose_or_none_is_given)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        ps_plane_history history = {0};
+        scene s = {PINHOLE, 0.01, {-0.08, 0, -0.1}, .flat = true, .noise = 0.15f, .yaw = -0.3};
+        for (int frame = 0; frame < 16; frame++, s.yaw += s.turn) {
+            ps_geometry g = verify(s, "essential", true, TRUE_MATCHES, 99 * seed + frame)->geometry;
+            CHECK(g.plane.ambiguous && !ps_geometry_without_doubt(&g).kind);
+            ps_plane_history_apply(&history, &g, true);
+            g = ps_geometry_without_doubt(&g);
+            CHECK(frame ? frame < 14 || g.kind : !g.kind);
+            if (g.kind) {
+                NEAR(g.rotation[2], sin(s.turn), 0.003);
+                AT_LEAST(ps_dot3(g.translation, s.travel), 0.99 * hypot(0.08, 0.1));
+            }
+        }
+    }
+    /* A scene with depth leaves no doubt. */
+    const scene deep = {PINHOLE, 0.01, {-0.08, 0, -0.1}, .noise = 0.15f};
+    CHECK(!verify(deep, "essential", true, TRUE_MATCHES, 1)->geometry.plane.ambiguous);
+}
+
 TEST(a_camera_that_only_turns_or_stands_still_has_no_direction_of_travel)
 {
     expect_pose((scene){PINHOLE, 0.2, .noise = 0.3f}, 0.02, 0);
@@ -194,6 +221,7 @@ TEST(random_matches_fit_nothing_and_no_camera_is_refused)
 TEST_MAIN(CASE(five_exact_points_have_the_true_matrix_among_their_solutions),
           CASE(a_step_in_any_direction_is_recovered),
           CASE(a_small_step_is_not_taken_for_a_turn_nor_a_wall_for_its_twin),
+          CASE(of_a_planes_two_motions_the_frames_before_choose_or_none_is_given),
           CASE(a_camera_that_only_turns_or_stands_still_has_no_direction_of_travel),
           CASE(a_fisheye_loses_no_matches_once_it_is_known),
           CASE(random_matches_fit_nothing_and_no_camera_is_refused))
