@@ -27,7 +27,7 @@ struct ps_index {
     ps_describer *describer;
     ps_verifier *verifier;
     ps_index_totals totals;
-    ps_bytes features, place, names;
+    ps_bytes place, names;
     ps_ranked ranked[CONSIDERED];
     candidate candidates[2 * PS_MAX_ANSWERS];
     ps_answer answers[PS_MAX_ANSWERS];
@@ -59,15 +59,14 @@ static int open_stored_model(ps_index *index, ps_model **model, const char *path
 /* Leaves the stored model in use. */
 static int settle_model(ps_index *index, const char *path, bool named, ps_error *error)
 {
-    ps_model *given = index->models.model;
+    PS_SCOPED(ps_model) *given = index->models.model;
     uint64_t ours = 0, theirs = 0;
     index->models.model = NULL;
-    const bool failed = open_stored_model(index, &index->models.model, path, error) ||
-                        (named && (ps_model_fingerprint(index->models.model, &ours, error) ||
-                                   ps_model_fingerprint(given, &theirs, error)));
-    ps_model_destroy(given);
-    if (failed)
-        return PS_FAILED;
+    PS_TRY(open_stored_model(index, &index->models.model, path, error));
+    if (named) {
+        PS_TRY(ps_model_fingerprint(index->models.model, &ours, error));
+        PS_TRY(ps_model_fingerprint(given, &theirs, error));
+    }
     if (ours != theirs)
         return PS_FAIL(
             error,
@@ -79,16 +78,13 @@ static int settle_model(ps_index *index, const char *path, bool named, ps_error 
 static int open_file(ps_index *index, const char *path, bool adding, ps_error *error)
 {
     const ps_model *model = index->models.model;
-    ps_bytes weights = {0};
-    int status =
-        adding && ps_model_is_learned(model) ? ps_model_encode(model, &weights, error) : PS_OK;
-    if (!status)
-        status = ps_index_file_open(
-            &index->file, path,
-            adding ? &(ps_index_model){model->kind->name, {weights.data, weights.size}} : NULL,
-            (ps_isa)index->config.cpu.isa, (uint64_t)index->config.pipeline.seed, error);
-    ps_bytes_free(&weights);
-    return status;
+    PS_SCOPED(ps_bytes) weights = {0};
+    if (adding && ps_model_is_learned(model))
+        PS_TRY(ps_model_encode(model, &weights, error));
+    return ps_index_file_open(
+        &index->file, path,
+        adding ? &(ps_index_model){model->kind->name, {weights.data, weights.size}} : NULL,
+        (ps_isa)index->config.cpu.isa, (uint64_t)index->config.pipeline.seed, error);
 }
 
 static int open_index(ps_index *index, const char *path, bool adding, ps_error *error)
@@ -126,7 +122,6 @@ void ps_index_close(ps_index *index)
     ps_extractor_close(&index->extractor);
     ps_verifier_destroy(index->verifier);
     ps_models_close(&index->models);
-    ps_bytes_free(&index->features);
     ps_bytes_free(&index->place);
     ps_bytes_free(&index->names);
     free(index);
@@ -141,12 +136,8 @@ static int extract(ps_index *index, const ps_image *picture, const ps_mask *mask
     const int count = ps_extractor_detect(&index->extractor, picture, mask,
                                           &index->models.model->ranking, &keypoints, error);
     PS_TRY(count);
-    index->features.size = 0;
-    uint8_t *descriptors =
-        ps_bytes_extend(&index->features, count * (ps_descriptor_size(type) + (size_t)side * side));
-    if (!descriptors)
-        return PS_NO_MEMORY(error);
-    uint8_t *patches = descriptors + count * ps_descriptor_size(type);
+    PS_SCRATCH(uint8_t, descriptors, count * ps_descriptor_size(type), error);
+    PS_SCRATCH(uint8_t, patches, (size_t)count * side * side, error);
     ps_cut_patches(index->extractor.space, keypoints, count, side, patches);
     ps_describe(index->describer, patches, count, descriptors);
     const ps_place_extent extent = {
@@ -156,7 +147,7 @@ static int extract(ps_index *index, const ps_image *picture, const ps_mask *mask
                          type, extent, error);
 }
 
-uint32_t ps_picture_checksum(const ps_image *picture)
+static uint32_t checksum_of(const ps_image *picture)
 {
     uLong sum = (uLong)picture->width;
     for (int y = 0; y < picture->height; y++)
@@ -170,8 +161,8 @@ int ps_index_add(ps_index *index, ps_frame_origin origin, const ps_image *pictur
     /* Settings that differ in vain cost only time, since the places are then compared. */
     const ps_config *config = &index->config;
     const ps_arithmetic arithmetic = ps_config_arithmetic(config);
-    origin.checksum = ps_picture_checksum(picture);
-    origin.settings = (uint32_t)crc32_z(origin.settings, (const Bytef *)&config->detector,
+    origin.checksum = checksum_of(picture);
+    origin.settings = (uint32_t)crc32_z(ps_mask_checksum(mask), (const Bytef *)&config->detector,
                                         sizeof config->detector);
     origin.settings =
         (uint32_t)crc32_z(origin.settings, (const Bytef *)&arithmetic, sizeof arithmetic);

@@ -22,8 +22,8 @@ typedef struct {
     int64_t added, present, replaced, removed;
 } ps_index_totals;
 
-/* Adds a frame, unless it is there as these settings would make it. The origin's checksum is not
- * read, and its `settings` is a checksum of the mask, which may be NULL. */
+/* Adds a frame, unless it is there as these settings would make it. The origin's checksum and
+ * settings are not read. The mask may be NULL. */
 int ps_index_add(ps_index *index, ps_frame_origin origin, const ps_image *picture,
                  const ps_mask *mask, ps_error *error);
 
@@ -33,9 +33,6 @@ int ps_index_cut(ps_index *index, const char *path, int64_t first, ps_error *err
 
 int ps_index_commit(ps_index *index, ps_error *error);
 ps_index_totals ps_index_tell(const ps_index *index);
-
-/* A checksum of a picture's width and pixels. */
-uint32_t ps_picture_checksum(const ps_image *picture);
 
 typedef struct {
     /* Of a file, the name that it was given by, if that leads to it from the working folder, and

@@ -8,7 +8,6 @@ struct ps_place_index {
     ps_index *index;
     pid_t owner;
     ps_mask *mask;
-    uint32_t mask_checksum;
     bool adding, failed;
     ps_place_answer answers[PS_MAX_ANSWERS];
 };
@@ -82,11 +81,7 @@ int ps_place_index_close(ps_place_index *index)
 static int set_mask(ps_place_index *index, const ps_grey_image *mask, ps_error *error)
 {
     PS_TRY(check(index, error));
-    PS_TRY(ps_call_mask(&index->mask, mask, error));
-    index->mask_checksum = mask ? ps_picture_checksum(&(ps_image){mask->pixels, mask->width,
-                                                                  mask->height, mask->stride})
-                                : 0;
-    return PS_OK;
+    return ps_call_mask(&index->mask, mask, error);
 }
 
 int ps_place_index_mask(ps_place_index *index, const ps_grey_image *mask, ps_message *why)
@@ -105,8 +100,7 @@ static int add(ps_place_index *index, const ps_grey_image *image, const char *so
         return PS_FAIL(error, "the index was not opened for adding");
     if (!*source || source_frame < 0)
         return PS_FAIL(error, "a frame needs the name of its source, and a number from 0");
-    const ps_frame_origin origin = {source, source, PS_REPLACE_FRAME, source_frame,
-                                    .settings = index->mask_checksum};
+    const ps_frame_origin origin = {source, source, PS_REPLACE_FRAME, .number = source_frame};
     index->failed = ps_index_add(index->index, origin, &picture, index->mask, error) < 0;
     return index->failed ? PS_FAILED : PS_OK;
 }

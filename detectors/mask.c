@@ -1,8 +1,11 @@
 /* A summed-area table of the dark pixels, in which a box costs four lookups. */
 #include "detectors/mask.h"
 
+#include <zlib.h>
+
 struct ps_mask {
     int width, height;
+    uint32_t checksum;
     uint32_t dark[]; /* above and to the left of each corner: [height + 1][width + 1] */
 };
 
@@ -25,6 +28,8 @@ int ps_mask_create(ps_mask **out, const ps_image *image, ps_error *error)
         free(mask);
         return PS_FAIL(error, "it is dark all over; white marks what to use");
     }
+    mask->checksum =
+        (uint32_t)crc32_z(pitch, (const Bytef *)mask->dark, corners * sizeof(uint32_t));
     *out = mask;
     return PS_OK;
 }
@@ -32,6 +37,11 @@ int ps_mask_create(ps_mask **out, const ps_image *image, ps_error *error)
 void ps_mask_destroy(ps_mask *mask)
 {
     free(mask);
+}
+
+uint32_t ps_mask_checksum(const ps_mask *mask)
+{
+    return mask ? mask->checksum : 0;
 }
 
 static size_t pixel_at(float share, int side)

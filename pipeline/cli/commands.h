@@ -1,11 +1,9 @@
 /* The subcommands. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "evaluation/patches/scene.h"
 #include "evaluation/transfer/pictures.h"
-#include "pipeline/cli/options.h"
+#include "pipeline/cli/inputs.h"
 
 /* What a command appends to `output` goes to standard output if it succeeds. */
 typedef int ps_command_main(const ps_options *options, ps_bytes *output, ps_error *error);
@@ -16,10 +14,7 @@ ps_command_main ps_index_command, ps_locate_command;
 
 /* The part of `train` that takes footage, and whether the options are for it. */
 bool ps_trains_dense_model(const ps_options *options);
-int ps_train_dense_model(const ps_options *options, const atomic_bool *interrupted,
-                         ps_error *error);
-
-int ps_load_mask(ps_mask **mask, const char *path, ps_error *error);
+int ps_train_dense_model(const ps_options *options, ps_error *error);
 
 /* Notes the sheets and lists of a scene as inputs. */
 void ps_paths_read_scene(ps_paths *paths, const ps_scene *scene);

@@ -3,7 +3,6 @@
 
 #include "api/models.h"
 #include "evaluation/report/clips.h"
-#include "media/playlist.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
 
@@ -11,12 +10,10 @@ typedef struct {
     const ps_options *options;
     const char *const *names;
     ps_clip_setup setup;
-    ps_mask *mask;
-    ps_path_list inputs, clips; /* the second has the names that are shown */
-    ps_playlist *playlist;
+    ps_command_inputs inputs;
+    ps_path_list clips; /* the names that are shown */
     ps_clip_scorer *scorer;
     ps_bytes results;
-    int64_t damaged;
 } comparison;
 
 bool ps_names_a_clip(const char *name)
@@ -38,14 +35,9 @@ static int check(comparison *c, ps_error *error)
             return PS_REFUSE(error, "%s is a folder; scenes and clips are scored apart", name);
         if (!o->frames && ps_input_is_live(name, &o->config.source))
             return PS_REFUSE(error, "a live source has no end; give --frames");
-        PS_TRY(ps_inputs_add(&c->inputs, name, ps_warn, error));
     }
-    PS_TRY(ps_inputs_check(&c->inputs, &o->config.source, ps_warn, error));
-    if (*o->config.source.mask)
-        PS_TRY(ps_load_mask(&c->mask, o->config.source.mask, error));
-    ps_paths_read_inputs(o->paths, &c->inputs);
     ps_paths_write(o->paths, o->report, PS_WRITE_FILE);
-    return ps_paths_claim(o->paths, error);
+    return ps_command_inputs_open(&c->inputs, o, error);
 }
 
 static int end_clip(comparison *c, ps_error *error)
@@ -74,36 +66,25 @@ static int end_clip(comparison *c, ps_error *error)
 
 static int score_clips(comparison *c, ps_error *error)
 {
-    const ps_options *o = c->options;
-    c->setup.mask = c->mask;
-    PS_TRY(ps_playlist_open(&c->playlist,
-                            &(ps_playlist_setup){&c->inputs,
-                                                 {.config = &o->config.source, .warn = ps_warn},
-                                                 .lanes = 1},
-                            error));
-    for (int64_t frames = 0, clip = -1; !o->frames || frames < o->frames; frames++) {
-        ps_playlist_frame frame;
-        ps_image picture;
-        const int got = ps_playlist_next(c->playlist, &frame, error);
-        PS_TRY(got);
-        c->damaged = frame.mark.damaged;
-        if (!got)
-            break;
-        if (frame.mark.clip != clip) {
+    const ps_playlist_frame *frame = &c->inputs.frame;
+    c->setup.mask = c->inputs.mask;
+    int status;
+    for (int64_t clip = -1; (status = ps_command_inputs_next(&c->inputs, error)) > 0;
+         clip = frame->mark.clip) {
+        if (frame->mark.clip != clip) {
             PS_TRY(end_clip(c, error));
-            PS_TRY(ps_path_list_add(&c->clips, ps_reader_name(frame.reader), error));
+            PS_TRY(ps_path_list_add(&c->clips, ps_reader_name(frame->reader), error));
             PS_TRY(ps_clip_scorer_create(&c->scorer, &c->setup, error));
-            clip = frame.mark.clip;
         }
-        PS_TRY(ps_reader_grey(frame.reader, &picture, error));
-        PS_TRY(ps_clip_scorer_push(c->scorer, &picture, ps_reader_tell(frame.reader).still, error));
-        if (!o->quiet)
-            ps_show_progress("frame %lld", (long long)frames + 1);
+        ps_image picture;
+        PS_TRY(ps_reader_grey(frame->reader, &picture, error));
+        PS_TRY(
+            ps_clip_scorer_push(c->scorer, &picture, ps_reader_tell(frame->reader).still, error));
+        if (!c->options->quiet)
+            ps_show_progress("frame %lld", (long long)c->inputs.taken);
     }
+    PS_TRY(status);
     ps_say("%s", "");
-    if (c->damaged)
-        ps_say("patchstream: warning: %lld damaged packets or frames in the input\n",
-               (long long)c->damaged);
     return c->scorer ? end_clip(c, error) : PS_FAIL(error, "there are no frames to score");
 }
 
@@ -131,9 +112,7 @@ int ps_eval_clips(const ps_options *options, ps_model *const *models, const char
                               count}};
     const int status = compare(&c, output, error);
     ps_clip_scorer_destroy(c.scorer);
-    ps_playlist_close(c.playlist);
-    ps_mask_destroy(c.mask);
-    ps_path_list_free(&c.inputs);
+    ps_command_inputs_close(&c.inputs);
     ps_path_list_free(&c.clips);
     for (size_t i = 0; i < c.results.size / sizeof(ps_clip_result); i++)
         ps_clip_example_free(&((ps_clip_result *)c.results.data)[i].example);

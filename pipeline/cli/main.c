@@ -114,18 +114,14 @@ static int dispatch(int argc, char **argv, ps_bytes *output, ps_error *error)
 /* Any user can list a process's arguments, so the command works from a copy. */
 static int dispatch_privately(int argc, char **argv, ps_bytes *output, ps_error *error)
 {
-    ps_path_list copy = {0};
-    int status = PS_OK;
-    for (int i = 0; i < argc && !status; i++) {
+    PS_SCOPED(ps_path_list) copy = {0};
+    for (int i = 0; i < argc; i++) {
         const size_t length = strlen(argv[i]);
-        status = ps_path_list_add(&copy, argv[i], error);
+        PS_TRY(ps_path_list_add(&copy, argv[i], error));
         ps_url_hide_secrets(argv[i]);
         memset(argv[i] + strlen(argv[i]), 0, length - strlen(argv[i]));
     }
-    if (!status)
-        status = dispatch(argc, copy.paths, output, error);
-    ps_path_list_free(&copy);
-    return status;
+    return dispatch(argc, copy.paths, output, error);
 }
 
 int main(int argc, char **argv)

@@ -133,14 +133,13 @@ void ps_paths_read_all(ps_paths *paths, const ps_path_list *list, ps_read_role r
 
 void ps_paths_read_inputs(ps_paths *paths, const ps_path_list *inputs)
 {
-    ps_path_list named = {0};
+    PS_SCOPED(ps_path_list) named = {0};
     for (int i = 0; i < inputs->count && !paths->status; i++) {
         const char *input = inputs->paths[i];
         paths->status = ps_input_references(&named, input, &paths->error);
         ps_paths_read(paths, strcmp(input, "-") ? input : "/dev/stdin", PS_READ_INPUT);
     }
     ps_paths_read_all(paths, &named, PS_READ_INPUT);
-    ps_path_list_free(&named);
 }
 
 void ps_paths_read_config(ps_paths *paths, const ps_config *config)
@@ -152,11 +151,10 @@ void ps_paths_read_config(ps_paths *paths, const ps_config *config)
     ps_paths_read(paths, config->pipeline.key, PS_READ_KEY);
     ps_paths_read(paths, config->pipeline.server_key, PS_READ_KEY);
     ps_paths_read(paths, config->pipeline.clients, PS_READ_KEY);
-    ps_path_list clients = {0};
+    PS_SCOPED(ps_path_list) clients = {0};
     if (!paths->status && ps_is_folder(config->pipeline.clients))
         paths->status = ps_path_list_add_folder(&clients, config->pipeline.clients, &paths->error);
     ps_paths_read_all(paths, &clients, PS_READ_KEY);
-    ps_path_list_free(&clients);
 }
 
 static void add_output(ps_paths *paths, const char *path, ps_write_role role, bool in_folder)

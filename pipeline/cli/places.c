@@ -1,13 +1,11 @@
 /* patchstream index INPUT... --out FILE, and locate QUERY... --index FILE */
 #include <inttypes.h>
 #include <limits.h>
-#include <signal.h>
 #include <string.h>
 
 #include "api/index.h"
 #include "core/clock.h"
 #include "core/text.h"
-#include "media/mask_image.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
 
@@ -17,100 +15,47 @@ enum { DEFAULT_TOP = 5 };
 #define COMMIT_SECONDS 1.0
 #define WORK_PER_COMMIT 10
 
-static atomic_bool interrupted;
-
 typedef struct {
     const ps_options *options;
-    ps_path_list inputs;
-    ps_mask *mask;
-    uint32_t mask_checksum;
+    ps_command_inputs inputs;
     int64_t *last_taken; /* of each input, the number of a frame */
     ps_index *index;
-    ps_playlist *playlist;
-    /* The frame in hand. */
-    ps_playlist_frame frame;
-    ps_image picture;
-    char *name;
-    int64_t taken;
+    ps_image picture; /* of the frame in hand */
 } job;
-
-static void note_interrupt(int signal)
-{
-    (void)signal;
-    interrupted = true;
-}
-
-static int open_mask(job *j, const char *path, ps_error *error)
-{
-    ps_image image = {0};
-    PS_TRY(ps_load_mask(&j->mask, path, error));
-    const int status = ps_mask_image_read(&image, path, error);
-    j->mask_checksum = status ? 0 : ps_picture_checksum(&image);
-    ps_mask_image_free(&image);
-    return status;
-}
 
 static int open_job(job *j, const char *path, bool adding, ps_error *error)
 {
-    const ps_options *options = j->options;
-    const ps_source_config *source = &options->config.source;
-    if (!options->arguments.count)
-        return PS_REFUSE(error,
-                         "no input given; name a video, images, a folder, or - for standard input");
-    for (int i = 0; i < options->arguments.count; i++)
-        PS_TRY(ps_inputs_add(&j->inputs, options->arguments.paths[i], ps_warn, error));
-    ps_paths_read_inputs(options->paths, &j->inputs);
-    ps_paths_write(options->paths, adding ? path : NULL, PS_WRITE_DATABASE);
-    PS_TRY(ps_paths_claim(options->paths, error));
-    PS_TRY(ps_inputs_check(&j->inputs, source, ps_warn, error));
-    if (*source->mask)
-        PS_TRY(open_mask(j, source->mask, error));
-    if (!(j->last_taken = ps_alloc((size_t)j->inputs.count, sizeof *j->last_taken)))
-        return PS_NO_MEMORY(error);
-    PS_TRY(ps_index_open(&j->index, path, &options->config, adding, error));
-    /* A second signal ends the program at once. */
-    const struct sigaction action = {.sa_handler = note_interrupt,
-                                     .sa_flags = SA_RESETHAND | SA_RESTART};
-    if (sigaction(SIGINT, &action, NULL) || sigaction(SIGTERM, &action, NULL))
-        return PS_FAIL(error, "cannot watch for signals");
-    const ps_playlist_setup setup = {
-        &j->inputs, {.config = source, &interrupted, ps_warn}, .lanes = 1};
-    return ps_playlist_open(&j->playlist, &setup, error);
+    ps_paths_write(j->options->paths, adding ? path : NULL, PS_WRITE_DATABASE);
+    PS_TRY(ps_command_inputs_open(&j->inputs, j->options, error));
+    PS_ALLOC(j->last_taken, j->inputs.list.count, error);
+    PS_TRY(ps_index_open(&j->index, path, &j->options->config, adding, error));
+    return ps_watch_for_interruption(error);
 }
 
 static void close_job(job *j)
 {
-    if (j->frame.mark.damaged)
-        ps_say("patchstream: warning: %" PRId64 " damaged packets or frames in the input\n",
-               j->frame.mark.damaged);
-    if (interrupted)
-        ps_say("patchstream: warning: interrupted after %" PRId64 " frames\n", j->taken);
-    ps_playlist_close(j->playlist);
+    ps_command_inputs_close(&j->inputs);
+    if (ps_interrupted)
+        ps_tell(ps_warn, "interrupted after %" PRId64 " frames", j->inputs.taken);
     ps_index_close(j->index);
-    ps_mask_destroy(j->mask);
-    ps_path_list_free(&j->inputs);
     free(j->last_taken);
-    free(j->name);
-}
-
-static bool has_enough(const job *j)
-{
-    return j->options->frames && j->taken == j->options->frames;
 }
 
 /* Returns 1 for a frame, 0 at the end, or a failure. */
 static int next_frame(job *j, ps_error *error)
 {
-    const int status = has_enough(j) ? 0 : ps_playlist_next(j->playlist, &j->frame, error);
+    const int status = ps_command_inputs_next(&j->inputs, error);
     if (status <= 0)
         return status;
-    j->taken++;
-    j->last_taken[j->frame.mark.input] = j->frame.mark.at.index;
-    free(j->name);
-    if (!(j->name = ps_input_public_name(j->inputs.paths[j->frame.mark.input])))
-        return PS_NO_MEMORY(error);
-    PS_TRY(ps_reader_grey(j->frame.reader, &j->picture, error));
+    j->last_taken[j->inputs.frame.mark.input] = j->inputs.frame.mark.at.index;
+    PS_TRY(ps_reader_grey(j->inputs.frame.reader, &j->picture, error));
     return 1;
+}
+
+static const char *name_of(const job *j)
+{
+    const char *input = j->inputs.list.paths[j->inputs.frame.mark.input];
+    return strcmp(input, "-") ? ps_reader_name(j->inputs.frame.reader) : input;
 }
 
 /* A file is known by its real path, so that another spelling of its name adds nothing. */
@@ -122,11 +67,12 @@ static bool find_file(const char *input, char real[PATH_MAX])
 static int add_frame(job *j, ps_error *error)
 {
     char real[PATH_MAX];
-    const bool is_file = find_file(j->inputs.paths[j->frame.mark.input], real);
-    const ps_frame_origin origin = {is_file ? real : j->name, j->name,
+    const char *name = name_of(j);
+    const bool is_file = find_file(j->inputs.list.paths[j->inputs.frame.mark.input], real);
+    const ps_frame_origin origin = {is_file ? real : name, name,
                                     is_file ? PS_REPLACE_FROM_FRAME : PS_KEEP_BOTH,
-                                    j->frame.mark.at.index, .settings = j->mask_checksum};
-    return ps_index_add(j->index, origin, &j->picture, j->mask, error);
+                                    .number = j->inputs.frame.mark.at.index};
+    return ps_index_add(j->index, origin, &j->picture, j->inputs.mask, error);
 }
 
 /* The index may have later frames of a file than were taken now. Either they were passed over, or
@@ -135,21 +81,20 @@ static int remove_vanished(job *j, int input, ps_error *error)
 {
     char real[PATH_MAX];
     int64_t last = 0;
-    if (find_file(j->inputs.paths[input], real))
+    if (find_file(j->inputs.list.paths[input], real))
         PS_TRY(ps_index_last(j->index, real, &last, error));
     if (last <= j->last_taken[input])
         return PS_OK;
-    ps_reader *reader;
-    const ps_reading how = {.config = &j->options->config.source, &interrupted};
-    PS_TRY(ps_reader_open(&reader, j->inputs.paths[input], &how, error));
+    PS_SCOPED(ps_reader) *reader = NULL;
+    const ps_reading how = {.config = &j->options->config.source, &ps_interrupted};
+    PS_TRY(ps_reader_open(&reader, j->inputs.list.paths[input], &how, error));
     int status;
     while ((status = ps_reader_next(reader, error)) > 0 && ps_reader_tell(reader).at.index < last &&
-           !interrupted)
+           !ps_interrupted)
         continue;
     const int64_t count = ps_reader_tell(reader).at.index + 1;
-    ps_reader_close(reader);
-    return status || interrupted ? PS_MIN(status, PS_OK)
-                                 : ps_index_cut(j->index, real, count, error);
+    return status || ps_interrupted ? PS_MIN(status, PS_OK)
+                                    : ps_index_cut(j->index, real, count, error);
 }
 
 /* If an input fails, the frames before it are kept. */
@@ -159,8 +104,8 @@ static int add_frames(job *j, ps_error *error)
     for (double due = ps_wall_seconds() + COMMIT_SECONDS; (status = next_frame(j, error)) > 0;) {
         PS_TRY(add_frame(j, error));
         if (!j->options->quiet)
-            ps_show_progress("%" PRId64 " frames  input %" PRId64 " of %d", j->taken,
-                             j->frame.mark.input + 1, j->inputs.count);
+            ps_show_progress("%" PRId64 " frames  input %" PRId64 " of %d", j->inputs.taken,
+                             j->inputs.frame.mark.input + 1, j->inputs.list.count);
         const double before = ps_wall_seconds();
         if (before < due)
             continue;
@@ -168,8 +113,10 @@ static int add_frames(job *j, ps_error *error)
         const double now = ps_wall_seconds();
         due = now + fmax(COMMIT_SECONDS, WORK_PER_COMMIT * (now - before));
     }
-    const int ended = has_enough(j) ? (int)j->frame.mark.input : j->inputs.count;
-    for (int input = 0; input < ended && !status && !interrupted; input++)
+    const int ended = j->options->frames && j->inputs.taken == j->options->frames
+                          ? (int)j->inputs.frame.mark.input
+                          : j->inputs.list.count;
+    for (int input = 0; input < ended && !status && !ps_interrupted; input++)
         status = remove_vanished(j, input, error);
     PS_TRY(ps_index_commit(j->index, error));
     return status;
@@ -202,9 +149,10 @@ static bool is_missing(const ps_answer *answer)
 
 static void put_json(const job *j, const ps_answer *answers, int count, ps_bytes *output)
 {
-    ps_bytes_puts(output, j->taken > 1 ? ",{\"query\":" : "{\"query\":");
-    ps_put_json_path(output, j->name);
-    ps_bytes_printf(output, ",\"query_frame\":%" PRId64 ",\"places\":[", j->frame.mark.at.index);
+    ps_bytes_puts(output, j->inputs.taken > 1 ? ",{\"query\":" : "{\"query\":");
+    ps_put_json_path(output, name_of(j));
+    ps_bytes_printf(output, ",\"query_frame\":%" PRId64 ",\"places\":[",
+                    j->inputs.frame.mark.at.index);
     for (const ps_answer *a = answers; a < answers + count; a++) {
         ps_bytes_puts(output, a > answers ? ",{\"source\":" : "{\"source\":");
         ps_put_json_path(output, a->source);
@@ -233,9 +181,9 @@ static void put_name(ps_bytes *output, const char *name)
 
 static void put_table(const job *j, const ps_answer *answers, int count, ps_bytes *output)
 {
-    if (!ps_reader_tell(j->frame.reader).still)
-        ps_bytes_printf(output, "frame %" PRId64 " of ", j->frame.mark.at.index);
-    put_name(output, j->name);
+    if (!ps_reader_tell(j->inputs.frame.reader).still)
+        ps_bytes_printf(output, "frame %" PRId64 " of ", j->inputs.frame.mark.at.index);
+    put_name(output, name_of(j));
     ps_bytes_puts(output,
                   count ? "\n  verified  matches    frame  source\n" : "\n  nothing is like it\n");
     for (const ps_answer *a = answers; a < answers + count; a++) {
@@ -254,7 +202,7 @@ static int locate_frames(job *j, ps_bytes *output, ps_error *error)
     while ((status = next_frame(j, error)) > 0) {
         const ps_answer *answers;
         const int count =
-            ps_index_locate(j->index, &j->picture, j->mask,
+            ps_index_locate(j->index, &j->picture, j->inputs.mask,
                             options->top ? (int)options->top : DEFAULT_TOP, &answers, error);
         PS_TRY(count);
         (options->json ? put_json : put_table)(j, answers, count, output);

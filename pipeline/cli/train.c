@@ -1,29 +1,8 @@
 /* patchstream train */
-#include <signal.h>
-#include <stdio.h>
-
 #include "core/clock.h"
 #include "evaluation/training/offline.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
-
-static atomic_bool interrupted;
-
-static void note_interrupt(int number)
-{
-    (void)number;
-    interrupted = true;
-}
-
-/* A second signal ends the program at once. */
-static int watch_for_signals(ps_error *error)
-{
-    const struct sigaction action = {.sa_handler = note_interrupt,
-                                     .sa_flags = SA_RESETHAND | SA_RESTART};
-    if (sigaction(SIGINT, &action, NULL) || sigaction(SIGTERM, &action, NULL))
-        return PS_FAIL(error, "cannot watch for signals");
-    return PS_OK;
-}
 
 /* The model, and what ps_offline_open puts beside it. */
 static int claim_outputs(const ps_options *options, ps_error *error)
@@ -31,8 +10,7 @@ static int claim_outputs(const ps_options *options, ps_error *error)
     static const char *const endings[] = {"", ".log", ".checkpoint"};
     for (int i = 0; i < PS_COUNT(endings); i++) {
         char path[PS_PATH_SIZE];
-        if (snprintf(path, sizeof path, "%s%s", options->out, endings[i]) >= (int)sizeof path)
-            return PS_FAIL(error, "path too long: %s", options->out);
+        PS_TRY(ps_path_format(path, error, "%s%s", options->out, endings[i]));
         ps_paths_write(options->paths, path, i ? PS_WRITE_FILE : PS_WRITE_MODEL);
     }
     return ps_paths_claim(options->paths, error);
@@ -49,16 +27,13 @@ static int add_scene(ps_labelled *pairs, bool unpaired, const char *folder,
 {
     if (options->validate && ps_file_same(folder, options->validate))
         return PS_REFUSE(error, "%s cannot both be trained on and validate", folder);
-    ps_scene *scene;
+    PS_SCOPED(ps_scene) *scene = NULL;
     PS_TRY(ps_scene_open(&scene, folder, error));
     const char *list = options->pairs ? options->pairs : ps_scene_file(scene, PS_TRAINING_LIST);
-    int status = protect_scene(scene, options, error);
-    if (!status && list && !unpaired)
-        status = ps_scene_read_pairs(scene, list, error);
-    if (!status)
-        status = ps_labelled_add(pairs, scene, error);
-    ps_scene_destroy(scene);
-    return status;
+    PS_TRY(protect_scene(scene, options, error));
+    if (list && !unpaired)
+        PS_TRY(ps_scene_read_pairs(scene, list, error));
+    return ps_labelled_add(pairs, scene, error);
 }
 
 static int add_pictures(ps_labelled *pairs, const char *name, const ps_options *options,
@@ -66,12 +41,9 @@ static int add_pictures(ps_labelled *pairs, const char *name, const ps_options *
 {
     if (options->pairs)
         return PS_REFUSE(error, "--pairs is for scenes, and not for labelled pictures");
-    ps_pictures *pictures = NULL;
-    int status = ps_open_pictures(&pictures, name, options->paths, error);
-    if (!status)
-        status = ps_labelled_add_pictures(pairs, pictures, error);
-    ps_pictures_destroy(pictures);
-    return status;
+    PS_SCOPED(ps_pictures) *pictures = NULL;
+    PS_TRY(ps_open_pictures(&pictures, name, options->paths, error));
+    return ps_labelled_add_pictures(pairs, pictures, error);
 }
 
 static void show_progress(const ps_config *config, const ps_offline_progress *p,
@@ -93,7 +65,7 @@ static void show_progress(const ps_config *config, const ps_offline_progress *p,
 static int train(ps_offline *run, const ps_options *options, ps_error *error)
 {
     const ps_config *config = &options->config;
-    PS_TRY(watch_for_signals(error));
+    PS_TRY(ps_watch_for_interruption(error));
     ps_offline_progress p = ps_offline_tell(run);
     const int64_t first = p.step;
     if (first && !options->quiet)
@@ -105,7 +77,7 @@ static int train(ps_offline *run, const ps_options *options, ps_error *error)
         if (p.rolled_back)
             ps_say("step %lld left a NaN or a runaway weight, and was rolled back\n",
                    (long long)p.step);
-        const bool stopping = interrupted;
+        const bool stopping = ps_interrupted;
         if (stopping || ps_wall_seconds() - saved >= config->learn.checkpoint_seconds) {
             PS_TRY(ps_offline_checkpoint(run, error));
             saved = ps_wall_seconds();
@@ -164,8 +136,8 @@ int ps_train_command(const ps_options *options, ps_bytes *output, ps_error *erro
 {
     (void)output;
     if (ps_trains_dense_model(options)) {
-        PS_TRY(watch_for_signals(error));
-        return ps_train_dense_model(options, &interrupted, error);
+        PS_TRY(ps_watch_for_interruption(error));
+        return ps_train_dense_model(options, error);
     }
     ps_labelled *pairs = NULL;
     ps_scene *validation = NULL;

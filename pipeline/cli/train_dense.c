@@ -1,10 +1,8 @@
 /* patchstream train FOOTAGE... --config dense-model */
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "core/clock.h"
-#include "media/playlist.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
 
@@ -14,10 +12,8 @@ static const char new_name[] = "random-dense";
 
 typedef struct {
     const ps_options *options;
-    const atomic_bool *interrupted;
     char checkpoint[PS_PATH_SIZE];
-    ps_path_list inputs;
-    ps_playlist *playlist;
+    ps_command_inputs inputs;
     ps_footage *footage;
     ps_dense_run *run;
 } job;
@@ -31,54 +27,42 @@ bool ps_trains_dense_model(const ps_options *options)
 static int open_inputs(job *j, ps_error *error)
 {
     const ps_options *options = j->options;
-    const ps_source_config *source = &options->config.source;
     if (!options->arguments.count || !options->out)
         return PS_REFUSE(error, "train needs footage and --out MODEL");
     if (options->validate || options->pairs)
         return PS_REFUSE(error, "--validate and --pairs are for scenes, and not for a dense model");
-    if (snprintf(j->checkpoint, PS_PATH_SIZE, "%s.checkpoint", options->out) >= PS_PATH_SIZE)
-        return PS_FAIL(error, "path too long: %s", options->out);
+    PS_TRY(ps_path_format(j->checkpoint, error, "%s.checkpoint", options->out));
     for (int i = 0; i < options->arguments.count; i++)
-        PS_TRY(ps_inputs_add(&j->inputs, options->arguments.paths[i], ps_warn, error));
-    for (int i = 0; i < j->inputs.count; i++)
-        if (ps_input_is_live(j->inputs.paths[i], source))
+        if (ps_input_is_live(options->arguments.paths[i], &options->config.source))
             return PS_REFUSE(error,
                              "train reads its footage to the end, so it takes no live source");
-    ps_paths_read_inputs(options->paths, &j->inputs);
     ps_paths_write(options->paths, options->out, PS_WRITE_MODEL);
     ps_paths_write(options->paths, j->checkpoint, PS_WRITE_FILE);
-    PS_TRY(ps_paths_claim(options->paths, error));
-    PS_TRY(ps_inputs_check(&j->inputs, source, ps_warn, error));
-    const ps_playlist_setup setup = {
-        &j->inputs, {.config = source, j->interrupted, ps_warn}, .lanes = 1};
-    return ps_playlist_open(&j->playlist, &setup, error);
+    return ps_command_inputs_open(&j->inputs, options, error);
 }
 
 static int read_footage(job *j, ps_error *error)
 {
     PS_TRY(ps_footage_create(&j->footage, (ps_isa)j->options->config.cpu.isa, error));
-    ps_playlist_frame frame;
+    const ps_playlist_frame *frame = &j->inputs.frame;
     int status;
-    for (int64_t clip = 0;
-         (status = ps_playlist_next(j->playlist, &frame, error)) > 0 && !*j->interrupted;
-         clip = frame.mark.clip) {
-        if (frame.mark.clip != clip)
+    for (int64_t clip = 0; (status = ps_command_inputs_next(&j->inputs, error)) > 0;
+         clip = frame->mark.clip) {
+        if (frame->mark.clip != clip)
             PS_TRY(ps_footage_end_clip(j->footage, error));
         if (!ps_footage_next(j->footage))
             continue;
         ps_image rgb;
-        PS_TRY(ps_reader_rgb(frame.reader, &rgb, error));
+        PS_TRY(ps_reader_rgb(frame->reader, &rgb, error));
         PS_TRY(ps_footage_add(j->footage, &rgb, error));
         if (!j->options->quiet)
-            ps_show_progress("reading input %" PRId64 " of %d", frame.mark.input + 1,
-                             j->inputs.count);
+            ps_show_progress("reading input %" PRId64 " of %d", frame->mark.input + 1,
+                             j->inputs.list.count);
     }
     if (status < 0)
         return status;
-    if (*j->interrupted)
+    if (ps_interrupted)
         return PS_FAIL(error, "interrupted while reading the footage");
-    if (frame.mark.damaged)
-        ps_warn("the footage has damaged packets or frames");
     PS_TRY(ps_footage_end_clip(j->footage, error));
     const ps_footage_totals totals = ps_footage_count(j->footage);
     if (!totals.clips)
@@ -121,7 +105,7 @@ static int train(job *j, ps_error *error)
     for (double saved = started; !p.done;) {
         PS_TRY(ps_dense_run_advance(j->run, error));
         p = ps_dense_run_tell(j->run);
-        const bool stopping = *j->interrupted;
+        const bool stopping = ps_interrupted;
         if (stopping || ps_wall_seconds() - saved >= c->learn.checkpoint_seconds) {
             PS_TRY(ps_dense_run_checkpoint(j->run, error));
             saved = ps_wall_seconds();
@@ -138,13 +122,12 @@ static int train(job *j, ps_error *error)
     return PS_OK;
 }
 
-int ps_train_dense_model(const ps_options *options, const atomic_bool *interrupted, ps_error *error)
+int ps_train_dense_model(const ps_options *options, ps_error *error)
 {
-    job j = {.options = options, .interrupted = interrupted};
+    job j = {.options = options};
     const int status = train(&j, error);
     ps_dense_run_destroy(j.run);
     ps_footage_destroy(j.footage);
-    ps_playlist_close(j.playlist);
-    ps_path_list_free(&j.inputs);
+    ps_command_inputs_close(&j.inputs);
     return status;
 }
