@@ -1,0 +1,18 @@
+/* What boxes and planes are asked in a frame, and what they answer. */
+#pragma once
+
+#include "matchers/regions/patches.h"
+
+typedef struct {
+    const ps_region_picture *picture;
+    ps_matrix3 guess;
+    /* If the region was visible in the frame before: that frame, and its pose there. Or NULL. */
+    const ps_pyramid *last;
+    const ps_matrix3 *last_pose;
+} ps_region_query;
+
+typedef struct {
+    ps_matrix3 pose;
+    float evidence; /* the log of the odds that it is the region, if that was expected there */
+    ps_patch_fit fit;
+} ps_region_sighting;
