@@ -18,7 +18,7 @@ JOBS ?= $(shell nproc)
 
 LIBRARY_PACKAGES := inih jansson sqlite3 zlib
 COMMAND_PACKAGES := libavformat libavcodec libswscale libavutil libraw_r libtiff-4 libjpeg cairo \
-	libzmq libmicrohttpd
+	libzmq libmicrohttpd libzip
 PACKAGES := $(COMMAND_PACKAGES) $(LIBRARY_PACKAGES)
 # These are loaded on demand: the first by the library, and the second by the command.
 BLAS_PACKAGES := openblas lapacke
@@ -33,7 +33,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(FLOATS) -pthread -fPIC -fn
 	$(CPPFLAGS) $(CFLAGS) $(ISA) -MMD -MP
 # LibRaw names -fopenmp, which it has linked for itself and clang may lack.
 LIBRARIES = -Wl,--as-needed $(filter-out -fopenmp,$(shell pkg-config --libs $(PACKAGES) 2>/dev/null)) \
-	-lvl -lm -pthread
+	-lvl -lcsv -lm -pthread
 
 AVX2 := -mavx2 -mfma -mpopcnt
 AVX512 := $(AVX2) -mavx512f -mavx512bw -mavx512vnni
@@ -51,7 +51,7 @@ SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 MACHINE := $(shell $(CC) -dumpmachine)
 SOURCES := $(filter-out $(if $(filter x86_64%,$(MACHINE)),,%_avx2.c %_avx512.c) \
 	$(if $(filter aarch64%,$(MACHINE)),,%_neon.c %_dotprod.c),$(SOURCES))
-ASSETS := $(BUILD)/presets.o $(BUILD)/models.o $(BUILD)/page.o
+ASSETS := $(BUILD)/presets.o $(BUILD)/models.o $(BUILD)/page.o $(BUILD)/scripts.o
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out pipeline/cli/main.c,$(SOURCES))) \
 	$(ASSETS)
 ARCHIVE := $(BUILD)/internal.a
@@ -82,12 +82,14 @@ $(BUILD)/%.o: %.c Makefile | libraries
 $(BUILD)/presets.o: configs $(wildcard configs/*/) $(sort $(wildcard configs/*/*.ini))
 $(BUILD)/models.o: descriptors/models $(sort $(wildcard descriptors/models/*.safetensors))
 $(BUILD)/page.o: $(sort $(wildcard $(addprefix stages/outputs/view/*.,html css js)))
+$(BUILD)/scripts.o: stages/outputs/track/blender.py
+$(BUILD)/scripts.o: TABLE := ps_scripts
 $(BUILD)/page.o: TABLE := ps_view_assets
 $(BUILD)/presets.o: TABLE := ps_presets
 $(BUILD)/models.o: TABLE := ps_shipped_models
 $(ASSETS): core/embed.sh core/assets.h
 	@mkdir -p $(@D)
-	@core/embed.sh $(TABLE) $(filter %.ini %.safetensors %.html %.css %.js,$^) > $(@:.o=.c)
+	@core/embed.sh $(TABLE) $(filter %.ini %.safetensors %.html %.css %.js %.py,$^) > $(@:.o=.c)
 	@$(CC) $(LANGUAGE) $(CFLAGS) -fPIC -c -o $@ $(@:.o=.c)
 
 SAMPLE := /usr/lib/python3/dist-packages/imageio/resources/images/cockatoo.mp4

@@ -146,3 +146,34 @@ int ps_colour_to_grey(const ps_colour_image *image, uint8_t *grey, ps_message *w
 {
     PS_RETURN_CALL(why, to_grey(image, grey, &call.error));
 }
+
+void ps_call_pictures_free(ps_call_pictures *pictures)
+{
+    ps_bytes_free(&pictures->grey);
+    ps_bytes_free(&pictures->packed);
+}
+
+int ps_call_colour(ps_call_pictures *pictures, const ps_colour_image *image, bool with_colours,
+                   ps_frame *frame, ps_error *error)
+{
+    PS_NEED(image, error);
+    PS_TRY(check_size(image->width, image->height, error));
+    const int width = image->width, height = image->height;
+    const size_t area = (size_t)width * height;
+    pictures->grey.size = pictures->packed.size = 0;
+    uint8_t *grey = ps_bytes_extend(&pictures->grey, area),
+            *rgb = ps_bytes_extend(&pictures->packed, with_colours ? 3 * area : 0);
+    if (!grey || !rgb)
+        return PS_NO_MEMORY(error);
+    PS_TRY(to_grey(image, grey, error));
+    frame->picture = (ps_image){grey, width, height, width};
+    if (!with_colours)
+        return PS_OK;
+    frame->colour = (ps_image){rgb, width, height, 3 * (ptrdiff_t)width};
+    for (int y = 0; y < height; y++)
+        for (int x = 0; x < width; x++)
+            for (int channel = 0; channel < 3; channel++)
+                *rgb++ = image->red[y * image->row_step + x * image->pixel_step +
+                                    channel * image->channel_step];
+    return PS_OK;
+}

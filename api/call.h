@@ -51,6 +51,17 @@ int ps_call_configure(ps_config *config, const char *model, const char *settings
 /* Checks the caller's picture. */
 int ps_call_picture(const ps_grey_image *image, ps_image *picture, ps_error *error);
 
+/* Room for a colour frame as the tracker takes it. Zero-initialise it. */
+typedef struct {
+    ps_bytes grey, packed;
+} ps_call_pictures;
+
+void ps_call_pictures_free(ps_call_pictures *pictures);
+
+/* Checks the caller's picture, and sets the frame's grey and, if they are wanted, its colours. */
+int ps_call_colour(ps_call_pictures *pictures, const ps_colour_image *image, bool with_colours,
+                   ps_frame *frame, ps_error *error);
+
 /* Replaces a mask with the caller's, which may be NULL. It stays as it was after a failure. */
 int ps_call_mask(ps_mask **mask, const ps_grey_image *image, ps_error *error);
 

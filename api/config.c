@@ -112,6 +112,8 @@ static const ps_key keys[] = {
     {KEY(describer.rbm), TEXT, "auto",
      "The three-way RBM that scores matches, and that the learner starts from. `auto` means the "
      "shipped `rbm`, or `random-rbm` if the convnet is `random`."},
+    {KEY(describer.dense), TEXT, "dense",
+     "The dense model that follows targets: the shipped one, or a file. --model takes one too."},
     {KEY(describer.precision), CHOICE("int8|float"), "int8",
      "The arithmetic of a convnet and of the nearest-neighbour search. Whatever cannot run in 8 "
      "bits runs in floats regardless."},
@@ -149,6 +151,9 @@ static const ps_key keys[] = {
      "The tracker also detects keypoints as soon as less than this share of its points is left."},
     {KEY(tracker.memory), REAL(0, 3600), "2",
      "Seconds for which a lost point is looked for, so that it can come back under its old id."},
+    {KEY(tracker.dense), SWITCH, "no",
+     "Hold every track of a video by its dense features too, as targets are held. It costs several "
+     "times as much."},
     {KEY(tracker.simulate), SWITCH, "yes",
      "If two stills do not match as they are, try simulated tilts, reversed contrast and edges."},
 

@@ -31,7 +31,7 @@ typedef struct {
     ps_source_config source;
     ps_detector_config detector;
     struct {
-        char model[PS_TEXT_SIZE], rbm[PS_TEXT_SIZE];
+        char model[PS_TEXT_SIZE], rbm[PS_TEXT_SIZE], dense[PS_TEXT_SIZE];
         int precision;
     } describer;
     struct {
@@ -84,6 +84,16 @@ int ps_config_read_camera(ps_config *config, ps_error *error);
 
 /* For the functions of core/settings.h. */
 ps_settings ps_config_settings(ps_config *config);
+
+/* For a tracker that follows targets alone, and detects no keypoints. */
+static inline void ps_config_for_track(ps_config *config)
+{
+    config->tracker =
+        (ps_tracker_config){.align = true, .keyframe_interval = 1, .targets_only = true};
+    config->matcher.geometry = PS_GEOMETRY_NONE;
+    config->matcher.rbm_score = config->matcher.rbm_veto = false;
+    config->pipeline.workers = 1;
+}
 
 static inline ps_arithmetic ps_config_arithmetic(const ps_config *config)
 {

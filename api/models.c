@@ -57,6 +57,13 @@ int ps_models_open(ps_models *m, ps_config *config, ps_model_use use, ps_error *
 {
     const char *name = config->describer.model, *rbm = config->describer.rbm;
     *m = (ps_models){0};
+    if (ps_names_dense_model(name)) {
+        memcpy(config->describer.dense, name, PS_TEXT_SIZE);
+        (void)snprintf(config->describer.model, PS_TEXT_SIZE, "default");
+        use.named = false;
+    }
+    if (use.dense || config->tracker.dense)
+        PS_TRY(ps_dense_model_open(&m->dense, config->describer.dense, error));
     PS_TRY(use.folder ? open_for_learner(m, config, use, error)
                       : ps_model_start(&m->model, name, ps_config_start(config),
                                        use.trained_elsewhere, error));
@@ -77,6 +84,7 @@ void ps_models_close(ps_models *models)
 {
     ps_model_destroy(models->model);
     ps_model_destroy(models->rbm);
+    ps_dense_model_destroy(models->dense);
     ps_bytes_free(&models->start);
     *models = (ps_models){0};
 }

@@ -5,15 +5,17 @@
 #include "matchers/matcher.h"
 
 typedef struct {
-    ps_model *model; /* describes patches */
-    ps_model *rbm;   /* NULL unless it scores matches or learns */
-    ps_bytes start;  /* the PS_START_FILE of a learner whose folder is new */
+    ps_model *model;       /* describes patches */
+    ps_model *rbm;         /* NULL unless it scores matches or learns */
+    ps_dense_model *dense; /* NULL unless it was asked for */
+    ps_bytes start;        /* the PS_START_FILE of a learner whose folder is new */
 } ps_models;
 
 typedef struct {
     const char *folder; /* of a learner, whose saved models are then preferred; or NULL */
     bool trained_elsewhere, scoring;
     bool named; /* describer.model was chosen, even if it is `default` */
+    bool dense; /* there may be targets */
 } ps_model_use;
 
 /* Makes the config name what was opened. Close them after a failure too. */

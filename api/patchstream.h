@@ -184,17 +184,21 @@ void ps_point_tracker_close(ps_point_tracker *tracker);
 int ps_point_tracker_mask(ps_point_tracker *tracker, const ps_grey_image *mask, ps_message *why);
 
 /* Follows a box with this top left corner, or a point if the width and height are 0, from the next
- * frame on. There may be 256 such targets. If one is outside that frame, the frame is refused, and
+ * frame on. There may be 10,000 targets. If one is outside that frame, the frame is refused, and
  * the targets that were added since the last frame are dropped. */
 int ps_point_tracker_follow(ps_point_tracker *tracker, float x, float y, float width, float height,
                             ps_message *why);
+
+/* Likewise for a plane, by the x and y of its corners, clockwise from the top left. */
+int ps_point_tracker_follow_plane(ps_point_tracker *tracker, const float corners[8],
+                                  ps_message *why);
 
 /* The next frame starts another video. Track ids are not reused, and targets are sought again. */
 int ps_point_tracker_restart(ps_point_tracker *tracker, ps_message *why);
 
 typedef struct {
-    int visible, is_box;
-    float x, y;       /* the point, or the box's centre; while it is hidden, an estimate */
+    int visible, is_box; /* the second is set for a plane too */
+    float x, y;          /* the point, or the box's centre; while it is hidden, an estimate */
     float corners[8]; /* of a box: x and y of the top left, top right, bottom right, bottom left */
 } ps_followed_target;
 
@@ -213,12 +217,54 @@ typedef struct {
     /* With the geometry `auto`: the features whose tracks go on although they do not fit it. */
     int moving_count;
     const int *moving;
+    const float *confidences; /* of the targets, from 0 to 1; one is visible from a half */
 } ps_tracked_frame;
 
 /* Takes the next frame, and its time in seconds, by which tracker.memory is counted. The result and
  * its sets belong to the tracker, and last until its next frame. */
 int ps_point_tracker_track(ps_point_tracker *tracker, const ps_grey_image *frame, double time,
                            const ps_tracked_frame **result, ps_message *why);
+
+/* Likewise for a frame in colour, in which targets are held better. */
+int ps_point_tracker_track_colour(ps_point_tracker *tracker, const ps_colour_image *frame,
+                                  double time, const ps_tracked_frame **result, ps_message *why);
+
+/* The tracker of `patchstream track`, which follows targets both ways through a whole clip:
+ *
+ *     open it, and give it the targets;
+ *     while ps_clip_tracker_next gives a frame's number, push that frame;
+ *     ask for the paths. */
+typedef struct ps_clip_tracker ps_clip_tracker;
+
+/* `model` is NULL, or a dense model's file. The settings are as for an engine. */
+int ps_clip_tracker_open(ps_clip_tracker **tracker, const char *model, const char *settings,
+                         int64_t frames, ps_message *why);
+void ps_clip_tracker_close(ps_clip_tracker *tracker);
+
+/* Says where a target is in a frame, by `count` numbers: x and y; or the x, y, width and height of
+ * a box; or the eight of a plane's corners. A name that was given before corrects that target. Any
+ * other, and NULL, makes a new one. */
+int ps_clip_tracker_follow(ps_clip_tracker *tracker, const char *name, int64_t frame,
+                           const double *numbers, int count, ps_message *why);
+
+/* The frame that it wants, or -1 if it is done or has failed. It asks for most frames twice. */
+int64_t ps_clip_tracker_next(const ps_clip_tracker *tracker);
+
+/* For grey pictures, the channel step is 0. */
+int ps_clip_tracker_push(ps_clip_tracker *tracker, const ps_colour_image *frame, ps_message *why);
+
+/* Made by the library alone, which may add members at the end. Arrays go by frame, then by target.
+ */
+typedef struct {
+    int64_t frames;
+    int targets;
+    const float *points; /* x and y */
+    const float *confidences;
+    const float *corners; /* eight numbers each; NULL if all the targets are points */
+} ps_clip_paths;
+
+/* They belong to the tracker. */
+int ps_clip_tracker_paths(ps_clip_tracker *tracker, const ps_clip_paths **paths, ps_message *why);
 
 /* The index of `patchstream index` and `locate`, with the same file. */
 typedef struct ps_place_index ps_place_index;

@@ -1,4 +1,6 @@
 /* The tracker (matchers/tracking/tracker.h), fed with the caller's frames. */
+#include <string.h>
+
 #include "api/sets.h"
 
 enum {
@@ -16,14 +18,14 @@ struct ps_point_tracker {
     ps_tracker *tracker;
     int64_t frames;
 
-    ps_target targets[PS_MAX_TARGETS];
-    int target_count, followed_count; /* the others wait for the next frame */
+    ps_target_list targets;
+    int followed_count; /* the other targets wait for the next frame */
+    ps_call_pictures pictures;
 
     ps_tracked_frame result;
     ps_feature_set features; /* whose arrays are the tracker's */
     ps_match_set *matches, *loop;
-    ps_bytes moving;
-    ps_followed_target followed[PS_MAX_TARGETS];
+    ps_bytes moving, followed, confidences;
 };
 
 static int open_tracker(ps_point_tracker *t, const char *model, const char *settings,
@@ -33,13 +35,16 @@ static int open_tracker(ps_point_tracker *t, const char *model, const char *sett
     const int options = t->options;
     PS_TRY(ps_call_configure(config, model, settings, error));
     config->tracker.seeks_loops = options & PS_TRACK_LOOPS;
-    const ps_model_use use = {.scoring = config->matcher.rbm_veto || config->matcher.rbm_score};
+    const ps_model_use use = {.scoring = config->matcher.rbm_veto || config->matcher.rbm_score,
+                              .dense = true};
     PS_TRY(ps_models_open(&t->models, config, use, error));
     PS_TRY(ps_model_fingerprint(t->models.model, &t->weights, error));
     ps_tracker_setup setup = ps_tracker_setup_for(config, t->models.model, t->models.rbm);
     setup.mode = options & PS_TRACK_FROM_IMAGE   ? PS_REFERENCE_FIXED
                  : options & PS_TRACK_FROM_FIRST ? PS_REFERENCE_FIRST
                                                  : PS_REFERENCE_PREVIOUS;
+    setup.dense = t->models.dense;
+    setup.targets = &t->targets;
     setup.keeps_patches = true; /* it may be given new weights */
     setup.describes = options & PS_TRACK_DESCRIPTORS;
     return ps_tracker_create(&t->tracker, &setup, error);
@@ -76,6 +81,10 @@ void ps_point_tracker_close(ps_point_tracker *tracker)
     ps_match_set_free(tracker->matches);
     ps_match_set_free(tracker->loop);
     ps_bytes_free(&tracker->moving);
+    ps_bytes_free(&tracker->followed);
+    ps_bytes_free(&tracker->confidences);
+    ps_targets_free(&tracker->targets);
+    ps_call_pictures_free(&tracker->pictures);
     free(tracker);
 }
 
@@ -116,23 +125,29 @@ int ps_point_tracker_adopt(ps_point_tracker *tracker, const ps_learner *learner,
     PS_RETURN_CALL(why, adopt(tracker, learner, &call.error));
 }
 
-static int follow(ps_point_tracker *tracker, ps_point corner, ps_point size, ps_error *error)
+static int follow(ps_point_tracker *tracker, const float *given, int count, ps_error *error)
 {
     PS_NEED(tracker, error);
-    if (tracker->target_count == PS_MAX_TARGETS)
-        return PS_FAIL(error, "at most %d targets can be followed", PS_MAX_TARGETS);
-    if ((size.x != 0 || size.y != 0) && !(size.x >= PS_MIN_BOX_SIDE && size.y >= PS_MIN_BOX_SIDE &&
-                                          size.x <= PS_MAX_SIDE && size.y <= PS_MAX_SIDE))
-        return PS_FAIL(error, "a box must be from %d to %d pixels wide and high, not %gx%g",
-                       PS_MIN_BOX_SIDE, PS_MAX_SIDE, size.x, size.y);
-    tracker->targets[tracker->target_count++] = (ps_target){corner, size, tracker->frames};
-    return PS_OK;
+    PS_NEED(given, error);
+    double numbers[8];
+    for (int i = 0; i < count; i++)
+        numbers[i] = given[i];
+    ps_query query;
+    PS_TRY(ps_query_make(&query, numbers, count, tracker->frames, error));
+    return ps_targets_add(&tracker->targets, NULL, query, error);
 }
 
 int ps_point_tracker_follow(ps_point_tracker *tracker, float x, float y, float width, float height,
                             ps_message *why)
 {
-    PS_RETURN_CALL(why, follow(tracker, (ps_point){x, y}, (ps_point){width, height}, &call.error));
+    const float numbers[] = {x, y, width, height};
+    PS_RETURN_CALL(why, follow(tracker, numbers, width == 0 && height == 0 ? 2 : 4, &call.error));
+}
+
+int ps_point_tracker_follow_plane(ps_point_tracker *tracker, const float corners[8],
+                                  ps_message *why)
+{
+    PS_RETURN_CALL(why, follow(tracker, corners, 8, &call.error));
 }
 
 static int restart(ps_point_tracker *tracker, ps_error *error)
@@ -147,30 +162,31 @@ int ps_point_tracker_restart(ps_point_tracker *tracker, ps_message *why)
     PS_RETURN_CALL(why, restart(tracker, &call.error));
 }
 
+/* Each target has one query and no name, so the list can be cut short. */
 static int take_up_targets(ps_point_tracker *t, const ps_image *picture, ps_error *error)
 {
-    for (int i = t->followed_count; i < t->target_count; i++)
-        if (ps_target_check(&t->targets[i], picture, t->frames, error)) {
-            t->target_count = t->followed_count;
+    ps_target_list *list = &t->targets;
+    for (int i = t->followed_count; i < list->count; i++)
+        if (ps_targets_check(list, &list->queries[i], picture->width, picture->height, error)) {
+            list->count = list->query_count = t->followed_count;
             return PS_FAILED;
         }
-    for (; t->followed_count < t->target_count; t->followed_count++)
-        PS_TRY(ps_tracker_follow(t->tracker, &t->targets[t->followed_count], error));
+    t->followed_count = list->count;
     return PS_OK;
 }
 
-static void report_targets(ps_point_tracker *t, const ps_frame_result *found)
+static int report_targets(ps_point_tracker *t, const ps_frame_result *found, ps_error *error)
 {
+    t->followed.size = t->confidences.size = 0;
     for (int i = 0; i < found->target_count; i++) {
-        const ps_followed report = ps_target_report(&t->targets[i], &found->targets[i]);
-        ps_followed_target *out = &t->followed[i];
-        *out = (ps_followed_target){report.visible, report.is_box, .x = report.centre.x,
-                                    .y = report.centre.y};
-        for (int k = 0; k < 4; k++) {
-            out->corners[2 * k] = report.corners[k].x;
-            out->corners[2 * k + 1] = report.corners[k].y;
-        }
+        const ps_followed *f = &found->targets[i];
+        ps_followed_target out = {ps_is_visible(f), f->kind != PS_POINT, .x = f->centre.x,
+                                  .y = f->centre.y};
+        memcpy(out.corners, f->corners, sizeof out.corners);
+        ps_bytes_append(&t->followed, &out, sizeof out);
+        ps_bytes_append(&t->confidences, &f->confidence, sizeof f->confidence);
     }
+    return t->followed.failed || t->confidences.failed ? PS_NO_MEMORY(error) : PS_OK;
 }
 
 static void report_features(ps_point_tracker *t, const ps_image *picture, const ps_features *f)
@@ -198,7 +214,7 @@ static int report(ps_point_tracker *t, const ps_frame *frame, const ps_frame_res
     const ps_keypoint *keypoints = found->features.keypoints;
     const ps_loop *loop = &found->loop;
     report_features(t, &frame->picture, &found->features);
-    report_targets(t, found);
+    PS_TRY(report_targets(t, found, error));
     ps_match_set_free(t->matches);
     ps_match_set_free(t->loop);
     t->loop = NULL;
@@ -218,16 +234,19 @@ static int report(ps_point_tracker *t, const ps_frame *frame, const ps_frame_res
                                    found->tracks,
                                    t->matches,
                                    found->target_count,
-                                   t->followed,
+                                   (const ps_followed_target *)t->followed.data,
                                    loop->frame,
                                    t->loop,
                                    (int)(t->moving.size / sizeof(int)),
-                                   (const int *)t->moving.data};
+                                   (const int *)t->moving.data,
+                                   (const float *)t->confidences.data};
     return ps_bytes_status(&t->moving, error);
 }
 
-static int track(ps_point_tracker *tracker, const ps_grey_image *image, double time,
-                 const ps_tracked_frame **result, ps_error *error)
+/* The frame is the one of the two that is not NULL. */
+static int track(ps_point_tracker *tracker, const ps_grey_image *image,
+                 const ps_colour_image *colour, double time, const ps_tracked_frame **result,
+                 ps_error *error)
 {
     PS_NEED_PLACE(result, error);
     PS_NEED(tracker, error);
@@ -237,7 +256,9 @@ static int track(ps_point_tracker *tracker, const ps_grey_image *image, double t
                is_image = from_image && !tracker->frames;
     ps_frame frame = {tracker->frames, time, is_image || tracker->options & PS_TRACK_STILLS,
                       .mask = is_image ? NULL : tracker->mask};
-    PS_TRY(ps_call_picture(image, &frame.picture, error));
+    const bool is_dense = tracker->targets.count || tracker->config.tracker.dense;
+    PS_TRY(colour ? ps_call_colour(&tracker->pictures, colour, is_dense, &frame, error)
+                  : ps_call_picture(image, &frame.picture, error));
     PS_TRY(take_up_targets(tracker, &frame.picture, error));
     if (from_image && tracker->frames == 1)
         ps_tracker_restart(tracker->tracker);
@@ -252,5 +273,11 @@ static int track(ps_point_tracker *tracker, const ps_grey_image *image, double t
 int ps_point_tracker_track(ps_point_tracker *tracker, const ps_grey_image *frame, double time,
                            const ps_tracked_frame **result, ps_message *why)
 {
-    PS_RETURN_CALL(why, track(tracker, frame, time, result, &call.error));
+    PS_RETURN_CALL(why, track(tracker, frame, NULL, time, result, &call.error));
+}
+
+int ps_point_tracker_track_colour(ps_point_tracker *tracker, const ps_colour_image *frame,
+                                  double time, const ps_tracked_frame **result, ps_message *why)
+{
+    PS_RETURN_CALL(why, track(tracker, NULL, frame, time, result, &call.error));
 }

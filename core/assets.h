@@ -1,5 +1,5 @@
-/* Files of the source tree that are built into the program: presets, shipped models and the
- * viewer's page. */
+/* Files of the source tree that are built into the program: presets, shipped models, the
+ * viewer's page and the script for Blender. */
 #pragma once
 
 #include <stddef.h>
@@ -13,7 +13,7 @@ typedef struct {
 } ps_asset;
 
 /* Each ends with a NULL name. The build generates them with embed.sh. */
-extern const ps_asset ps_presets[], ps_shipped_models[], ps_view_assets[];
+extern const ps_asset ps_presets[], ps_shipped_models[], ps_view_assets[], ps_scripts[];
 
 static inline const ps_asset *ps_asset_find(const ps_asset *assets, const char *name)
 {

@@ -13,6 +13,7 @@ enum {
     MID_GREY = 128,
     DISPLAY_MATRIX_BYTES = 36,
     MAX_BAD_READS = 1000,
+    MAX_KEY_SECONDS = 60, /* between two key frames */
     FILE_RETRIES = 20,
     MAX_GRAPH_REPLAY = 10000
 };
@@ -305,19 +306,44 @@ static int reconnect(ps_reader *reader, bool is_file, ps_error *error)
     return status;
 }
 
+static bool is_key_frame(const AVFrame *frame)
+{
+#ifdef AV_FRAME_FLAG_KEY
+    return frame->flags & AV_FRAME_FLAG_KEY;
+#else
+    return frame->key_frame;
+#endif
+}
+
+/* Returns whether the frame with this stamp is then the current one. A file with no index may land
+ * past the key frame that is needed, and is then tried from further back. */
+static bool seek(ps_reader *reader, int64_t stamp, bool indexed)
+{
+    const ps_demuxer *d = &reader->demuxer;
+    if (decode(reader)) /* the first frame may be the only one with the turn */
+        return false;
+    for (int seconds = 0; seconds < (indexed ? 1 : MAX_KEY_SECONDS); seconds = 3 * seconds + 1) {
+        const int64_t earlier = av_rescale_q(seconds, (AVRational){1, 1}, d->stream->time_base);
+        if (av_seek_frame(d->format, d->stream->index, stamp - earlier, AVSEEK_FLAG_BACKWARD) < 0)
+            return false;
+        avcodec_flush_buffers(reader->decoder);
+        for (bool keyed = indexed;
+             !decode(reader) && reader->frame->best_effort_timestamp <= stamp;) {
+            keyed |= is_key_frame(reader->frame);
+            if (reader->frame->best_effort_timestamp == stamp && keyed)
+                return true;
+        }
+    }
+    return false;
+}
+
 /* Decodes up to the frame at a place, and leaves it to be returned next. */
 static int wind_to(ps_reader *reader, ps_reader_place place, ps_error *error)
 {
     const ps_demuxer *d = &reader->demuxer;
-    if (place.index > 0 && place.stamp != INT64_MIN && ps_demuxer_is(d, "mp4,matroska")) {
-        int code = decode(reader); /* the first frame may be the only one with the turn */
-        if (!code)
-            code = av_seek_frame(d->format, d->stream->index, place.stamp, AVSEEK_FLAG_BACKWARD);
-        avcodec_flush_buffers(reader->decoder);
-        while (code >= 0 && !(code = decode(reader)) &&
-               reader->frame->best_effort_timestamp < place.stamp)
-            continue;
-        if (!code && reader->frame->best_effort_timestamp == place.stamp) {
+    const bool indexed = ps_demuxer_is(d, "mp4,matroska");
+    if (place.index > 0 && place.stamp != INT64_MIN && (indexed || reader->how.trusts_stamps)) {
+        if (seek(reader, place.stamp, indexed)) {
             reader->time_offset = place.time - (double)place.stamp * av_q2d(d->stream->time_base);
             reader->position.at = place;
             reader->irregular = false;

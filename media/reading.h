@@ -15,6 +15,7 @@ typedef struct {
     ps_spool *spool;         /* to keep a pipe's bytes in */
     int input;               /* its number, for the spool */
     int pipe;                /* a named pipe that is open already */
+    bool trusts_stamps;      /* no frame of the file has the stamp of one that is returned to */
 } ps_reading;
 
 static inline bool ps_reading_is_stopped(const ps_reading *how)

@@ -53,7 +53,9 @@ static int start_feed(source *s, const ps_position *start, ps_error *error)
                                   run->reference == PS_REFERENCE_FIXED},
                                  *start,
                                  run->frames,
-                                 run->needs & PS_NEEDS_COLOUR};
+                                 run->needs & PS_NEEDS_COLOUR,
+                                 ps_run_searches_densely(run),
+                                 ps_run_goes_both_ways(run)};
     run->shared->sources_away = 0; /* this stage may have been killed while one was */
     s->last_mark = start->last;
     return ps_feed_start(&s->feed, &setup, error);
@@ -63,7 +65,8 @@ static int start_feed(source *s, const ps_position *start, ps_error *error)
 static int next_frame(source *s, int64_t taken, ps_source_frame *frame, ps_error *error)
 {
     const ps_run *run = s->stage->run;
-    if (!run->frames || taken < run->frames + (run->reference == PS_REFERENCE_FIXED))
+    if (!run->frames || ps_run_goes_both_ways(run) ||
+        taken < run->frames + (run->reference == PS_REFERENCE_FIXED))
         return ps_feed_take(s->feed, frame, error);
     ps_feed_stop(s->feed);
     *frame = (ps_source_frame){.info.mark = s->last_mark};

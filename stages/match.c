@@ -1,4 +1,5 @@
 /* The match stage: gives the frames to the tracker, and its results to the sink. */
+#include "stages/runtime/query_frames.h"
 #include "stages/runtime/weights.h"
 
 typedef struct {
@@ -17,10 +18,28 @@ static int start_round(matcher *m, int64_t round, ps_error *error)
     m->tracker = NULL;
     m->round = round;
     const ps_tracker_setup setup = ps_run_tracker_setup(run);
-    PS_TRY(ps_tracker_create(&m->tracker, &setup, error));
-    for (int i = 0; i < run->follow_count; i++)
-        PS_TRY(ps_tracker_follow(m->tracker, &run->follow[i], error));
-    return PS_OK;
+    return ps_tracker_create(&m->tracker, &setup, error);
+}
+
+static int resume_targets(matcher *m, const ps_packet *packet, bool exactly, ps_error *error)
+{
+    const ps_followed *states;
+    PS_TRY(ps_read_followed(packet, &m->stage->run->targets, &m->followed, &states, error));
+    return ps_tracker_resume_targets(m->tracker, states, exactly, error);
+}
+
+/* The first frame of a round brings the frames in which targets were given before it. */
+static int recall_targets(matcher *m, const ps_packet *packet, ps_error *error)
+{
+    ps_span rest = ps_packet_section(packet, PS_SECTION_QUERY_FRAMES);
+    ps_frame frame;
+    if (!rest.size)
+        return PS_OK;
+    while (rest.size) {
+        PS_TRY(ps_query_frames_next(&rest, &frame, error));
+        PS_TRY(ps_tracker_recall(m->tracker, &frame, error));
+    }
+    return resume_targets(m, packet, false, error);
 }
 
 /* Returns as ps_weights_use does. The old weights are freed only when the tracker has let go. */
@@ -55,14 +74,10 @@ static int read_frame(matcher *m, const ps_packet *packet, const ps_frame_info *
                       ps_frame *frame, ps_features *features, ps_error *error)
 {
     const ps_run *run = m->stage->run;
-    *frame = (ps_frame){ps_packet_number(packet),
-                        info->mark.at.time,
-                        info->still,
-                        .picture = {NULL, info->width, info->height, 0},
-                        .turns = info->provenance.turns,
+    *frame = (ps_frame){ps_footage_frame(packet, info), info->mark.at.time,
+                        info->still && !ps_run_goes_both_ways(run), .turns = info->provenance.turns,
                         .mask = ps_run_mask(run, &info->mark)};
-    if (ps_run_tracks_pixels(run))
-        PS_TRY(ps_read_pixels(packet, info, 1, &frame->picture, error));
+    PS_TRY(ps_read_pictures(run, packet, info, frame, error));
     if (!info->keyframe)
         return run->config.tracker.align
                    ? PS_OK
@@ -79,8 +94,7 @@ static int read_frame(matcher *m, const ps_packet *packet, const ps_frame_info *
     return PS_OK;
 }
 
-/* What the sink has written for its last frame comes with each frame that restores. That frame is
- * the last of them, so it has the last word on the targets. */
+/* What the sink has written for its last frame comes with each frame that restores. */
 static int restore(matcher *m, const ps_packet *packet, const ps_frame_info *info, ps_frame frame,
                    ps_error *error)
 {
@@ -95,9 +109,8 @@ static int restore(matcher *m, const ps_packet *packet, const ps_frame_info *inf
         if (frame.features->count != reported.count)
             return PS_FAIL(error, "a frame has other keypoints than it had before");
     }
-    const ps_target_state *states;
-    PS_TRY(ps_read_followed(packet, m->stage->run->follow_count, &m->followed, &states, error));
-    return ps_tracker_restore(m->tracker, &frame, tracks, states, error);
+    PS_TRY(ps_tracker_restore(m->tracker, &frame, tracks, error));
+    return info->restores_last ? resume_targets(m, packet, true, error) : PS_OK;
 }
 
 static int send_result(matcher *m, ps_packet *packet, ps_frame_info *info,
@@ -115,6 +128,10 @@ static int send_result(matcher *m, ps_packet *packet, ps_frame_info *info,
     PS_COPY_MATRICES(info, &result->geometry);
     const bool described = run->needs & PS_NEEDS_DESCRIPTORS || result->is_view,
                patched = described && run->needs & PS_NEEDS_PATCHES;
+    const ps_query *queries;
+    const bool had_queries =
+        !info->repeats && ps_targets_queries(&run->targets, ps_packet_number(packet), &queries);
+    const unsigned pictures = PS_SECTION_BIT(PS_SECTION_PIXELS) | PS_SECTION_BIT(PS_SECTION_COLOUR);
     const ps_span sections[PS_SECTIONS] = {
         [PS_SECTION_KEYPOINTS] = {f->keypoints, count * sizeof *f->keypoints},
         [PS_SECTION_TRACKS] = {result->tracks, count * sizeof *result->tracks},
@@ -124,12 +141,14 @@ static int send_result(matcher *m, ps_packet *packet, ps_frame_info *info,
         [PS_SECTION_PATCHES] = {f->patches, patched ? count * patch_size(run) : 0},
         [PS_SECTION_FOLLOWED] = {result->targets, result->target_count * sizeof *result->targets}};
     for (int section = PS_SECTION_KEYPOINTS; section < PS_SECTIONS; section++)
-        ps_packet_refer(packet, section, sections[section]);
+        if (section != PS_SECTION_COLOUR)
+            ps_packet_refer(packet, section, sections[section]);
     if (run->config.tracker.seeks_loops)
         PS_TRY(ps_put_loop(packet, &result->loop, error));
-    return ps_stage_forward(
-        m->stage, PS_STAGE_SINK, packet, info,
-        PS_SECTION_BIT(PS_SECTION_DESCRIPTORS) | PS_SECTION_BIT(PS_SECTION_PATCHES), error);
+    return ps_stage_forward(m->stage, PS_STAGE_SINK, packet, info,
+                            PS_SECTION_BIT(PS_SECTION_DESCRIPTORS) |
+                                PS_SECTION_BIT(PS_SECTION_PATCHES) | (had_queries ? pictures : 0),
+                            error);
 }
 
 static int on_frame(void *context, ps_packet **packet, ps_frame_info *info, ps_error *error)
@@ -139,8 +158,10 @@ static int on_frame(void *context, ps_packet **packet, ps_frame_info *info, ps_e
         return PS_OK;
     if (ps_packet_kind(*packet) != PS_FRAME)
         return ps_stage_forward(m->stage, PS_STAGE_SINK, *packet, info, 0, error);
-    if (!m->tracker || info->to_match.round != m->round)
+    if (!m->tracker || info->to_match.round != m->round) {
         PS_TRY(start_round(m, info->to_match.round, error));
+        PS_TRY(recall_targets(m, *packet, error));
+    }
     ps_frame frame;
     ps_features features;
     PS_TRY(read_frame(m, *packet, info, &frame, &features, error));

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "matchers/targets/passes.h"
 #include "stages/outputs/console.h"
 #include "stages/outputs/jsonl.h"
+#include "stages/runtime/query_frames.h"
 #include "stages/runtime/shared.h"
 
 #define STILLS_PER_SECOND 2
@@ -19,10 +21,10 @@ typedef struct {
     bool ended, closed;
     int records;
     void *outputs[PS_MAX_OUTPUTS];
-    ps_bytes line, keypoints, tracks, matches, loop_bytes;
+    ps_bytes line, keypoints, tracks, matches, loop_bytes, row;
     ps_loop loop;
     ps_bytes states; /* of the targets, after the last frame */
-    ps_followed followed[PS_MAX_TARGETS];
+    int64_t query_frame_bytes;
 } sink;
 
 /* Writes the line, which makes the totals and the position that go with it final. */
@@ -43,6 +45,7 @@ static int commit(sink *s, const ps_output_frame *frame, ps_error *error)
                count * sizeof(ps_keypoint));
     if (s->states.size)
         memcpy(draft->followed, s->states.data, s->states.size);
+    draft->query_frame_bytes = s->query_frame_bytes;
     s->progress->drafted++;
     if (run->jsonl)
         PS_TRY(ps_records_write(s->stage, &s->records, length, &s->line, error));
@@ -66,6 +69,7 @@ static void count_frame(sink *s, const ps_frame_info *info)
     position->last = info->mark;
     position->next_track = info->next_track;
     position->frames = ++totals->frames;
+    totals->returned += info->repeats > 0;
     totals->expected = info->expected;
     totals->keypoints += info->keypoints;
     totals->matches += info->matches;
@@ -76,16 +80,34 @@ static void count_frame(sink *s, const ps_frame_info *info)
     }
 }
 
-static int read_followed(sink *s, const ps_packet *packet, ps_output_frame *frame, ps_error *error)
+static int keep_query_frame(sink *s, const ps_packet *packet, const ps_frame_info *info,
+                            ps_error *error)
 {
     const ps_run *run = s->stage->run;
-    const ps_target_state *states;
-    PS_TRY(ps_read_followed(packet, run->follow_count, &s->states, &states, error));
-    for (int i = 0; i < run->follow_count; i++)
-        s->followed[i] = ps_target_report(&run->follow[i], &states[i]);
-    frame->followed = s->followed;
-    frame->followed_count = run->follow_count;
-    return PS_OK;
+    ps_frame frame = {.number = ps_packet_number(packet)};
+    if (!run->targets.count || !ps_packet_section(packet, PS_SECTION_COLOUR).size)
+        return PS_OK;
+    PS_TRY(ps_read_pictures(run, packet, info, &frame, error));
+    return ps_query_frames_add(run->query_frames, &s->query_frame_bytes, &frame, error);
+}
+
+/* The outputs of `track` are written from these when the run is over. */
+static int keep_step(sink *s, const ps_output_frame *frame, ps_error *error)
+{
+    const ps_run *run = s->stage->run;
+    const ps_frame_info *info = frame->info;
+    const ps_clip_frame_info kept = ps_clip_frame_info_of(info);
+    const size_t size = ps_target_row_size(&run->targets) * sizeof(float);
+    s->row.size = 0;
+    float *row = ps_bytes_extend(&s->row, size);
+    if (!row)
+        return PS_NO_MEMORY(error);
+    ps_target_row_write(&run->targets, frame->followed, row);
+    if (!info->repeats)
+        PS_TRY(ps_memory_file_write(run->clip_frames, frame->number * (int64_t)sizeof kept,
+                                    (ps_span){&kept, sizeof kept}, error));
+    return ps_memory_file_write(run->target_rows, frame->number * (int64_t)size,
+                                (ps_span){row, size}, error);
 }
 
 static int read_frame(sink *s, const ps_packet *packet, const ps_packet *colour,
@@ -110,7 +132,8 @@ static int read_frame(sink *s, const ps_packet *packet, const ps_packet *colour,
             return PS_FAIL(error, "a keypoint was found in an unknown way");
     frame->tracks = (const void *)s->tracks.data;
     frame->matches = (const void *)s->matches.data;
-    PS_TRY(read_followed(s, packet, frame, error));
+    frame->targets = &s->stage->run->targets;
+    PS_TRY(ps_read_followed(packet, frame->targets, &s->states, &frame->followed, error));
     PS_TRY(ps_read_loop(packet, info, s->stage->run->config.tracker.seeks_loops, &s->loop_bytes,
                         &s->loop, error));
     frame->loop = s->stage->run->config.tracker.seeks_loops ? &s->loop : NULL;
@@ -132,6 +155,9 @@ static int write_frame(sink *s, const ps_packet *packet, const ps_packet *colour
     for (int i = 0; ps_outputs[i]; i++)
         if (s->outputs[i])
             PS_TRY(ps_outputs[i]->write(s->outputs[i], &frame, &s->totals, error));
+    PS_TRY(keep_query_frame(s, packet, &info, error));
+    if (ps_run_goes_both_ways(run))
+        PS_TRY(keep_step(s, &frame, error));
     if (run->jsonl)
         ps_jsonl_frame(&s->line, &frame);
     count_frame(s, &info);
@@ -211,12 +237,18 @@ static int start_round(sink *s, int64_t request, ps_error *error)
     s->ended = false;
     s->position.round = ++s->progress->round;
     const ps_progress_entry *entry = ps_progress_current(s->progress);
+    const size_t size = (size_t)s->query_frame_bytes;
+    void *query_frames;
+    PS_TRY(ps_memory_file_map(s->stage->run->query_frames, size, &query_frames, error));
     const ps_span sections[PS_SECTIONS] = {
+        [PS_SECTION_QUERY_FRAMES] = {query_frames, size},
         [PS_SECTION_INFO] = {&s->position, sizeof s->position},
         [PS_SECTION_REPORTED] = {entry->reported, entry->reported_size},
         [PS_SECTION_FOLLOWED] = {entry->followed,
-                                 s->stage->run->follow_count * sizeof *entry->followed}};
-    return ps_stage_tell(s->stage, PS_POSITION, request, sections, error);
+                                 s->stage->run->targets.count * sizeof *entry->followed}};
+    const int status = ps_stage_tell(s->stage, PS_POSITION, request, sections, error);
+    ps_shared_free(query_frames, size);
+    return status;
 }
 
 static int on_packet(void *context, ps_packet **held, ps_frame_info *info, ps_error *error)
@@ -232,7 +264,7 @@ static int on_packet(void *context, ps_packet **held, ps_frame_info *info, ps_er
     if (info && info->to_match.round != s->position.round)
         return PS_OK;
     if (info) {
-        s->totals.damaged = info->mark.damaged;
+        s->totals.damaged = info->repeats ? s->totals.damaged : info->mark.damaged;
         s->totals.dropped = info->mark.dropped;
         for (int stage = 0; stage < PS_STAGE_COUNT; stage++)
             s->totals.seconds[stage] += info->seconds[stage];
@@ -260,14 +292,15 @@ static int run_sink(sink *s, ps_error *error)
         s->totals = entry->totals;
         s->position = entry->position;
         s->closed = entry->closed;
+        s->query_frame_bytes = entry->query_frame_bytes;
     } else {
         ps_jsonl_header(&s->line, run);
     }
     s->position.round = -1; /* until the coordinator asks for one */
     for (int i = 0; ps_outputs[i]; i++)
-        if (run->targets[i])
+        if (run->outputs[i])
             PS_TRY((s->outputs[i] = ps_alloc(1, ps_outputs[i]->size))
-                       ? ps_outputs[i]->open(s->outputs[i], run->targets[i], s->stage, error)
+                       ? ps_outputs[i]->open(s->outputs[i], run->outputs[i], s->stage, error)
                        : PS_NO_MEMORY(error));
     return ps_stage_serve(s->stage, on_packet, use_spare_time, s, error);
 }
@@ -294,5 +327,6 @@ int ps_sink_main(ps_stage *stage, ps_error *error)
     ps_bytes_free(&s.matches);
     ps_bytes_free(&s.loop_bytes);
     ps_bytes_free(&s.states);
+    ps_bytes_free(&s.row);
     return status;
 }

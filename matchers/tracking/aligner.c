@@ -2,7 +2,7 @@
  *
  *  1. In video, tracks are followed from the previous frame (motion.c). If most are lost, and for a
  *     photograph, the descriptor supplies the guesses (alignment/growth.c).
- *  2. Lost tracks are carried along, and looked for (recovery.c).
+ *  2. Lost tracks are carried along, and looked for (recovery.c, any_point.c).
  *  3. At fixed intervals, and when too few tracks are left, the frame is a keyframe: detections
  *     that no track lies on find lost tracks again, or start new ones.
  *
@@ -13,6 +13,7 @@
 
 #include "matchers/alignment/growth.h"
 #include "matchers/limits.h"
+#include "matchers/tracking/any_point.h"
 #include "matchers/tracking/motion.h"
 
 #define JUMP_SHARE 0.5f    /* with fewer of the tracks followed, the descriptor is asked */
@@ -348,6 +349,8 @@ int ps_align_tracks(ps_aligner *a, ps_step *s, ps_error *error)
 {
     PS_TRY(follow_previous(a, s, error));
     ps_recover_by_prediction(s);
+    if (s->search)
+        ps_recover_by_dense_features(s);
     const int visible = limit_tracks(a, s, error);
     PS_TRY(visible);
     if (needs_keyframe(a, s, visible))
@@ -358,6 +361,8 @@ int ps_align_tracks(ps_aligner *a, ps_step *s, ps_error *error)
     } else if (s->previous) {
         note_matches(s->previous, s->motion);
     }
+    if (s->search)
+        PS_TRY(ps_update_dense_points(s, error));
     int count = 0;
     for (int i = 0; i < s->store->count; i++)
         if (s->store->tracks[i]->visible)

@@ -14,4 +14,6 @@ typedef struct {
     /* Its detections, if others have made them in advance; or NULL, which leaves that work to the
      * tracker. They need have only keypoints. */
     const ps_features *features;
+    ps_image
+        colour; /* packed RGB of any size, for the dense search; without pixels it has the grey */
 } ps_frame;

@@ -36,6 +36,7 @@ typedef struct {
     ps_track_store *store;
     ps_detections *detections;
     ps_matcher *matcher;
+    ps_dense_search *search; /* stepped to this frame, if the tracks are to use it; or NULL */
 
     /* What the steps find, beside what they note in each track. */
     ps_field *motion; /* from the keypoints of the previous frame */

@@ -120,8 +120,11 @@ static void drop(ps_track_store *s, int counts[LASTING + 1])
     int kept = 0;
     for (int i = 0; i < s->count; i++) {
         ps_track *track = s->tracks[i];
-        if (counts[rank_of(track)]-- > 0)
+        if (counts[rank_of(track)]-- > 0) {
+            if (track->dense)
+                ps_dense_search_remove(track->dense);
             continue;
+        }
         s->tracks[i] = s->tracks[kept];
         s->tracks[kept++] = track;
     }

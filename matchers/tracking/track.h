@@ -3,6 +3,7 @@
 
 #include "matchers/alignment/field.h"
 #include "matchers/alignment/template.h"
+#include "matchers/dense/search.h"
 
 /* How a keypoint came to be in its frame. */
 enum {
@@ -24,6 +25,7 @@ typedef struct {
 typedef struct {
     int64_t id;
     ps_track_look *look;
+    ps_dense_point *dense; /* with tracker.dense; otherwise NULL */
 
     /* Its place. */
     ps_keypoint key; /* when it was last seen */

@@ -1,20 +1,21 @@
 /* One frame, from its pixels to its result. ps_tracker_push has the order of the steps:
  *
  *     begin_frame      builds the frame's pyramid, and sets up what the steps share (step.h)
+ *     search_densely   moves the points of the dense search into it, if there are any
  *     find_keypoints   sees the tracks in it, and starts new ones (aligner.c, or redetector.c)
  *     list_keypoints   ages the tracks (store.c), and lists those in view
  *     choose_view      decides whether a reconstruction should have the frame
  *     describe         gives the keypoints descriptors, if anyone wants them
  *     list_matches     lists the keypoints that match the reference
- *     follow_targets   finds the points and boxes that the user has chosen
+ *     follow_targets   finds the points, boxes and planes that the user has chosen
  *     seek_loop        looks for an earlier frame of the same place
  *     end_frame        forgets old tracks, and keeps the frame as a reference */
 #include "matchers/tracking/tracker.h"
 
 #include "core/random.h"
-#include "matchers/following/follower.h"
 #include "matchers/geometry/plane.h"
 #include "matchers/multiview/selection.h"
+#include "matchers/targets/follower.h"
 #include "matchers/tracking/aligner.h"
 #include "matchers/tracking/redetector.h"
 
@@ -30,9 +31,8 @@ struct ps_tracker {
     ps_detections detections;
     ps_aligner aligner;
     ps_redetector redetector;
+    ps_dense_search *search; /* NULL until it is needed, and so is the follower */
     ps_follower *follower;
-    int target_count;
-    int64_t first_target_frame;
     ps_plane_history plane;
     ps_view_selector selector;
     ps_loop_finder *loop_finder;
@@ -54,7 +54,7 @@ static bool is_regular(const ps_tracker_config *config, int64_t number)
 
 bool ps_keyframe_is_due(const ps_tracker_config *config, int64_t number, bool still)
 {
-    return !config->align || still || is_regular(config, number);
+    return !config->targets_only && (!config->align || still || is_regular(config, number));
 }
 
 static ps_matcher_setup matcher_setup(const ps_tracker_setup *setup, bool with_patches)
@@ -105,7 +105,7 @@ static int assemble(ps_tracker *t, ps_error *error)
     if (setup->config.seeks_loops && !setup->places &&
         !(t->setup.places = t->own_places = calloc(1, ps_tracker_places_size(setup))))
         return PS_NO_MEMORY(error);
-    return ps_follower_create(&t->follower, isa, error);
+    return PS_OK;
 }
 
 int ps_tracker_create(ps_tracker **out, const ps_tracker_setup *setup, ps_error *error)
@@ -136,6 +136,7 @@ void ps_tracker_destroy(ps_tracker *t)
     ps_aligner_free(&t->aligner);
     ps_redetector_free(&t->redetector);
     ps_follower_destroy(t->follower);
+    ps_dense_search_destroy(t->search);
     ps_view_selector_free(&t->selector);
     ps_loop_finder_destroy(t->loop_finder);
     free(t->own_places);
@@ -147,12 +148,17 @@ void ps_tracker_destroy(ps_tracker *t)
     free(t);
 }
 
+static bool has_targets(const ps_tracker *t)
+{
+    return t->setup.targets && t->setup.targets->count;
+}
+
 static int build_pyramid(ps_tracker *t, const ps_frame *frame, float pixel, ps_error *error)
 {
     ps_pyramid *spare = t->pyramids;
     while (spare == t->previous.pyramid || (t->has_anchor && spare == t->anchor.pyramid))
         spare++;
-    spare->keeps_finer_levels = t->target_count && frame->number >= t->first_target_frame;
+    spare->keeps_finer_levels = has_targets(t);
     t->now.pyramid = spare;
     return ps_pyramid_build(spare, &frame->picture, pixel, t->setup.arithmetic.isa, error);
 }
@@ -188,7 +194,7 @@ static int begin_frame(ps_tracker *t, const ps_frame *frame, ps_error *error)
     t->step.config.cameras[1] = t->now.camera;
     t->step.config.tolerance *= pixel;
 
-    if (setup->config.align || t->target_count)
+    if (setup->config.align || has_targets(t))
         PS_TRY(build_pyramid(t, frame, pixel, error));
     t->step.pyramid = t->now.pyramid;
     ps_store_begin_frame(&t->store);
@@ -197,10 +203,33 @@ static int begin_frame(ps_tracker *t, const ps_frame *frame, ps_error *error)
     return ps_field_index(&t->motion, error);
 }
 
+/* The pyramid of the frame before, unless this one does not follow on from that. */
+static const ps_pyramid *last_pyramid(const ps_tracker *t)
+{
+    const ps_pyramid *now = t->now.pyramid, *last = t->step.previous ? t->previous.pyramid : NULL;
+    return last && last->width == now->width && last->height == now->height ? last : NULL;
+}
+
+static int search_densely(ps_tracker *t, ps_error *error)
+{
+    const ps_tracker_setup *setup = &t->setup;
+    const ps_frame *frame = t->step.frame;
+    const bool for_tracks =
+        setup->dense && setup->config.dense && setup->config.align && !frame->still;
+    if (!t->search && (for_tracks || has_targets(t)))
+        PS_TRY(ps_dense_search_create(&t->search, setup->dense, setup->arithmetic.isa, error));
+    if (!t->search)
+        return PS_OK;
+    t->step.search = for_tracks ? t->search : NULL;
+    const ps_dense_frame view = {frame->colour.pixels ? frame->colour : frame->picture,
+                                 frame->colour.pixels ? 3 : 1, t->now.pyramid, last_pyramid(t)};
+    return ps_dense_search_step(t->search, &view, error);
+}
+
 /* Returns how many. */
 static int find_keypoints(ps_tracker *t, ps_error *error)
 {
-    if (t->setup.targets_only && !t->step.frame->still)
+    if (t->setup.config.targets_only)
         return 0;
     return t->setup.config.align ? ps_align_tracks(&t->aligner, &t->step, error)
                                  : ps_redetect_tracks(&t->redetector, &t->step, error);
@@ -292,24 +321,25 @@ static int list_matches(ps_tracker *t, ps_frame_result *result, ps_error *error)
     return PS_OK;
 }
 
-static ps_follower_frame frame_for_targets(const ps_tracker *t)
-{
-    const ps_frame *frame = t->step.frame;
-    const ps_held_features *now = &t->now.features;
-    return (ps_follower_frame){frame->number,
-                               frame->picture,
-                               t->now.pyramid,
-                               t->previous.pyramid,
-                               frame->still || !t->step.previous,
-                               {now->keypoints, now->tracks, now->count}};
-}
-
 static int follow_targets(ps_tracker *t, ps_frame_result *result, ps_error *error)
 {
-    const ps_follower_frame frame = frame_for_targets(t);
+    const ps_tracker_setup *setup = &t->setup;
+    const ps_step *s = &t->step;
+    if (!has_targets(t))
+        return PS_OK;
+    if (!t->follower)
+        PS_TRY(ps_follower_create(&t->follower, setup->targets, setup->dense, setup->arithmetic.isa,
+                                  error));
+    const ps_region_frame frame = {t->now.pyramid, last_pyramid(t), t->search};
+    PS_TRY(ps_follower_step(t->follower, s->frame->number, &frame, error));
+    if (s->frame->still && s->previous && s->previous->pyramid)
+        PS_TRY(ps_follower_use_last(t->follower, s->previous->pyramid, &t->motion, error));
+    if (s->anchor && s->anchor->pyramid)
+        PS_TRY(ps_follower_use_first(t->follower, s->anchor->features.frame, s->anchor->pyramid,
+                                     &t->aligner.from_anchor, error));
     result->targets = ps_follower_states(t->follower);
-    result->target_count = t->target_count;
-    return ps_follower_push(t->follower, &frame, error);
+    result->target_count = setup->targets->count;
+    return PS_OK;
 }
 
 /* Places outlast many versions of the weights, so all are described by the first. */
@@ -389,6 +419,7 @@ static int end_frame(ps_tracker *t, ps_error *error)
 int ps_tracker_push(ps_tracker *t, const ps_frame *frame, ps_frame_result *result, ps_error *error)
 {
     PS_TRY(begin_frame(t, frame, error));
+    PS_TRY(search_densely(t, error));
     const int count = find_keypoints(t, error);
     PS_TRY(count);
     PS_TRY(list_keypoints(t, count, result, error));
@@ -401,14 +432,6 @@ int ps_tracker_push(ps_tracker *t, const ps_frame *frame, ps_frame_result *resul
     if (t->setup.config.seeks_loops)
         PS_TRY(seek_loop(t, result, error));
     return end_frame(t, error);
-}
-
-int ps_tracker_follow(ps_tracker *t, const ps_target *target, ps_error *error)
-{
-    PS_TRY(ps_follower_add(t->follower, target, error));
-    if (!t->target_count++ || target->frame < t->first_target_frame)
-        t->first_target_frame = target->frame;
-    return PS_OK;
 }
 
 int ps_tracker_adopt(ps_tracker *t, const ps_model *model, const ps_model *rbm, ps_error *error)
@@ -434,6 +457,14 @@ int ps_tracker_adopt(ps_tracker *t, const ps_model *model, const ps_model *rbm, 
     if (t->has_anchor)
         ps_describe(describer, anchor->patches, anchor->count, anchor->descriptors);
     return PS_OK;
+}
+
+int ps_tracker_adopt_dense(ps_tracker *t, const ps_dense_model *dense, ps_error *error)
+{
+    if (t->search)
+        PS_TRY(ps_dense_search_adopt(t->search, dense, error));
+    t->setup.dense = dense;
+    return t->follower ? ps_follower_adopt(t->follower, dense, error) : PS_OK;
 }
 
 void ps_tracker_restart(ps_tracker *t)
@@ -489,17 +520,28 @@ static int restore_keypoints(ps_tracker *t, const int64_t *tracks, ps_error *err
     return t->aligner.refilled = points->count;
 }
 
-int ps_tracker_restore(ps_tracker *t, const ps_frame *frame, const int64_t *tracks,
-                       const ps_target_state *targets, ps_error *error)
+int ps_tracker_recall(ps_tracker *t, const ps_frame *frame, ps_error *error)
+{
+    PS_TRY(begin_frame(t, frame, error));
+    PS_TRY(search_densely(t, error));
+    return follow_targets(t, &(ps_frame_result){0}, error);
+}
+
+int ps_tracker_restore(ps_tracker *t, const ps_frame *frame, const int64_t *tracks, ps_error *error)
 {
     ps_frame_result result;
     PS_TRY(begin_frame(t, frame, error));
+    PS_TRY(search_densely(t, error));
     const int count = tracks ? restore_keypoints(t, tracks, error) : find_keypoints(t, error);
     PS_TRY(count);
     PS_TRY(list_keypoints(t, count, &result, error));
     PS_TRY(describe(t, &result, error));
-    const ps_follower_frame view = frame_for_targets(t);
-    if (t->target_count)
-        PS_TRY(ps_follower_restore(t->follower, &view, targets, error));
+    PS_TRY(follow_targets(t, &result, error));
     return end_frame(t, error);
+}
+
+int ps_tracker_resume_targets(ps_tracker *t, const ps_followed *states, bool exactly,
+                              ps_error *error)
+{
+    return t->follower ? ps_follower_resume(t->follower, states, exactly, error) : PS_OK;
 }

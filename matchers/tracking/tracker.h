@@ -3,8 +3,8 @@
 #pragma once
 
 #include "detectors/detector.h"
-#include "matchers/following/target.h"
 #include "matchers/places/loops.h"
+#include "matchers/targets/list.h"
 #include "matchers/tracking/frame.h"
 #include "matchers/tracking/track.h"
 
@@ -13,7 +13,10 @@ typedef struct {
     int keyframe_interval;
     float refill, memory;
     bool simulate;
-    bool seeks_loops; /* not a setting, but the caller's choice */
+    bool dense;
+    /* These are not settings, but the caller's choice. */
+    bool seeks_loops;
+    bool targets_only; /* no keypoints are wanted, and frames may then be numbered backward too */
 } ps_tracker_config;
 
 /* A keyframe is a frame in which keypoints are detected. This tells whether a frame is sure to be
@@ -38,10 +41,11 @@ typedef struct {
     const ps_model *rbm;           /* scores the matches, unless it is NULL */
     const ps_ranking_net *ranking; /* of detections; NULL leaves it to the model in use */
     void *places; /* of ps_tracker_places_size, to outlast the tracker; NULL gives it its own */
+    const ps_dense_model *dense;   /* NULL if there are no targets, and tracker.dense is off */
+    const ps_target_list *targets; /* or NULL; between frames, it may get queries for later ones */
     ps_reference_mode mode;
     bool keeps_patches; /* so that the weights can change; features then have patches */
     bool describes;     /* the caller wants a descriptor for each keypoint of each frame */
-    bool targets_only;  /* the caller wants no keypoints, so a video gets none */
     bool chooses_views; /* for a reconstruction, as far apart as `view_motion` */
     float view_motion;
 } ps_tracker_setup;
@@ -59,7 +63,7 @@ typedef struct {
     int match_count;
     ps_geometry geometry;
 
-    const ps_target_state *targets; /* in the order in which they were added */
+    const ps_followed *targets; /* by id */
     int target_count;
     ps_loop loop;
     bool is_view; /* it was chosen, and so is described */
@@ -75,14 +79,14 @@ void ps_tracker_destroy(ps_tracker *tracker);
 int ps_tracker_push(ps_tracker *tracker, const ps_frame *frame, ps_frame_result *result,
                     ps_error *error);
 
-/* Follows one more target, from its frame on. There may be PS_MAX_TARGETS. */
-int ps_tracker_follow(ps_tracker *tracker, const ps_target *target, ps_error *error);
-
 /* Takes other weights of the same shapes, which are borrowed until the next. What the tracker holds
  * is described again, so that two versions are never compared. It must keep patches. After a
  * failure it has the weights that it had. */
 int ps_tracker_adopt(ps_tracker *tracker, const ps_model *model, const ps_model *rbm,
                      ps_error *error);
+
+/* Likewise for the dense model, of a tracker that has one. */
+int ps_tracker_adopt_dense(ps_tracker *tracker, const ps_dense_model *dense, ps_error *error);
 
 /* The next frame starts another video. Track ids are not reused, and targets are sought again. */
 void ps_tracker_restart(ps_tracker *tracker);
@@ -95,11 +99,19 @@ int ps_tracker_detections(ps_tracker *tracker, const ps_keypoint **keypoints,
 /* Whether a track is in view, or is lost and may yet come back. */
 bool ps_tracker_remembers(const ps_tracker *tracker, int64_t track);
 
-/* These two take up an interrupted sequence. No id under `next_track` is given from now on. */
+/* The rest take up an interrupted sequence. No id under `next_track` is given from now on. */
 void ps_tracker_skip_to(ps_tracker *tracker, int64_t next_track);
+
+/* First come the frames that had queries, of which only the number and the pictures are used. */
+int ps_tracker_recall(ps_tracker *tracker, const ps_frame *frame, ps_error *error);
 
 /* In place of pushing a frame that was reported before: first the anchor, if there is one, with no
  * `tracks`; and then the last frame, whose `features` are the keypoints that it had, with their
- * tracks. The targets take up these states. */
+ * tracks. */
 int ps_tracker_restore(ps_tracker *tracker, const ps_frame *frame, const int64_t *tracks,
-                       const ps_target_state *targets, ps_error *error);
+                       ps_error *error);
+
+/* Puts the targets where they were last reported. `exactly` says that this was in the frame that
+ * has just been restored; otherwise they are hidden until they are found. */
+int ps_tracker_resume_targets(ps_tracker *tracker, const ps_followed *states, bool exactly,
+                              ps_error *error);

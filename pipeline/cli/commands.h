@@ -8,13 +8,20 @@
 /* What a command appends to `output` goes to standard output if it succeeds. */
 typedef int ps_command_main(const ps_options *options, ps_bytes *output, ps_error *error);
 
-ps_command_main ps_run_command; /* match, learn and stage */
+ps_command_main ps_run_command; /* match, track, learn and stage */
 ps_command_main ps_train_command, ps_eval_command, ps_model_command;
 ps_command_main ps_index_command, ps_locate_command;
 
 /* The part of `train` that takes footage, and whether the options are for it. */
 bool ps_trains_dense_model(const ps_options *options);
 int ps_train_dense_model(const ps_options *options, ps_error *error);
+
+/* The parts of a run that concern targets, in the order of their use. All but the second are for
+ * `track` alone. */
+int ps_check_track_inputs(const ps_options *options, ps_error *error);
+int ps_list_targets(ps_run *run, const ps_options *options, ps_error *error);
+int ps_prepare_track(ps_run *run, const ps_options *options, ps_error *error);
+int ps_finish_track(const ps_run *run, const ps_options *options, ps_error *error);
 
 /* Notes the sheets and lists of a scene as inputs. */
 void ps_paths_read_scene(ps_paths *paths, const ps_scene *scene);

@@ -37,6 +37,8 @@ typedef struct {
 static const command commands[] = {
     {"match", "INPUT...", "match points from frame to frame, and learn from them", PS_COMMAND_MATCH,
      ps_run_command},
+    {"track", "INPUT", "follow chosen points, boxes and planes through a whole clip",
+     PS_COMMAND_TRACK, ps_run_command},
     {"index", "INPUT... --out FILE", "keep frames in an index of places", PS_COMMAND_INDEX,
      ps_index_command},
     {"locate", "QUERY... --index FILE", "find the indexed frames that show the same place",

@@ -16,6 +16,7 @@ typedef enum {
     PS_COMMAND_KEYS = 128,
     PS_COMMAND_INDEX = 256,
     PS_COMMAND_LOCATE = 512,
+    PS_COMMAND_TRACK = 1024,
 } ps_command;
 
 /* Texts point into argv, and are NULL if not given; numbers are 0. */
@@ -27,8 +28,9 @@ typedef struct {
     const char *repeated; /* an option whose first value a second has replaced */
     ps_path_list arguments, models, descriptors, follow, methods;
     const char *reference, *learn, *out, *jsonl, *validate, *pairs, *report, *save_pairs, *hpatches,
-        *listen, *onnx, *mask, *index, *train;
-    const char *targets[PS_MAX_OUTPUTS]; /* in the order of ps_outputs */
+        *listen, *onnx, *mask, *index, *train, *targets, *grid;
+    const char *csv, *npz, *blender, *video; /* of track */
+    const char *outputs[PS_MAX_OUTPUTS];     /* in the order of ps_outputs */
     int64_t frames, steps, worker, top;
     double minutes;
     bool model_named; /* by an option, even if as `default` */

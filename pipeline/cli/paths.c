@@ -147,6 +147,7 @@ void ps_paths_read_config(ps_paths *paths, const ps_config *config)
     ps_paths_read(paths, config->source.mask, PS_READ_MASK);
     ps_paths_read(paths, config->describer.model, PS_READ_MODEL);
     ps_paths_read(paths, config->describer.rbm, PS_READ_MODEL);
+    ps_paths_read(paths, config->describer.dense, PS_READ_MODEL);
     ps_paths_read(paths, config->source.certificate, PS_READ_KEY);
     ps_paths_read(paths, config->pipeline.key, PS_READ_KEY);
     ps_paths_read(paths, config->pipeline.server_key, PS_READ_KEY);

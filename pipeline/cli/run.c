@@ -1,7 +1,8 @@
-/* patchstream match, learn and stage: checks all that can be checked before anything is written,
- * and then starts the stages. */
+/* patchstream match, track, learn and stage: checks all that can be checked before anything is
+ * written, and then starts the stages. */
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/clock.h"
 #include "core/cpu.h"
@@ -47,29 +48,6 @@ static int list_inputs(ps_run *run, const ps_options *options, int first, ps_err
         run->live |= ps_input_is_live(name, &run->config.source);
     }
     return reads ? ps_inputs_check(&run->inputs, &run->config.source, ps_warn, error) : PS_OK;
-}
-
-static int list_targets(ps_run *run, const ps_options *options, ps_error *error)
-{
-    const int first = run->reference == PS_REFERENCE_FIXED; /* a reference image is frame 0 */
-    if (options->follow.count > PS_MAX_TARGETS)
-        return PS_REFUSE(error, "--follow may be given at most %d times", PS_MAX_TARGETS);
-    if (options->follow.count && options->out)
-        return PS_REFUSE(error, "--out is learn's, and does not go with --follow");
-    for (; run->follow_count < options->follow.count; run->follow_count++) {
-        const char *text = options->follow.paths[run->follow_count];
-        ps_target *target = &run->follow[run->follow_count];
-        if (ps_target_parse(target, text, first, error)) {
-            ps_error_prefix(error, "--follow");
-            return PS_USAGE;
-        }
-        if (run->frames && target->frame >= first + run->frames)
-            return PS_REFUSE(error,
-                             "--follow %s starts after the last frame, %lld; frames are counted as "
-                             "in the records, from 0 whatever --start is",
-                             text, (long long)(first + run->frames - 1));
-    }
-    return PS_OK;
 }
 
 int ps_load_mask(ps_mask **mask, const char *path, ps_error *error)
@@ -130,7 +108,7 @@ static int choose_outputs(ps_run *run, const ps_options *options, ps_error *erro
 {
     bool any = options->learn || options->jsonl || options->loops, colmap = false;
     for (int i = 0; ps_outputs[i]; i++)
-        if ((run->targets[i] = options->targets[i])) {
+        if ((run->outputs[i] = options->outputs[i])) {
             any = true;
             colmap |= !strcmp(ps_outputs[i]->option, "colmap");
             run->needs |= ps_outputs[i]->needs;
@@ -168,7 +146,7 @@ static int claim_paths(const ps_run *run, const ps_options *options, ps_error *e
     ps_paths_read_inputs(paths, &run->inputs);
     ps_paths_write(paths, sink ? run->jsonl : NULL, PS_WRITE_FILE);
     for (int i = 0; sink && ps_outputs[i]; i++) {
-        const char *target = run->targets[i];
+        const char *target = run->outputs[i];
         if (ps_outputs[i]->files)
             ps_paths_write_in(paths, target, ps_outputs[i]->files, PS_WRITE_FILE);
         else
@@ -186,8 +164,8 @@ static int claim_paths(const ps_run *run, const ps_options *options, ps_error *e
     }
     PS_TRY(ps_paths_claim(paths, error));
     for (int i = 0; sink && ps_outputs[i]; i++)
-        if (run->targets[i] && ps_outputs[i]->check)
-            PS_TRY(ps_outputs[i]->check(run->targets[i], run, error));
+        if (run->outputs[i] && ps_outputs[i]->check)
+            PS_TRY(ps_outputs[i]->check(run->outputs[i], run, error));
     return learner && run->save_pairs ? ps_export_check(run->save_pairs, error) : PS_OK;
 }
 
@@ -196,6 +174,8 @@ static int prepare(ps_run *run, const ps_options *options, ps_error *error)
     const bool by_hand = options->command == PS_COMMAND_STAGE;
     if (options->command == PS_COMMAND_LEARN && !options->out)
         return PS_REFUSE(error, "learn needs --out DIR");
+    if (ps_run_goes_both_ways(run))
+        PS_TRY(ps_check_track_inputs(options, error));
     PS_TRY(choose_outputs(run, options, error));
     PS_TRY(ps_config_read_camera(&run->config, error));
     PS_TRY(check_addresses(run, options, error));
@@ -205,7 +185,9 @@ static int prepare(ps_run *run, const ps_options *options, ps_error *error)
                          options->listen);
     if (!options->listen)
         PS_TRY(list_inputs(run, options, by_hand, error));
-    PS_TRY(list_targets(run, options, error));
+    PS_TRY(ps_list_targets(run, options, error));
+    if (ps_run_goes_both_ways(run))
+        PS_TRY(ps_prepare_track(run, options, error));
     if (*run->config.source.mask &&
         (is_needed_by(options, PS_STAGE_DETECT) || is_needed_by(options, PS_STAGE_PAIR) ||
          (run->config.tracker.align &&
@@ -213,7 +195,8 @@ static int prepare(ps_run *run, const ps_options *options, ps_error *error)
            (run->needs & PS_NEEDS_MASK && is_needed_by(options, PS_STAGE_SINK))))))
         PS_TRY(ps_load_mask(&run->mask, run->config.source.mask, error));
     const ps_model_use use = {run->learn_folder, run->learn_server, ps_run_scores(run),
-                              options->model_named};
+                              options->model_named,
+                              run->targets.count || run->needs & PS_NEEDS_DENSE};
     PS_TRY(ps_models_open(&run->models, &run->config, use, error));
     if (run->config.tracker.seeks_loops && is_needed_by(options, PS_STAGE_MATCH))
         PS_TRY(make_room_for_places(run, error));
@@ -244,6 +227,7 @@ static int run_one_stage(ps_run *run, const ps_options *options, ps_error *error
 int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
 {
     (void)output; /* the sink writes the records itself, as they come */
+    const bool is_track = options->command == PS_COMMAND_TRACK;
     const bool remote = options->learn && ps_address_is_tcp(options->learn);
     const bool endless = options->listen ? !options->steps && options->minutes == 0 : !options->out;
     ps_run run = {.config = options->config,
@@ -254,7 +238,7 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
                   .budget = {options->steps, options->minutes, ps_wall_seconds(),
                              .endless = endless, .reproducible = !endless && options->minutes == 0,
                              .checkpoints = true},
-                  .jsonl = options->jsonl,
+                  .jsonl = is_track ? NULL : options->jsonl,
                   .report = options->report,
                   .save_pairs = options->save_pairs,
                   .learn_folder = options->out ? options->out
@@ -265,11 +249,20 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
                   .shared = ps_shared_alloc(sizeof(ps_shared)),
                   .quiet = options->quiet};
     run.config.tracker.seeks_loops = options->loops;
+    if (is_track)
+        ps_config_for_track(&run.config);
     int status = run.shared ? prepare(&run, options, error) : PS_NO_MEMORY(error);
     if (!status)
         status = options->listen ? ps_learn_server_run(&run, options->listen, error)
                  : options->command == PS_COMMAND_STAGE ? run_one_stage(&run, options, error)
                                                         : ps_supervise(&run, error);
+    if (!status && is_track)
+        status = ps_finish_track(&run, options, error);
+    const int files[] = {run.query_frames, run.clip_frames, run.target_rows};
+    for (int i = 0; i < PS_COUNT(files); i++)
+        if (files[i] > 0)
+            close(files[i]);
+    ps_targets_free(&run.targets);
     ps_models_close(&run.models);
     ps_mask_destroy(run.mask);
     ps_shared_free((void *)run.places.data, run.places.size);

@@ -42,8 +42,8 @@ def is_bgr(channels: Channels) -> bool:
     return bool(choose("channels", channels, ("rgb", "bgr")))
 
 
-def grey(picture: ArrayLike, bgr: bool) -> Any:
-    """A pointer to a ps_grey_image, which keeps its pixels alive. Grey rows are not copied."""
+def checked(picture: ArrayLike) -> NDArray[np.uint8]:
+    """Height x width, or with 3 or 4 channels."""
     if picture is None:
         raise TypeError("the picture is None; cv2.imread returns that for a file that it cannot read")
     array = np.asarray(picture)
@@ -56,10 +56,25 @@ def grey(picture: ArrayLike, bgr: bool) -> Any:
     height, width = array.shape[:2]
     if not 0 < height * width <= MAX_PIXELS:
         raise ValueError(f"a picture must have from 1 to {MAX_PIXELS} pixels, not {width}x{height}")
+    return array
+
+
+def colour(picture: ArrayLike, bgr: bool) -> Any:
+    """A pointer to a ps_colour_image, which keeps its pixels alive. Nothing is copied."""
+    array = checked(picture)
+    rgb = np.broadcast_to(array[:, :, None], (*array.shape, 3)) if array.ndim == 2 else array[:, :, 2::-1] if bgr else array
+    image = ColourImage(address(rgb), array.shape[1], array.shape[0], *rgb.strides)
+    image.owner = array
+    return byref(image)
+
+
+def grey(picture: ArrayLike, bgr: bool) -> Any:
+    """Likewise to a ps_grey_image. Grey rows are not copied."""
+    array = checked(picture)
+    height, width = array.shape[:2]
     if array.ndim == 3:
-        rgb = array[:, :, 2::-1] if bgr else array
-        array = np.empty((height, width), np.uint8)
-        call("ps_colour_to_grey", byref(ColourImage(address(rgb), width, height, *rgb.strides)), address(array))
+        source, array = colour(array, bgr), np.empty((height, width), np.uint8)
+        call("ps_colour_to_grey", source, address(array))
     elif array.strides[1] != 1 or abs(array.strides[0]) < width:
         array = array.copy()
     image = GreyImage(address(array), width, height, array.strides[0])

@@ -52,7 +52,12 @@ class FollowedTarget(Structure):
 class TrackedFrame(Structure):
     _fields_ = [("number", c_int64), ("reference", c_int64), ("features", POINTER(FeatureSet)), ("tracks", c_void_p),
                 ("matches", POINTER(MatchSet)), ("target_count", c_int), ("targets", POINTER(FollowedTarget)),
-                ("loop_frame", c_int64), ("loop", POINTER(MatchSet)), ("moving_count", c_int), ("moving", c_void_p)]
+                ("loop_frame", c_int64), ("loop", POINTER(MatchSet)), ("moving_count", c_int), ("moving", c_void_p),
+                ("confidences", POINTER(c_float))]
+
+
+class ClipPaths(Structure):
+    _fields_ = [("frames", c_int64), ("targets", c_int), ("points", c_void_p), ("confidences", c_void_p), ("corners", c_void_p)]
 
 
 class PlaceAnswer(Structure):

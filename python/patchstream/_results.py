@@ -134,11 +134,15 @@ class Matches:
 
 @dataclass(eq=False)
 class Target:
-    """A followed point, or a box with its centre and 4 x 2 corners from the top left, clockwise. If hidden, it is an estimate."""
+    """A followed point, or a box or a plane with its centre and 4 x 2 corners from the top left, clockwise. If hidden, it is an estimate.
+
+    confidence: the chance that it is visible, and is where this says. `visible` is a confidence of at least a half.
+    """
     visible: bool
     x: float
     y: float
     corners: Floats | None
+    confidence: float = 1
 
 
 @dataclass(eq=False)
@@ -188,8 +192,8 @@ def loop_from(frame: int, c: MatchSet) -> dict[str, Any]:
 
 def frame_from(c: TrackedFrame) -> Frame:
     features = features_from(c.features.contents)
-    targets = [Target(bool(t.visible), t.x, t.y, np.array(t.corners[:], np.float32).reshape(4, 2) if t.is_box else None)
-               for t in c.targets[:c.target_count]]
+    targets = [Target(bool(t.visible), t.x, t.y, np.array(t.corners[:], np.float32).reshape(4, 2) if t.is_box else None, c.confidences[k])
+               for k, t in enumerate(c.targets[:c.target_count])]
     return Frame(c.number, c.reference if c.reference >= 0 else None, copied(c.tracks, np.int64, len(features)), features,
                  matches_from(c.matches.contents), targets, loop_from(c.loop_frame, c.loop.contents) if c.loop else None,
                  copied(c.moving, np.int32, c.moving_count))

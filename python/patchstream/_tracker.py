@@ -4,7 +4,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import Camera, Channels, Path, Settings, c_text, choose, grey, grey_mask, is_bgr, settings_text
+from ._arguments import Camera, Channels, Path, Settings, c_text, checked, choose, colour, grey, grey_mask, is_bgr, settings_text
 from ._learner import Learner
 from ._library import Handle, TrackedFrame
 from ._results import Floats, Frame, copied, frame_from
@@ -36,8 +36,9 @@ class Tracker(Handle):
 
     def _push(self, frame: ArrayLike, time: float | None) -> TrackedFrame:
         result = POINTER(TrackedFrame)()
-        self._call("ps_point_tracker_track", grey(frame, self._bgr), c_double(self._frames / self._rate if time is None else time),
-                   byref(result))
+        picture = checked(frame)
+        name, pointer = ("ps_point_tracker_track", grey) if picture.ndim == 2 else ("ps_point_tracker_track_colour", colour)
+        self._call(name, pointer(picture, self._bgr), c_double(self._frames / self._rate if time is None else time), byref(result))
         self._frames += 1
         return result.contents
 
@@ -56,6 +57,10 @@ class Tracker(Handle):
     def follow(self, x: float, y: float, width: float = 0, height: float = 0) -> None:
         """Follows a point of the next frame, or the box with this top left corner. It becomes the last of Frame.targets."""
         self._call("ps_point_tracker_follow", *map(c_float, (x, y, width, height)))
+
+    def follow_plane(self, corners: ArrayLike) -> None:
+        """Likewise for a plane, by its 4 x 2 corners, clockwise from the top left."""
+        self._call("ps_point_tracker_follow_plane", (c_float * 8)(*np.reshape(corners, 8)))
 
     def set_mask(self, mask: ArrayLike | None) -> None:
         """From now on, there are no tracks where the mask is False or dark. None takes it away."""

@@ -32,6 +32,7 @@ void ps_backlog_free(ps_backlog *b)
     ps_versions_free(&b->versions);
     ps_bytes_free(&b->reported);
     ps_bytes_free(&b->followed);
+    ps_bytes_free(&b->query_frames);
 }
 
 bool ps_backlog_has_room(const ps_backlog *b)
@@ -111,6 +112,12 @@ static int send_one(ps_backlog *b, ps_source_frame *frame, ps_error *error)
     frame->worker = client / PS_STAGE_COUNT;
     frame->info.to_match.round = b->position.round;
     frame->info.epoch = b->epoch;
+    const bool is_first = !frame->info.to_match.turn;
+    ps_packet_refer(frame->frame, PS_SECTION_QUERY_FRAMES,
+                    (ps_span){b->query_frames.data, is_first ? b->query_frames.size : 0});
+    ps_packet_refer(
+        frame->frame, PS_SECTION_FOLLOWED,
+        (ps_span){b->followed.data, is_first || frame->info.restores ? b->followed.size : 0});
     PS_TRY(ps_packet_put(frame->frame, PS_SECTION_INFO, &frame->info, sizeof frame->info, error));
     if (frame->colour)
         PS_TRY(ps_best_effort(setup->send(setup->context, PS_STAGE_SINK, frame->colour, error)));
@@ -131,6 +138,7 @@ static int restore_match_stage(ps_backlog *b, ps_error *error)
             continue;
         ps_frame_info *info = &frame->info;
         info->restores = kind;
+        info->restores_last = ps_packet_number(frame->frame) == b->position.frames - 1;
         info->to_match.turn = count++;
         info->to_learn = (ps_ticket){0};
         info->slot = 0;
@@ -138,8 +146,6 @@ static int restore_match_stage(ps_backlog *b, ps_error *error)
         info->next_track = kind == PS_RESTORES_ANCHOR ? b->position.anchor_track : 0;
         ps_packet_refer(frame->frame, PS_SECTION_REPORTED,
                         (ps_span){b->reported.data, b->reported.size});
-        ps_packet_refer(frame->frame, PS_SECTION_FOLLOWED,
-                        (ps_span){b->followed.data, b->followed.size});
         PS_TRY(send_one(b, frame, error));
     }
     b->restoring = count;
@@ -189,6 +195,11 @@ void ps_backlog_send_again(ps_backlog *b, double now)
     ps_backlog_restart_learning(b);
 }
 
+static int copy_section(const ps_packet *packet, int section, ps_bytes *copy, ps_error *error)
+{
+    return ps_packet_copy(packet, section, ps_packet_section(packet, section).size, copy, error);
+}
+
 int ps_backlog_start_round(ps_backlog *b, const ps_packet *packet, double now, ps_error *error)
 {
     const bool first = !b->position.round;
@@ -201,9 +212,7 @@ int ps_backlog_start_round(ps_backlog *b, const ps_packet *packet, double now, p
         return PS_FAIL(error, "the sink has lost its place; only a supervisor can start it again");
     ps_backlog_acknowledge(b, b->position.frames);
     ps_backlog_send_again(b, now);
-    PS_TRY(ps_packet_copy(packet, PS_SECTION_FOLLOWED,
-                          ps_packet_section(packet, PS_SECTION_FOLLOWED).size, &b->followed,
-                          error));
-    return ps_packet_copy(packet, PS_SECTION_REPORTED,
-                          ps_packet_section(packet, PS_SECTION_REPORTED).size, &b->reported, error);
+    PS_TRY(copy_section(packet, PS_SECTION_FOLLOWED, &b->followed, error));
+    PS_TRY(copy_section(packet, PS_SECTION_QUERY_FRAMES, &b->query_frames, error));
+    return copy_section(packet, PS_SECTION_REPORTED, &b->reported, error);
 }

@@ -19,7 +19,8 @@ typedef struct {
     ps_position position; /* where this round started */
     ps_bytes reported;    /* the points of the last frame before it */
     ps_bytes followed;    /* and the states of the targets there */
-    int restoring;        /* the frames that this round began with; -1 until they are sent */
+    ps_bytes query_frames;
+    int restoring; /* the frames that this round began with; -1 until they are sent */
     /* When frames were last sent again, the first frame taken since, and the workers, as bits, that
      * may still have a copy from before. */
     int64_t epoch, first_of_epoch;

@@ -7,15 +7,22 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "matchers/targets/passes.h"
+#include "media/clip.h"
 
 enum { READ_AHEAD = 2 };
+
+/* Video decodes only forward, so the way back is read in stretches, each from its key frame. */
+enum { STRETCH_FRAMES = 48, STRETCH_BYTES = 128 << 20 };
 
 #define NAP_SECONDS 0.05
 #define MAX_LAG_SECONDS 0.5 /* a paced source that is later does not hurry to catch up */
 
 struct ps_feed {
     ps_feed_setup setup;
-    ps_playlist *playlist;
+    ps_playlist *playlist; /* or, for both ways, the clip */
+    ps_clip *clip;
+    int64_t frame_bytes; /* of its last grey picture */
     pthread_t thread;
     bool started;
     atomic_bool stop;
@@ -69,9 +76,17 @@ static int pack_frame(const ps_feed_setup *setup, const ps_playlist_frame *sourc
     PS_TRY(ps_packet_create(&decoded->frame, PS_FRAME, 0, error));
     PS_TRY(put_source_name(decoded->frame, inputs->paths[source->mark.input], error));
     PS_TRY(ps_put_pixels(decoded->frame, &image, 1, error));
+    if (setup->colour || setup->reduced_colour)
+        PS_TRY(ps_reader_rgb(source->reader, &image, error));
+    if (setup->reduced_colour) {
+        const ps_size size = ps_dense_size(image.width, image.height);
+        void *room;
+        PS_TRY(ps_packet_reserve(decoded->frame, PS_SECTION_COLOUR,
+                                 (size_t)3 * size.width * size.height, &room, error));
+        PS_TRY(ps_dense_reduce(&image, 3, size, room, error));
+    }
     if (!setup->colour)
         return PS_OK;
-    PS_TRY(ps_reader_rgb(source->reader, &image, error));
     PS_TRY(ps_packet_create(&decoded->colour, PS_COLOUR, 0, error));
     return ps_put_pixels(decoded->colour, &image, 3, error);
 }
@@ -153,10 +168,58 @@ static int resume(ps_feed *feed)
                         : 1;
 }
 
+/* Reads the frames from `first` to `last`, and queues them from the back. Returns 1 if all came. */
+static int produce_stretch(ps_feed *feed, int64_t first, int64_t last, bool returning,
+                           int *restores, ps_playlist_frame *source)
+{
+    ps_source_frame stretch[STRETCH_FRAMES] = {0};
+    int count = 0, status = 1;
+    for (; status > 0 && count <= last - first; count++) {
+        status = ps_clip_frame(feed->clip, first + count, source, &feed->error);
+        stretch[count].info =
+            (ps_frame_info){source->mark, .repeats = returning ? first + count + 1 : 0};
+        if (status > 0 && pack_frame(&feed->setup, source, &stretch[count], &feed->error))
+            status = PS_FAILED;
+    }
+    while (count--) {
+        if (status <= 0 || (returning && feed->stop)) {
+            ps_source_frame_free(&stretch[count]);
+            continue;
+        }
+        feed->frame_bytes = (int64_t)stretch[count].info.width * stretch[count].info.height;
+        stretch[count].info.restores = *restores;
+        *restores = PS_RESTORES_NOTHING;
+        enqueue(feed, &stretch[count]);
+    }
+    return status;
+}
+
+static int produce_both_ways(ps_feed *feed)
+{
+    ps_playlist_frame source = {0};
+    int64_t step = PS_MAX(feed->setup.start.frames - 1, 0);
+    int restores = feed->setup.start.frames ? PS_RESTORES_PREVIOUS : PS_RESTORES_NOTHING, status;
+    while ((status = produce_stretch(feed, step, step, false, &restores, &source)) > 0)
+        step++;
+    ps_source_frame end = {.info.mark = source.mark}; /* which has all the damage */
+    for (int64_t last = ps_frame_of_step(step, ps_clip_known(feed->clip)), first;
+         status >= 0 && !feed->stop && last >= 0; last = first - 1) {
+        const int64_t fitting = feed->frame_bytes ? STRETCH_BYTES / feed->frame_bytes : 1;
+        first = PS_MAX(last + 1 - PS_MAX(PS_MIN(fitting, STRETCH_FRAMES), 1), 0);
+        status = produce_stretch(feed, first, last, true, &restores, &source);
+        if (!status && !feed->stop)
+            status = PS_FAIL(&feed->error, "the input has changed since it was first read");
+    }
+    PS_TRY(status);
+    PS_TRY(ps_packet_create(&end.frame, PS_END, 0, &feed->error));
+    enqueue(feed, &end);
+    return 0;
+}
+
 static void *decode_all(void *context)
 {
     ps_feed *feed = context;
-    int status = feed->setup.start.frames ? resume(feed) : 1;
+    int status = feed->clip ? produce_both_ways(feed) : feed->setup.start.frames ? resume(feed) : 1;
     while (status > 0)
         status = produce(feed, PS_RESTORES_NOTHING);
     if (status < 0)
@@ -176,7 +239,9 @@ int ps_feed_start(ps_feed **out, const ps_feed_setup *setup, ps_error *error)
                       .paced_clip = -1};
     feed->setup.playlist.how.stop = &feed->stop;
     int status = feed->ready < 0 ? PS_FAIL(error, "cannot make an event: %s", strerror(errno))
-                                 : ps_playlist_open(&feed->playlist, &feed->setup.playlist, error);
+                 : setup->both_ways
+                     ? ps_clip_open(&feed->clip, &feed->setup.playlist, setup->frames, error)
+                     : ps_playlist_open(&feed->playlist, &feed->setup.playlist, error);
     if (!status && pthread_create(&feed->thread, NULL, decode_all, feed))
         status = PS_FAIL(error, "cannot start a thread");
     feed->started = !status;
@@ -197,6 +262,7 @@ void ps_feed_destroy(ps_feed *feed)
     while (feed->queued)
         ps_source_frame_free(&feed->queue[--feed->queued]);
     ps_playlist_close(feed->playlist);
+    ps_clip_close(feed->clip);
     if (feed->ready >= 0)
         close(feed->ready);
     free(feed);

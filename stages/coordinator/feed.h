@@ -9,8 +9,9 @@ typedef struct ps_feed ps_feed;
 typedef struct {
     ps_playlist_setup playlist;
     ps_position start;
-    int64_t frames; /* a limit, or 0 */
-    bool colour;
+    int64_t frames;              /* a limit, or 0 */
+    bool colour, reduced_colour; /* for the outputs, and for the dense search */
+    bool both_ways;              /* after the last frame come the others again, from the back */
 } ps_feed_setup;
 
 /* Starts after the frames that the sink has written. First come those that restore the match stage,

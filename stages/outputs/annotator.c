@@ -1,6 +1,6 @@
 /* A keypoint is a ring whose size follows its scale. One that continues a track is coloured by
  * the track's age, from amber to cyan, and trails its last places; the others are faint white.
- * A followed target is magenta, with its number; while it is hidden, it is faint and says so. */
+ * Where there are targets, keypoints are only faint dots, so that the targets stand out. */
 #include "stages/outputs/annotator.h"
 
 #include <inttypes.h>
@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "matchers/id_table.h"
-#include "media/canvas.h"
+#include "stages/outputs/target_marks.h"
 
-enum { TRAIL_POINTS = 8, OLD_AGE = 24, LABEL_HEIGHT = 15 /* in widths of the pen */ };
+enum { TRAIL_POINTS = 8, OLD_AGE = 24 };
 
 typedef struct {
     int64_t track, last_frame;
@@ -21,6 +21,7 @@ typedef struct {
 struct ps_annotator {
     int track_gap;
     ps_canvas *canvas;
+    ps_target_marks targets;
     trail *trails;
     ps_id_table ids; /* of the trails */
     size_t count, capacity;
@@ -40,6 +41,7 @@ void ps_annotator_destroy(ps_annotator *annotator)
         return;
     ps_canvas_destroy(annotator->canvas);
     ps_id_table_free(&annotator->ids);
+    ps_target_marks_free(&annotator->targets);
     free(annotator->trails);
     free(annotator);
 }
@@ -73,50 +75,13 @@ static void draw_trail(ps_canvas *canvas, const trail *t, float sigma, float pen
     ps_draw_line(canvas, line, count, pen, ink);
 }
 
-static void draw_outline(ps_canvas *canvas, const ps_followed *target, float size, float pen,
-                         ps_ink ink)
-{
-    static const ps_point arms[4] = {{1, 0}, {0, 1}, {-1, 0}, {0, -1}};
-    const ps_point *corner = target->corners, centre = target->centre;
-    if (target->is_box) { /* twice along the first side, so that every corner is joined */
-        ps_draw_line(canvas,
-                     (ps_point[]){corner[0], corner[1], corner[2], corner[3], corner[0], corner[1]},
-                     6, pen, ink);
-        return;
-    }
-    ps_draw_ring(canvas, centre, size, pen, ink);
-    for (const ps_point *arm = arms; arm < arms + 4; arm++) {
-        const ps_point ends[] = {
-            {centre.x + 0.5f * size * arm->x, centre.y + 0.5f * size * arm->y},
-            {centre.x + 1.5f * size * arm->x, centre.y + 1.5f * size * arm->y}};
-        ps_draw_line(canvas, ends, 2, pen, ink);
-    }
-}
-
-static void draw_target(ps_canvas *canvas, const ps_followed *target, int id, float pen)
-{
-    const float size = 7 * pen, opacity = target->visible ? 1 : 0.4f,
-                height = roundf(LABEL_HEIGHT * pen);
-    const ps_ink ink = {{255, 40, 255}, opacity};
-    draw_outline(canvas, target, size, 4 * pen, (ps_ink){{0, 0, 0}, 0.6f * opacity});
-    draw_outline(canvas, target, size, 2 * pen, ink);
-    char text[32];
-    (void)snprintf(text, sizeof text, target->visible ? "%d" : "%d hidden", id);
-    const ps_point at = target->is_box
-                            ? target->corners[0]
-                            : (ps_point){target->centre.x + size, target->centre.y - size};
-    /* Below the counts, wherever the target has gone. */
-    ps_draw_label(canvas, (ps_point){at.x, fmaxf(at.y - height, height)}, height, text, ink);
-}
-
 static void draw_counts(ps_canvas *canvas, const ps_output_frame *frame, float pen)
 {
     const ps_frame_info *info = frame->info;
     char text[128];
     (void)snprintf(text, sizeof text, "frame %-5" PRId64 " points %-5d matches %-5d model %" PRId64,
                    frame->number, info->keypoints, info->matches, info->model);
-    ps_draw_label(canvas, (ps_point){0, 0}, roundf(LABEL_HEIGHT * pen), text,
-                  (ps_ink){{0, 0, 0}, 0.7f});
+    ps_draw_label(canvas, (ps_point){0, 0}, ps_label_height(pen), text, (ps_ink){{0, 0, 0}, 0.7f});
 }
 
 int ps_annotator_draw(ps_annotator *annotator, const ps_output_frame *frame, ps_image *rgb,
@@ -132,7 +97,7 @@ int ps_annotator_draw(ps_annotator *annotator, const ps_output_frame *frame, ps_
     PS_TRY(ps_canvas_start(&annotator->canvas, footage->width, footage->height, error));
     ps_canvas *canvas = annotator->canvas;
     ps_draw_picture(canvas, footage, 0);
-    const float size = (float)PS_MAX(footage->width, footage->height), pen = fmaxf(1, size / 1000);
+    const float size = (float)PS_MAX(footage->width, footage->height), pen = ps_pen_for(footage);
     for (int j = 0; j < frame->info->keypoints; j++) {
         const int found = ps_id_table_find(&annotator->ids, frame->tracks[j]);
         trail *t = &annotator->trails[found < 0 ? annotator->count++ : (size_t)found];
@@ -142,16 +107,18 @@ int ps_annotator_draw(ps_annotator *annotator, const ps_output_frame *frame, ps_
         t->points[0] = (ps_point){frame->keypoints[j].x, frame->keypoints[j].y};
         t->age = PS_MIN(t->age + 1, OLD_AGE);
         t->last_frame = frame->number;
-        draw_trail(canvas, t, frame->keypoints[j].sigma, pen, size / 20);
+        if (frame->targets->count)
+            ps_draw_ring(canvas, t->points[0], pen / 2, pen, (ps_ink){{160, 255, 255}, 0.5f});
+        else
+            draw_trail(canvas, t, frame->keypoints[j].sigma, pen, size / 20);
     }
     size_t kept = 0;
     for (size_t i = 0; i < annotator->count; i++)
         if (frame->number - annotator->trails[i].last_frame <= annotator->track_gap)
             annotator->trails[kept++] = annotator->trails[i];
     annotator->count = kept;
-    for (int i = 0; i < frame->followed_count; i++)
-        if (frame->followed[i].started)
-            draw_target(canvas, &frame->followed[i], i, pen);
+    PS_TRY(
+        ps_draw_targets(&annotator->targets, canvas, frame->targets, frame->followed, pen, error));
     draw_counts(canvas, frame, pen);
     return ps_canvas_finish(canvas, rgb, error);
 }

@@ -24,12 +24,18 @@ void ps_console_progress(const ps_run *run, const ps_totals *totals)
     if (run->quiet || (run->jsonl && !strcmp(run->jsonl, "-") && isatty(STDOUT_FILENO)))
         return;
     ps_bytes line = {0};
-    if (ps_graph_has(run->graph, PS_STAGE_MATCH)) {
+    if (totals->returned) {
+        ps_bytes_printf(&line, "back: frame %" PRId64 "/%" PRId64 "  %.1f fps",
+                        totals->returned + 1, totals->frames - totals->returned,
+                        frame_rate(totals));
+    } else if (ps_graph_has(run->graph, PS_STAGE_MATCH)) {
+        ps_bytes_puts(&line, ps_run_goes_both_ways(run) ? "forward: " : "");
         ps_bytes_printf(&line, "frame %" PRId64, totals->frames);
         if (totals->expected >= totals->frames)
             ps_bytes_printf(&line, "/%" PRId64, totals->expected);
-        ps_bytes_printf(&line, "  %.1f fps  %.0f matches", frame_rate(totals),
-                        per_frame(totals, (double)totals->matches));
+        ps_bytes_printf(&line, "  %.1f fps", frame_rate(totals));
+        if (!ps_run_goes_both_ways(run))
+            ps_bytes_printf(&line, "  %.0f matches", per_frame(totals, (double)totals->matches));
     } else {
         ps_bytes_printf(&line, "%.0f%%  %" PRId64 " frames", 100 * learner->progress,
                         totals->frames);
@@ -42,6 +48,24 @@ void ps_console_progress(const ps_run *run, const ps_totals *totals)
     if (!line.failed)
         ps_show_progress("%s", (const char *)line.data);
     ps_bytes_free(&line);
+}
+
+static void warn_of_unused_queries(const ps_target_list *list, int64_t frames)
+{
+    enum { NAMED = 5 };
+    int unused = 0;
+    for (const ps_query *q = list->queries; q < list->queries + list->query_count; q++) {
+        char room[16];
+        if (q->frame >= frames && unused++ < NAMED)
+            ps_say("patchstream: warning: target %s was never %s at frame %" PRId64
+                   ", and the run had only %" PRId64 " frames\n",
+                   ps_target_label(list, q->target, room),
+                   q->frame == list->targets[q->target].first.frame ? "followed: it starts"
+                                                                    : "corrected: that is",
+                   q->frame, frames);
+    }
+    if (unused > NAMED)
+        ps_say("patchstream: warning: %d more positions are past the last frame\n", unused - NAMED);
 }
 
 void ps_console_summary(const ps_run *run, const ps_totals *totals)
@@ -58,12 +82,8 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
         ps_say("patchstream: warning: %" PRId64
                " updates of the %s left a NaN or a runaway weight, and were rolled back\n",
                learner->learned.rollbacks, rbm);
-    for (int i = 0; i < run->follow_count; i++)
-        if (run->follow[i].frame >= totals->frames)
-            ps_say("patchstream: warning: target %d was never followed: it starts at frame %" PRId64
-                   ", and the run had only %" PRId64 " frames\n",
-                   i, run->follow[i].frame, totals->frames);
-    if (run->quiet)
+    warn_of_unused_queries(&run->targets, totals->frames - totals->returned);
+    if (run->quiet || ps_run_goes_both_ways(run))
         return;
     ps_say("frames       %" PRId64 " in %.1f s, %.1f fps\n", totals->frames, totals->wall_seconds,
            frame_rate(totals));

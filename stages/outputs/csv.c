@@ -102,10 +102,10 @@ static int write_frame(void *self, const ps_output_frame *frame, const ps_totals
     (void)snprintf(start, sizeof start, "%" PRId64 ",%.6f,", frame->number,
                    frame->info->mark.at.time);
     t->rows.size = 0;
-    for (int i = 0; i < frame->followed_count; i++)
-        if (frame->followed[i].visible)
+    for (int i = 0; i < frame->targets->count; i++)
+        if (ps_is_visible(&frame->followed[i]))
             put_row(&t->rows, start, i, frame->followed[i].centre);
-    for (int j = 0; !frame->followed_count && j < frame->info->keypoints; j++)
+    for (int j = 0; !frame->targets->count && j < frame->info->keypoints; j++)
         put_row(&t->rows, start, frame->tracks[j],
                 (ps_point){frame->keypoints[j].x, frame->keypoints[j].y});
     PS_TRY(ps_bytes_status(&t->rows, error));

@@ -110,17 +110,27 @@ static void put_moving(ps_bytes *line, const ps_output_frame *frame)
     close_array(line, "]");
 }
 
-void ps_jsonl_followed(ps_bytes *line, const ps_followed *targets, int count)
+void ps_jsonl_followed(ps_bytes *line, const ps_target_list *list, const ps_followed *targets)
 {
     ps_bytes_puts(line, ",\"followed\":[");
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < (list ? list->count : 1); i++) {
         const ps_followed *target = &targets[i];
-        ps_bytes_printf(line, "{\"id\":%d,\"visible\":%s,\"x\":", i,
-                        target->visible ? "true" : "false");
+        const char *name = list ? list->targets[i].name : NULL;
+        ps_bytes_puts(line, "{\"id\":");
+        ps_put_scaled(line, i, 0, ',');
+        if (name) {
+            ps_bytes_puts(line, "\"name\":");
+            ps_put_json_string(line, name, strlen(name));
+            ps_bytes_puts(line, ",");
+        }
+        ps_bytes_puts(line, ps_is_visible(target) ? "\"visible\":true" : "\"visible\":false");
+        ps_bytes_puts(line, ",\"confidence\":");
+        ps_put_real(line, target->confidence, 3, ',');
+        ps_bytes_puts(line, "\"x\":");
         ps_put_real(line, target->centre.x, 3, ',');
         ps_bytes_puts(line, "\"y\":");
         ps_put_real(line, target->centre.y, 3, ',');
-        if (target->is_box) {
+        if (target->kind != PS_POINT) {
             ps_bytes_puts(line, "\"corners\":[");
             for (int k = 0; k < 4; k++) {
                 ps_put_real(line, target->corners[k].x, 3, ',');
@@ -174,16 +184,21 @@ static void put_loop(ps_bytes *line, const ps_loop *loop)
     ps_bytes_puts(line, "}");
 }
 
+void ps_jsonl_begin_frame(ps_bytes *line, int64_t number, ps_span source,
+                          const ps_clip_frame_info *frame)
+{
+    ps_bytes_printf(line, "{\"type\":\"frame\",\"frame\":%" PRId64 ",\"source\":", number);
+    ps_put_json_string(line, source.data, source.size);
+    ps_bytes_printf(line, ",\"source_frame\":%" PRId64 ",\"time\":%.6f,\"width\":%d,\"height\":%d",
+                    frame->source_frame, frame->time, frame->width, frame->height);
+}
+
 void ps_jsonl_frame(ps_bytes *line, const ps_output_frame *frame)
 {
     const ps_frame_info *info = frame->info;
-    ps_bytes_printf(line, "{\"type\":\"frame\",\"frame\":%" PRId64 ",\"source\":", frame->number);
-    ps_put_json_string(line, frame->source.data, frame->source.size);
-    ps_bytes_printf(
-        line,
-        ",\"source_frame\":%" PRId64 ",\"time\":%.6f,\"width\":%d,\"height\":%d,\"model\":%" PRId64
-        ",\"reference\":",
-        info->mark.at.index, info->mark.at.time, info->width, info->height, info->model);
+    const ps_clip_frame_info about = ps_clip_frame_info_of(info);
+    ps_jsonl_begin_frame(line, frame->number, frame->source, &about);
+    ps_bytes_printf(line, ",\"model\":%" PRId64 ",\"reference\":", info->model);
     if (info->reference < 0)
         ps_bytes_puts(line, "null");
     else
@@ -195,8 +210,8 @@ void ps_jsonl_frame(ps_bytes *line, const ps_output_frame *frame)
     put_matches(line, frame->matches, info->matches, frame->scored);
     if (frame->lists_moving)
         put_moving(line, frame);
-    if (frame->followed_count)
-        ps_jsonl_followed(line, frame->followed, frame->followed_count);
+    if (frame->targets->count)
+        ps_jsonl_followed(line, frame->targets, frame->followed);
     if (frame->loop)
         put_loop(line, frame->loop);
     ps_geometry geometry = {.kind = info->geometry};

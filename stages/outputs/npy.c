@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "stages/outputs/npy_header.h"
 #include "stages/outputs/output.h"
 
 enum { KEYPOINTS, DESCRIPTORS, TRACKS, MATCHES, DISTANCES, FRAMES, GEOMETRY, FILES };
-enum { HEADER_SIZE = 320, PREAMBLE_SIZE = 10 };
 
 static const char *const names[FILES + 1] = {"keypoints.npy", "descriptors.npy", "tracks.npy",
                                              "matches.npy",   "distances.npy",   "frames.npy",
@@ -70,24 +70,19 @@ static int fail_to_write(const arrays *a, int which, ps_error *error)
 
 static off_t row_offset(const array *to, int64_t row)
 {
-    return HEADER_SIZE + row * (off_t)to->row_size;
+    return PS_NPY_HEADER_SIZE + row * (off_t)to->row_size;
 }
 
 static int append(arrays *a, int which, const void *rows, int count, ps_error *error)
 {
     array *to = &a->arrays[which];
-    char header[HEADER_SIZE + 1] = "\x93NUMPY\1\0", columns[16] = "";
-    memcpy(header + 8, &(uint16_t){HEADER_SIZE - PREAMBLE_SIZE}, 2);
+    char header[PS_NPY_HEADER_SIZE], columns[16] = "";
     if (to->columns)
         (void)snprintf(columns, sizeof columns, " %d", to->columns);
-    const int length = snprintf(header + PREAMBLE_SIZE, HEADER_SIZE - PREAMBLE_SIZE,
-                                "{'descr': %s, 'fortran_order': False, 'shape': (%lld,%s), }",
-                                to->type, (long long)to->rows + count, columns);
-    memset(header + PREAMBLE_SIZE + length, ' ', (size_t)(HEADER_SIZE - PREAMBLE_SIZE - length));
-    header[HEADER_SIZE - 1] = '\n';
+    ps_npy_header(header, to->type, to->rows + count, columns);
     if (lseek(to->file, row_offset(to, to->rows), SEEK_SET) < 0 ||
         !ps_write_all(to->file, rows, count * to->row_size) || lseek(to->file, 0, SEEK_SET) < 0 ||
-        !ps_write_all(to->file, header, HEADER_SIZE))
+        !ps_write_all(to->file, header, PS_NPY_HEADER_SIZE))
         return fail_to_write(a, which, error);
     to->rows += count;
     return PS_OK;

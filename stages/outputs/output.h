@@ -14,10 +14,10 @@ typedef struct {
     bool scored, lists_moving;    /* the second: the geometry is `auto` */
     ps_span descriptors, patches; /* if an output needs them; unaligned */
     ps_image colour;              /* likewise; RGB */
-    const ps_followed *followed;
-    int followed_count;
-    const ps_loop *loop;      /* NULL without --loops */
-    const uint8_t *how_found; /* for each keypoint */
+    const ps_target_list *targets;
+    const ps_followed *followed; /* one for each of those */
+    const ps_loop *loop;         /* NULL without --loops */
+    const uint8_t *how_found;    /* for each keypoint */
 } ps_output_frame;
 
 /* One of the outputs beside the records. The totals given with a frame are those before it: if they

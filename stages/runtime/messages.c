@@ -59,8 +59,8 @@ int ps_read_info(const ps_packet *packet, ps_frame_info *info, ps_error *error)
         within(info->keypoints, 0, PS_MAX_KEYPOINTS) && within(info->matches, 0, info->keypoints) &&
         info->pairs >= 0 && within(info->reference, -1, ps_packet_number(packet)) &&
         info->reference < INT64_MAX / 1024 && info->model >= 0 && is_sound(&info->mark) &&
-        is_count(info->next_track) && info->slot >= 0 && is_count(info->to_match.turn) &&
-        is_count(info->to_learn.turn) &&
+        within(info->repeats, 0, ps_packet_number(packet)) && is_count(info->next_track) &&
+        info->slot >= 0 && is_count(info->to_match.turn) && is_count(info->to_learn.turn) &&
         is_geometry(info->geometry, info->matrix, info->rotation, info->translation) &&
         isfinite(info->rate);
     valid &= within(info->provenance.turns, 0, 3) && info->provenance.focal_length >= 0 &&
@@ -122,16 +122,16 @@ int ps_read_outcomes(const ps_packet *packet, ps_bytes *storage, ps_mined_pairs 
     return PS_OK;
 }
 
-int ps_read_followed(const ps_packet *packet, int count, ps_bytes *storage,
-                     const ps_target_state **states, ps_error *error)
+int ps_read_followed(const ps_packet *packet, const ps_target_list *targets, ps_bytes *storage,
+                     const ps_followed **states, ps_error *error)
 {
-    const size_t size = count * sizeof **states;
+    const size_t size = targets->count * sizeof **states;
     if (ps_packet_section(packet, PS_SECTION_FOLLOWED).size != size)
         return PS_FAIL(error,
                        "a frame came with another number of followed targets" PS_SAME_OPTIONS);
     PS_TRY(ps_packet_copy(packet, PS_SECTION_FOLLOWED, size, storage, error));
     *states = (const void *)storage->data;
-    return count ? ps_target_states_check(*states, count, error) : PS_OK;
+    return ps_followed_check(targets, *states, error);
 }
 
 int ps_read_loop(const ps_packet *packet, const ps_frame_info *info, bool expected,

@@ -46,17 +46,19 @@ enum {
     PS_SECTION_ORIGINS, /* of mined pairs, whose patches are in PS_SECTION_PATCHES */
     PS_SECTION_OUTCOMES,
     PS_SECTION_REPORTED, /* the track ids of a frame that was written, and then its keypoints */
-    PS_SECTION_FOLLOWED, /* a ps_target_state for each target, after this frame or that one */
+    PS_SECTION_FOLLOWED, /* a ps_followed for each target, after this frame or that one */
     PS_SECTION_MODEL,
-    PS_SECTION_RBM,       /* only if it scores the matches, or is shown */
-    PS_SECTION_LOOP,      /* with --loops: a ps_loop_info, and then its matches */
-    PS_SECTION_HOW_FOUND, /* a byte for each keypoint, as the tracker gives them */
+    PS_SECTION_RBM,          /* only if it scores the matches, or is shown */
+    PS_SECTION_LOOP,         /* with --loops: a ps_loop_info, and then its matches */
+    PS_SECTION_HOW_FOUND,    /* a byte for each keypoint, as the tracker gives them */
+    PS_SECTION_COLOUR,       /* for the dense search: the reduced picture, in packed RGB */
+    PS_SECTION_QUERY_FRAMES, /* as in query_frames.h; with the first frame of a round */
 };
 
 #define PS_FRAME_BASICS                                                                            \
     (PS_SECTION_BIT(PS_SECTION_INFO) | PS_SECTION_BIT(PS_SECTION_SOURCE) |                         \
      PS_SECTION_BIT(PS_SECTION_KEYPOINTS) | PS_SECTION_BIT(PS_SECTION_REPORTED) |                  \
-     PS_SECTION_BIT(PS_SECTION_FOLLOWED))
+     PS_SECTION_BIT(PS_SECTION_FOLLOWED) | PS_SECTION_BIT(PS_SECTION_QUERY_FRAMES))
 
 /* A frame's place in a queue. Whenever a stage that keeps order may have lost its state, the
  * coordinator starts a new round, whose turns count from 0 again, and what is left of the old one
@@ -77,19 +79,41 @@ typedef struct {
     int64_t model, reference;
     int64_t next_track; /* no id from this on has been used */
     int64_t expected;   /* frames in the whole run, or 0 if that is not known */
+    int64_t
+        repeats; /* on the way back of `track`, 1 more than the frame that it shows again; or 0 */
     double rate;
     double seconds[PS_STAGE_COUNT];                /* of CPU, spent since each stage's last frame */
     double left[PS_STAGE_COUNT];                   /* when it left each stage, in Unix seconds */
     double matrix[9], rotation[9], translation[3]; /* as in ps_geometry */
     ps_provenance provenance;
     int32_t width, height, lane, keypoints, matches, pairs, geometry, still, live, restores;
-    int32_t keyframe; /* the workers make its features */
-    int32_t anchors;  /* it may become a lasting reference */
-    int32_t slot;     /* its part of the frame pool, from 1; or 0 */
-    int32_t is_view;  /* the tracker has chosen it for a reconstruction */
-    int32_t spare;
-    int32_t learner_lag; /* the frames that the learner was behind when it was sent */
+    int32_t keyframe;      /* the workers make its features */
+    int32_t anchors;       /* it may become a lasting reference */
+    int32_t slot;          /* its part of the frame pool, from 1; or 0 */
+    int32_t is_view;       /* the tracker has chosen it for a reconstruction */
+    int32_t restores_last; /* it is the last frame that the sink has written */
+    int32_t learner_lag;   /* the frames that the learner was behind when it was sent */
 } ps_frame_info;
+
+/* The number of a frame in the footage, which on the way back is not its packet's. */
+static inline int64_t ps_footage_frame(const ps_packet *packet, const ps_frame_info *info)
+{
+    return info->repeats ? info->repeats - 1 : ps_packet_number(packet);
+}
+
+/* What `track` keeps of each frame. */
+typedef struct {
+    int64_t input, source_frame;
+    double time;
+    int32_t width, height, turns, still;
+} ps_clip_frame_info;
+
+static inline ps_clip_frame_info ps_clip_frame_info_of(const ps_frame_info *info)
+{
+    return (ps_clip_frame_info){info->mark.input, info->mark.at.index, info->mark.at.time,
+                                info->width,      info->height,        info->provenance.turns,
+                                info->still};
+}
 
 typedef struct {
     int64_t frame;
@@ -159,8 +183,8 @@ int ps_read_reported(const ps_packet *packet, const ps_frame_info *info, ps_byte
                      const int64_t **tracks, const ps_keypoint **keypoints, ps_error *error);
 int ps_read_outcomes(const ps_packet *packet, ps_bytes *storage, ps_mined_pairs *mined,
                      ps_error *error);
-int ps_read_followed(const ps_packet *packet, int count, ps_bytes *storage,
-                     const ps_target_state **states, ps_error *error);
+int ps_read_followed(const ps_packet *packet, const ps_target_list *targets, ps_bytes *storage,
+                     const ps_followed **states, ps_error *error);
 
 int ps_read_loop(const ps_packet *packet, const ps_frame_info *info, bool expected,
                  ps_bytes *storage, ps_loop *loop, ps_error *error);

@@ -14,6 +14,7 @@ enum { PS_LATENCY_BINS = 1000, PS_EVEN_BINS = 500 };
 
 typedef struct {
     int64_t frames, expected, keypoints, matches, damaged, dropped, loops;
+    int64_t returned; /* of those frames, the ones on the way back of `track` */
     double wall_seconds, seconds[PS_STAGE_COUNT];
     ps_learner_report learner;
     int64_t live_frames;
@@ -51,7 +52,8 @@ typedef struct {
     bool closed;
     size_t reported_size; /* the last frame's points, as in PS_SECTION_REPORTED */
     uint8_t reported[PS_MAX_KEYPOINTS * (sizeof(int64_t) + sizeof(ps_keypoint))];
-    ps_target_state followed[PS_MAX_TARGETS]; /* after that frame */
+    ps_followed followed[PS_MAX_TARGETS]; /* after that frame */
+    int64_t query_frame_bytes;
 } ps_progress_entry;
 
 typedef struct {

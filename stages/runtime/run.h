@@ -3,8 +3,8 @@
 #pragma once
 
 #include "api/learning.h"
+#include "core/memory_file.h"
 #include "detectors/mask.h"
-#include "matchers/following/target.h"
 #include "media/playlist.h"
 #include "media/spool.h"
 #include "stages/runtime/frame_pool.h"
@@ -20,7 +20,8 @@ enum {
     PS_NEEDS_PATCHES = 4,
     PS_NEEDS_LEARNER = 8,
     PS_NEEDS_MASK = 16,
-    PS_NEEDS_VIEWS = 32 /* the frames that suit a reconstruction, with their descriptors */
+    PS_NEEDS_DENSE = 64, /* the model, to follow targets of its own */
+    PS_NEEDS_VIEWS = 32  /* the frames that suit a reconstruction, with their descriptors */
 };
 
 typedef struct ps_shared ps_shared;
@@ -34,10 +35,9 @@ typedef struct {
     ps_reference_mode reference;
     int64_t frames; /* a limit, or 0 */
     ps_budget budget;
-    ps_target follow[PS_MAX_TARGETS];
-    int follow_count;
+    ps_target_list targets;
     /* Each may be NULL. */
-    const char *jsonl, *targets[PS_MAX_OUTPUTS]; /* in the order of ps_outputs */
+    const char *jsonl, *outputs[PS_MAX_OUTPUTS]; /* in the order of ps_outputs */
     const char *report, *save_pairs;
     const char *learn_folder, *learn_server; /* a learner of its own, or a shared one's address */
     unsigned needs;                          /* of all the outputs */
@@ -48,6 +48,9 @@ typedef struct {
 
     ps_shared *shared;
     ps_span places; /* with --loops, memory that outlives the match stage as `shared` does */
+    /* Memory files that the sink writes, or 0: with targets, those of query_frames.h; and for
+     * `track`, a ps_clip_frame_info for each frame, and a row of passes.h for each step. */
+    int query_frames, clip_frames, target_rows;
     /* What only a supervisor provides. */
     ps_frame_pool frame_pool;
     ps_spool *spool;
@@ -59,6 +62,18 @@ typedef struct {
 static inline bool ps_run_learns(const ps_run *run)
 {
     return run->graph.purpose & PS_LEARNING;
+}
+
+/* Whether it is `track`, which goes through its frames and back. */
+static inline bool ps_run_goes_both_ways(const ps_run *run)
+{
+    return run->config.tracker.targets_only;
+}
+
+static inline bool ps_run_searches_densely(const ps_run *run)
+{
+    return run->targets.count || (run->config.tracker.dense && run->config.tracker.align &&
+                                  ps_graph_has(run->graph, PS_STAGE_MATCH));
 }
 
 static inline bool ps_run_scores(const ps_run *run)
@@ -79,6 +94,8 @@ static inline ps_tracker_setup ps_run_tracker_setup(const ps_run *run)
     ps_tracker_setup setup = ps_tracker_setup_for(&run->config, run->models.model,
                                                   ps_run_scores(run) ? run->models.rbm : NULL);
     setup.places = (void *)run->places.data;
+    setup.dense = run->models.dense;
+    setup.targets = &run->targets;
     setup.mode = run->reference;
     setup.keeps_patches = ps_run_keeps_patches(run);
     setup.describes = run->needs & PS_NEEDS_DESCRIPTORS;
@@ -89,7 +106,7 @@ static inline ps_tracker_setup ps_run_tracker_setup(const ps_run *run)
 /* Whether the match stage needs each frame's pixels. */
 static inline bool ps_run_tracks_pixels(const ps_run *run)
 {
-    return run->config.tracker.align || run->follow_count;
+    return run->config.tracker.align || run->targets.count;
 }
 
 static inline bool ps_run_mines(const ps_run *run, int64_t frame, bool still)

@@ -71,10 +71,10 @@ TEST(targets_join_at_any_frame_and_a_bad_one_costs_no_frame)
     const ps_tracked_frame *result;
     WORKS(ps_point_tracker_open(&tracker, "fast", SETTINGS, 0, &why));
     WORKS(ps_point_tracker_follow(tracker, 120, 90, 0, 0, &why));
-    REFUSED(ps_point_tracker_follow(tracker, 120, 90, 2, NAN, &why), "a box must");
+    REFUSED(ps_point_tracker_follow(tracker, 120, 90, 2, 9, &why), "a box must");
     for (int n = 0; n < 6; n++) {
         if (n == 2) {
-            WORKS(ps_point_tracker_follow(tracker, NAN, 500, 0, 0, &why));
+            WORKS(ps_point_tracker_follow(tracker, 20, 500, 0, 0, &why));
             REFUSED(ps_point_tracker_track(tracker, frame(n), 0, &result, &why), "outside frame 2");
             WORKS(ps_point_tracker_follow(tracker, 80, 60, 40, 30, &why));
         }
@@ -85,9 +85,9 @@ TEST(targets_join_at_any_frame_and_a_bad_one_costs_no_frame)
           t[1].is_box);
     BETWEEN(miss(0, 120, 90, 5, t[0].x, t[0].y), 0, 0.5);
     BETWEEN(miss(2, 120, 60, 5, t[1].corners[2], t[1].corners[3]), 0, 1);
-    for (int i = 2; i < 256; i++)
+    for (int i = 2; i < 10000; i++)
         WORKS(ps_point_tracker_follow(tracker, 9, 9, 0, 0, &why));
-    REFUSED(ps_point_tracker_follow(tracker, 9, 9, 0, 0, &why), "at most 256");
+    REFUSED(ps_point_tracker_follow(tracker, 9, 9, 0, 0, &why), "at most 10000");
     ps_point_tracker_close(tracker);
 }
 

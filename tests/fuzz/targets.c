@@ -18,7 +18,7 @@
 #include "media/photo.h"
 #include "media/references.h"
 #include "stages/outputs/colmap/views.h"
-#include "stages/runtime/messages.h"
+#include "stages/runtime/query_frames.h"
 #include "transport/wire.h"
 
 static ps_error ignored;
@@ -44,7 +44,11 @@ static void read_extras(const ps_packet *packet, const ps_frame_info *info, ps_b
     ps_loop loop;
     if (!ps_read_loop(packet, info, false, copy, &loop, &ignored))
         require(loop.count <= info->keypoints && loop.frame < PS_MAX(ps_packet_number(packet), 0));
-    (void)ps_read_followed(packet, 1, copy, &(const ps_target_state *){NULL}, &ignored);
+    (void)ps_read_followed(packet, &(ps_target_list){&(ps_target){0}, .count = 1}, copy,
+                           &(const ps_followed *){NULL}, &ignored);
+    ps_span rest = ps_packet_section(packet, PS_SECTION_QUERY_FRAMES);
+    for (ps_frame frame; ps_query_frames_next(&rest, &frame, &ignored) > 0;)
+        require(frame.colour.pixels + frame.colour.stride * frame.colour.height == rest.data);
     (void)ps_read_outcomes(packet, copy, &(ps_mined_pairs){0}, &ignored);
     (void)ps_read_reported(packet, info, copy, &(const int64_t *){NULL},
                            &(const ps_keypoint *){NULL}, &ignored);
@@ -89,7 +93,7 @@ static bool seed_wire(int index, ps_bytes *input)
                     index == 1 ? (ps_span){&place, sizeof place} : (ps_span){&info, sizeof info});
     ps_packet_refer(packet, PS_SECTION_PIXELS, (ps_span){frame_pool + 9, 12});
     ps_packet_refer(packet, PS_SECTION_KEYPOINTS, (ps_span){&key, sizeof key});
-    static const ps_target_state state;
+    static const ps_followed state;
     if (index == 2) {
         ps_packet_refer(packet, PS_SECTION_FOLLOWED, (ps_span){&state, sizeof state});
         require(!ps_put_loop(packet, &(ps_loop){.frame = 2, &(ps_match){0}, 1}, &ignored));
@@ -291,12 +295,13 @@ static bool run_words(const uint8_t *data, size_t size)
     const bool fractions = ps_names_have_fractions(halves, 2);
     require(sign_of(ps_natural_order(halves[0], halves[1], fractions)) ==
             -sign_of(ps_natural_order(halves[1], halves[0], fractions)));
-    ps_target target;
+    ps_target_list targets = {0};
     ps_camera camera;
     ps_path_list names = {0};
-    const bool is_target = !ps_target_parse(&target, text, 0, &ignored),
+    const bool is_target = !ps_targets_add_text(&targets, text, 0, &ignored),
                is_camera = !ps_camera_parse(&camera, text, &ignored);
-    require(!is_target || isfinite(ps_target_centre(&target).x + ps_target_centre(&target).y));
+    require(!is_target || isfinite(ps_length(ps_query_place(targets.queries, 1, 1).centre)));
+    ps_targets_free(&targets);
     for (int i = 0; is_camera && i < camera.count; i++)
         require(isfinite(camera.parameters[i]));
     if (!strncmp(text, "lavfi:", 6))

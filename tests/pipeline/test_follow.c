@@ -153,7 +153,7 @@ TEST(mistakes_are_named_before_anything_is_written)
     need_clip();
     expect_refusal(2, "is not X,Y", MATCH "--follow 1,2,3 --csv no.csv");
     expect_refusal(2, "after the last frame, 4", MATCH "--follow 9,9@5 --frames 5 --csv no.csv");
-    expect_refusal(2, "at most 256", MATCH "$(seq -f --follow=%g,9 257) --csv no.csv");
+    expect_refusal(2, "at most 10000", MATCH "--follow 9,9 --grid 100 --csv no.csv");
     expect_refusal(1, "outside frame 0, which is 240x180", MATCH "--follow 250,9 --csv no.csv");
     expect_refusal(2, "is an input", MATCH "--csv clip.y4m");
     expect_refusal(2, "two outputs", MATCH "--csv no.csv --jsonl ./no.csv");

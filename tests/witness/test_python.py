@@ -77,6 +77,27 @@ def the_tracker_gives_the_commands_tracks():
                 agree(tracker.step(picture), record)
 
 
+def track_gives_the_commands_paths():
+    pictures = [COLOUR[0][100 + k:228 + k, 100 + 2 * k:292 + 2 * k] for k in range(10)]
+    os.mkdir("stills")
+    for number, picture in enumerate(pictures):
+        cv2.imwrite(f"stills/{number}.png", picture)
+    run(PROGRAM, "track", "stills", "--follow", "a=100,70@6", "--follow", "60,40,50,40@2", "--follow", "a=111,74@1", "--npz", "t.npz")
+    paths = ps.track(pictures, [(6, 100, 70), (2, 60, 40, 50, 40), (1, 111, 74)], names=["a", "", "a"])
+    tracks, visible = paths
+    arrays = np.load("t.npz")
+    assert all(np.array_equal(ours, arrays[key]) for ours, key in
+               [(tracks, "tracks"), (visible, "visible"), (paths.confidence, "confidence"), (paths.corners, "corners")])
+    assert tracks[6, 0].tolist() == [100, 70] and tracks[1, 0].tolist() == [111, 74]
+    grey = ps.track((picture[:, :, 1] for picture in pictures), np.array([[9, 100, 70]]))
+    assert np.abs(grey[0][0, 0] - (118, 79)).max() < 0.3 and grey[1].all() and grey.corners is None
+    for queries, words in [([(10, 5, 5)], "query 0"), ([(0, 5)], "query 0"), ([(3, 500, 5)], "outside frame 3")]:
+        refused((ValueError, ps.Error), words, ps.track, pictures, queries)
+    names = {"frames": COLOUR[:3]}
+    exec(example("guide/python.md", "python", "patchstream.track("), names)
+    assert names["visible"].all()
+
+
 def the_tracker_gives_the_commands_targets_and_loops():
     elsewhere = scenes.views(np.linspace(0, 0.1, 12), [scenes.texture(seed) for seed in range(3, 6)])
     pictures = GREY + [cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) for picture in elsewhere] + GREY[3:]
@@ -92,6 +113,7 @@ def the_tracker_gives_the_commands_targets_and_loops():
         ids, points = plain.track(picture)
         assert np.array_equal(ids, frame.ids) and np.array_equal(points, frame.features.points)
         for target, entry in zip(frame.targets, record["followed"]):
+            assert abs(target.confidence - entry["confidence"]) < 1e-6
             assert target.visible == entry["visible"] and np.allclose([target.x, target.y], [entry["x"], entry["y"]], rtol=0, atol=1e-3)
             assert np.allclose([] if target.corners is None else target.corners.ravel(), entry.get("corners", []), rtol=0, atol=1e-3)
         assert (frame.loop is None) == (record["loop"] is None)
@@ -309,7 +331,7 @@ def the_manuals_code_runs():
     assert len(names["matches"]) > 200 and names["frame"].targets[0].visible and names["places"] and Path("matches.h5").exists()
 
 
-main(the_tracker_gives_the_commands_tracks, the_tracker_gives_the_commands_targets_and_loops,
+main(track_gives_the_commands_paths, the_tracker_gives_the_commands_tracks, the_tracker_gives_the_commands_targets_and_loops,
      two_pictures_match_as_in_the_command_whatever_their_layout, features_match_again_after_saving,
      opencvs_features_come_in_and_go_out, mistakes_raise, other_threads_run_during_work, a_learner_changes_the_weights,
      the_index_shares_its_file_with_the_command, records_are_read_as_they_are_written, hloc_files_have_what_its_readers_take,

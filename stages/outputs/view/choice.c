@@ -5,6 +5,7 @@
 void ps_choice_free(ps_choice *c)
 {
     ps_tracker_destroy(c->tracker);
+    ps_targets_free(&c->target);
     ps_bytes_free(&c->grey);
     *c = (ps_choice){0};
 }
@@ -19,8 +20,9 @@ static int follow_into(ps_choice *c, ps_view_state *state, ps_kept_frame *kept, 
     if (!grey)
         return PS_NO_MEMORY(error);
     ps_luma_row(grey, frame->colour.pixels, (ptrdiff_t)area, 3, 1);
-    const ps_frame view = {frame->number, info->mark.at.time, info->still,
-                           .picture = {grey, info->width, info->height, info->width}};
+    const ps_frame view = {frame->number, info->mark.at.time,
+                           .picture = {grey, info->width, info->height, info->width},
+                           .colour = frame->colour};
     if (info->mark.clip != c->clip || frame->number != c->last + 1)
         ps_tracker_restart(c->tracker);
     ps_frame_result result;
@@ -28,7 +30,7 @@ static int follow_into(ps_choice *c, ps_view_state *state, ps_kept_frame *kept, 
     c->last = frame->number;
     c->clip = info->mark.clip;
     pthread_mutex_lock(&state->lock);
-    kept->chosen = ps_target_report(&c->target, result.targets);
+    kept->chosen = *result.targets;
     pthread_mutex_unlock(&state->lock);
     return PS_OK;
 }
@@ -56,7 +58,7 @@ static int take_request(ps_choice *c, ps_view_state *state, ps_error *error)
     ps_history *history = &state->history;
     ps_frame_span frozen = {0};
     pthread_mutex_lock(&state->lock);
-    const ps_target target = state->wanted;
+    const ps_query target = state->wanted;
     const int64_t request = state->requests;
     const bool is_new = request != state->answered;
     if (is_new) {
@@ -68,15 +70,15 @@ static int take_request(ps_choice *c, ps_view_state *state, ps_error *error)
     if (!is_new)
         return PS_OK;
     ps_choice_free(c);
-    *c = (ps_choice){.target = target, .last = target.frame - 1};
-    ps_tracker_setup setup =
-        ps_tracker_setup_for(&state->run->config, state->run->models.model, NULL);
-    setup.config.seeks_loops = false;
-    setup.matcher.geometry = PS_GEOMETRY_AUTO;
-    setup.targets_only = true;
+    *c = (ps_choice){.last = target.frame - 1};
+    ps_config config = state->run->config;
+    ps_config_for_track(&config);
+    ps_tracker_setup setup = ps_tracker_setup_for(&config, state->run->models.model, NULL);
+    setup.dense = state->run->models.dense;
+    setup.targets = &c->target;
     int status = PS_OK;
     if (target.frame >= 0 && !(status = ps_tracker_create(&c->tracker, &setup, error)) &&
-        !(status = ps_tracker_follow(c->tracker, &target, error)) &&
+        !(status = ps_targets_add(&c->target, NULL, target, error)) &&
         !(status = catch_up(c, state, &frozen, error)))
         status = catch_up(c, state, &history->recent, error);
     ps_frame_span_copy(&frozen, &(ps_frame_span){0});

@@ -7,9 +7,9 @@
 
 /* Zero-initialise it. */
 typedef struct {
-    ps_tracker *tracker; /* NULL while nothing is chosen */
-    ps_target target;
-    int64_t last, clip; /* of the last frame that it was given */
+    ps_tracker *tracker;   /* NULL while nothing is chosen */
+    ps_target_list target; /* of one */
+    int64_t last, clip;    /* of the last frame that it was given */
     ps_bytes grey;
 } ps_choice;
 

@@ -121,7 +121,7 @@ export function draw(scene, pointed, box) {
   let legend = scene.paired && drawMatches(scene.matches);
   within(newest, () => {
     legend ||= drawTracks(newest, scene.trails);
-    for (const target of scene.latest.record.followed ?? []) drawTarget(newest, target, `target ${target.id}`);
+    for (const target of scene.latest.record.followed ?? []) drawTarget(newest, target, target.name ?? `target ${target.id}`);
     for (const target of scene.latest.followed ?? []) drawTarget(newest, target, "followed");
   });
   if (pointed) {

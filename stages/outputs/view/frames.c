@@ -26,7 +26,7 @@ static void put_details(ps_bytes *out, const ps_history *history, const ps_kept_
     }
     ps_bytes_puts(out, "]");
     if (kept->chosen.started)
-        ps_jsonl_followed(out, &kept->chosen, 1);
+        ps_jsonl_followed(out, NULL, &kept->chosen);
 }
 
 /* Releases the frame. */
@@ -92,30 +92,31 @@ static void freeze(ps_view_state *state, ps_bytes *out)
                     frozen->end - 1);
 }
 
-static bool is_inside(const ps_frame_span *span, const ps_target *target)
+static bool is_inside(const ps_frame_span *span, const ps_query *target)
 {
     const ps_kept_frame *kept =
         target->frame >= span->first ? ps_frame_span_find(span, target->frame) : NULL;
-    const ps_point centre = ps_target_centre(target);
-    return kept && centre.x >= 0 && centre.y >= 0 && centre.x <= (float)kept->info.width - 1 &&
-           centre.y <= (float)kept->info.height - 1;
+    return kept &&
+           !ps_targets_check(NULL, target, kept->info.width, kept->info.height, &(ps_error){0});
 }
 
 /* With no text, nothing is followed any more. */
 static bool choose(ps_view_state *state, const char *text, ps_bytes *out)
 {
     const ps_history *history = &state->history;
-    ps_target target = {.frame = -1};
+    ps_target_list list = {0};
     ps_error error;
     pthread_mutex_lock(&state->lock);
     const bool sound =
-        !text || (!ps_target_parse(&target, text, history->recent.end - 1, &error) &&
-                  (is_inside(&history->recent, &target) || is_inside(&history->frozen, &target)));
+        !text ||
+        (!ps_targets_add_text(&list, text, history->recent.end - 1, &error) &&
+         (is_inside(&history->recent, list.queries) || is_inside(&history->frozen, list.queries)));
     if (sound) {
-        state->wanted = target;
+        state->wanted = text ? *list.queries : (ps_query){.frame = -1};
         ps_bytes_printf(out, "{\"choice\":%" PRId64 "}", ++state->requests);
     }
     pthread_mutex_unlock(&state->lock);
+    ps_targets_free(&list);
     return sound;
 }
 

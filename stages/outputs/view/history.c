@@ -72,7 +72,7 @@ static ps_kept_frame *keep(const ps_output_frame *from, int step)
                             .scored = from->scored,
                             .lists_moving = from->lists_moving,
                             .colour = {pixels, width, height, 3 * (ptrdiff_t)width},
-                            .followed_count = from->followed_count};
+                            .targets = from->targets};
     to->source = (ps_span){copy(&k->source, from->source.data, from->source.size, &failed),
                            from->source.size};
     to->keypoints = copy(&k->keypoints, from->keypoints, count * sizeof *to->keypoints, &failed);
@@ -80,7 +80,7 @@ static ps_kept_frame *keep(const ps_output_frame *from, int step)
     to->how_found = copy(&k->how_found, from->how_found, count, &failed);
     to->matches = copy(&k->matches, from->matches, k->info.matches * sizeof *to->matches, &failed);
     to->followed =
-        copy(&k->followed, from->followed, from->followed_count * sizeof *to->followed, &failed);
+        copy(&k->followed, from->followed, from->targets->count * sizeof *to->followed, &failed);
     if (from->loop) {
         k->loop = *from->loop;
         k->loop.matches = copy(&k->loop_matches, k->loop.matches,

@@ -43,7 +43,7 @@ typedef struct {
     ps_shown_figures figures;
     ps_bytes pairs, models[2]; /* the files of the descriptor and the RBM */
     atomic_int pause;          /* what the page has asked for, or -1 */
-    ps_target wanted;          /* and the target that it has chosen, whose frame is -1 for none */
+    ps_query wanted;           /* and the target that it has chosen, whose frame is -1 for none */
     int64_t requests;          /* such choices so far */
     atomic_llong answered;     /* those that the sink has acted on */
 } ps_view_state;

@@ -267,7 +267,7 @@ const ps_output ps_view_output = {
     "view",
     "[PORT]",
     "show the run on a web page, on this host only",
-    .needs = PS_NEEDS_COLOUR | PS_NEEDS_LEARNER,
+    .needs = PS_NEEDS_DENSE | PS_NEEDS_COLOUR | PS_NEEDS_LEARNER,
     .size = sizeof(viewer),
     .open = open_output,
     .write = write_frame,

@@ -1,0 +1,206 @@
+/* The targets of match and track, and what patchstream track does before and after its stages. */
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "media/writer.h"
+#include "pipeline/cli/commands.h"
+#include "stages/outputs/track/result.h"
+#include "stages/outputs/track/target_file.h"
+#include "stages/runtime/terminal.h"
+
+/* What can be known of the footage before it is read; each is 0 otherwise. */
+typedef struct {
+    int64_t frames; /* at most */
+    int width, height;
+} footage;
+
+static int look_at_footage(const ps_run *run, footage *known, ps_error *error)
+{
+    const ps_source_config *source = &run->config.source;
+    const int first = run->reference == PS_REFERENCE_FIXED;
+    *known = (footage){.frames = run->frames ? run->frames + first : 0};
+    if (!ps_run_goes_both_ways(run))
+        return PS_OK;
+    ps_reader *reader;
+    PS_TRY(ps_reader_open(&reader, run->inputs.paths[0], &(ps_reading){.config = source}, error));
+    const ps_reader_position position = ps_reader_tell(reader);
+    ps_image picture = {0};
+    int status = PS_OK;
+    if (run->inputs.count == 1 && position.expected) {
+        const int64_t taken = (position.expected + source->every - 1) / source->every;
+        known->frames = known->frames ? PS_MIN(known->frames, taken) : taken;
+    }
+    /* A process that will fork must not decode a photograph. */
+    if (run->inputs.count == 1 && !position.photo && (status = ps_reader_next(reader, error)) > 0)
+        status = ps_reader_grey(reader, &picture, error);
+    ps_reader_close(reader);
+    known->width = picture.width;
+    known->height = picture.height;
+    return status;
+}
+
+static int check_query(void *context, const ps_query *query, ps_error *error)
+{
+    const footage *known = context;
+    if (known->frames && query->frame >= known->frames)
+        return PS_REFUSE(error,
+                         "frame %" PRId64 " is after the last frame, %" PRId64
+                         "; frames are counted "
+                         "as in the records, from 0 whatever --start is",
+                         query->frame, known->frames - 1);
+    return known->width ? ps_targets_check(NULL, query, known->width, known->height, error) : PS_OK;
+}
+
+typedef int text_reader(ps_target_list *list, const char *text, int64_t first_frame,
+                        ps_error *error);
+
+static int add_option(ps_run *run, const char *option, text_reader *add, const char *text,
+                      footage *known, ps_error *error)
+{
+    ps_target_list *list = &run->targets;
+    const int before = list->query_count;
+    int status = add(list, text, run->reference == PS_REFERENCE_FIXED, error);
+    if (!status && list->query_count > before)
+        status = check_query(known, &list->queries[before], error);
+    if (status)
+        ps_error_prefix(error, "--%s %s", option, text);
+    return status;
+}
+
+int ps_list_targets(ps_run *run, const ps_options *options, ps_error *error)
+{
+    footage known;
+    if (!options->follow.count && !options->targets && !options->grid)
+        return ps_run_goes_both_ways(run)
+                   ? PS_REFUSE(error, "track needs --follow, --targets or --grid")
+                   : PS_OK;
+    if (options->out)
+        return PS_REFUSE(error, "--out is learn's, and does not go with --follow");
+    PS_TRY(look_at_footage(run, &known, error));
+    for (int i = 0; i < options->follow.count; i++)
+        PS_TRY(add_option(run, "follow", ps_targets_add_text, options->follow.paths[i], &known,
+                          error));
+    ps_paths_read(options->paths, options->targets, PS_READ_INPUT);
+    if (options->targets)
+        PS_TRY(ps_target_file_read(&run->targets, options->targets,
+                                   run->reference == PS_REFERENCE_FIXED, check_query, &known,
+                                   error));
+    if (options->grid)
+        PS_TRY(add_option(run, "grid", ps_targets_add_grid, options->grid, &known, error));
+    ps_targets_sort(&run->targets);
+    return PS_MIN(run->query_frames = ps_memory_file_create(error), PS_OK);
+}
+
+int ps_check_track_inputs(const ps_options *options, ps_error *error)
+{
+    for (int i = 0; i < options->arguments.count; i++)
+        if (options->config.source.live ||
+            ps_input_kind_of(options->arguments.paths[i]) != PS_INPUT_FILE)
+            return PS_REFUSE(error,
+                             "track reads its input forward and backward, so that must be a file; "
+                             "for a live source or a pipe, use `patchstream match --follow`");
+    return PS_OK;
+}
+
+enum { OUTPUTS = 5 };
+
+static ps_track_writer *const writers[OUTPUTS] = {ps_track_write_csv, ps_track_write_npz,
+                                                  ps_track_write_blender, ps_track_write_jsonl,
+                                                  ps_track_write_video};
+
+static void list_outputs(const ps_options *options, const char *paths[OUTPUTS])
+{
+    const char *const named[OUTPUTS] = {options->csv, options->npz, options->blender,
+                                        options->jsonl, options->video};
+    memcpy(paths, named, sizeof named);
+}
+
+/* Blender finds the pictures of a sequence by their numbers. */
+static int check_one_clip(const ps_run *run, ps_error *error)
+{
+    const ps_path_list *inputs = &run->inputs;
+    ps_reader *reader;
+    PS_TRY(ps_reader_open(&reader, inputs->paths[0], NULL, error));
+    const bool is_still = ps_reader_tell(reader).still;
+    ps_reader_close(reader);
+    for (int i = 1; i < inputs->count; i++) {
+        long long numbers[2];
+        for (int k = 0; k < 2; k++) {
+            const char *name = ps_path_name(inputs->paths[i - k]), *digits = strrchr(name, '.');
+            for (digits = digits ? digits : name;
+                 digits > name && !strchr("0123456789", digits[-1]);)
+                digits--;
+            while (digits > name && strchr("0123456789", digits[-1]))
+                digits--;
+            numbers[k] = strtoll(digits, NULL, 10);
+        }
+        if (numbers[0] != numbers[1] + 1 || !is_still)
+            return PS_REFUSE(
+                error,
+                "--blender needs one video, or pictures that are numbered one after the "
+                "other, and %s does not follow %s",
+                inputs->paths[i], inputs->paths[i - 1]);
+    }
+    return PS_OK;
+}
+
+int ps_prepare_track(ps_run *run, const ps_options *options, ps_error *error)
+{
+    const char *paths[OUTPUTS];
+    list_outputs(options, paths);
+    int count = 0;
+    for (int i = 0; i < OUTPUTS; i++) {
+        count += paths[i] != NULL;
+        ps_paths_write(options->paths, paths[i], PS_WRITE_FILE);
+    }
+    if (!count)
+        return PS_REFUSE(error,
+                         "track needs an output: --csv, --npz, --jsonl, --blender or --video");
+    if (options->npz && (!strcmp(options->npz, "-") || ps_file_may_never_end(options->npz)))
+        return PS_REFUSE(error, "--npz takes an ordinary file");
+    if (options->blender)
+        PS_TRY(check_one_clip(run, error));
+    if (options->video)
+        PS_TRY(ps_writer_check(options->video, error));
+    PS_TRY(run->clip_frames = ps_memory_file_create(error));
+    return PS_MIN(run->target_rows = ps_memory_file_create(error), PS_OK);
+}
+
+static void summarise(const ps_track_result *r)
+{
+    const ps_run *run = r->run;
+    int64_t visible = 0;
+    for (int64_t frame = 0; frame < r->frames; frame++) {
+        const ps_followed *followed = ps_track_result_frame(r, frame);
+        for (int id = 0; id < run->targets.count; id++)
+            visible += ps_is_visible(&followed[id]);
+    }
+    ps_say("frames       %" PRId64 ", both ways in %.1f s\n", r->frames,
+           ps_wall_seconds() - run->budget.started);
+    ps_say("targets      %d, visible %.0f%% of the time\n", run->targets.count,
+           100 * (double)visible / fmax((double)r->frames * run->targets.count, 1));
+}
+
+int ps_finish_track(const ps_run *run, const ps_options *options, ps_error *error)
+{
+    const char *paths[OUTPUTS];
+    list_outputs(options, paths);
+    ps_track_result result;
+    const int opened = ps_track_result_open(&result, run, error);
+    int status = opened;
+    if (!opened && result.totals.returned < result.frames - 1)
+        ps_say("patchstream: warning: stopped early; of the %" PRId64
+               " frames that were followed forward, "
+               "the last %" PRId64 " were followed back\n",
+               result.frames, result.totals.returned);
+    /* One output that cannot be written does not cost the others. */
+    for (int i = 0; !opened && i < OUTPUTS; i++)
+        if (paths[i] && writers[i](&result, paths[i], status ? &(ps_error){0} : error))
+            status = PS_FAILED;
+    if (!status && !run->quiet)
+        summarise(&result);
+    ps_track_result_close(&result);
+    return status;
+}

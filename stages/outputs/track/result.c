@@ -1,0 +1,61 @@
+#include "stages/outputs/track/result.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "matchers/targets/passes.h"
+#include "stages/runtime/shared.h"
+
+static size_t size_of_rows(const ps_track_result *r)
+{
+    return r->totals.frames * ps_target_row_size(&r->run->targets) * sizeof *r->rows;
+}
+
+int ps_track_result_open(ps_track_result *r, const ps_run *run, ps_error *error)
+{
+    *r = (ps_track_result){run, .totals = ps_progress_current(&run->shared->progress)->totals};
+    r->frames = r->totals.frames - r->totals.returned;
+    if (!(r->followed = ps_alloc((size_t)run->targets.count, sizeof *r->followed)))
+        return PS_NO_MEMORY(error);
+    PS_TRY(ps_memory_file_map(run->clip_frames, r->frames * sizeof *r->about, (void **)&r->about,
+                              error));
+    PS_TRY(ps_memory_file_map(run->target_rows, size_of_rows(r), (void **)&r->rows, error));
+    return ps_join_passes(&run->targets, r->rows, r->totals.frames, r->frames,
+                          sqrtf((float)r->totals.width * (float)r->totals.height), error);
+}
+
+void ps_track_result_close(ps_track_result *r)
+{
+    ps_shared_free((void *)r->about, r->frames * sizeof *r->about);
+    ps_shared_free(r->rows, size_of_rows(r));
+    free(r->followed);
+}
+
+const ps_followed *ps_track_result_frame(const ps_track_result *r, int64_t frame)
+{
+    const ps_target_list *list = &r->run->targets;
+    ps_target_row_read(list, r->rows + frame * ps_target_row_size(list), r->followed);
+    return r->followed;
+}
+
+int ps_track_write_text(const ps_track_result *r, const char *path, ps_track_text *put,
+                        ps_error *error)
+{
+    const bool is_file = strcmp(path, "-") != 0;
+    const int file =
+        is_file ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : dup(STDOUT_FILENO);
+    ps_bytes text = {0};
+    bool written = file >= 0;
+    for (int64_t frame = -1; written && !text.failed && frame <= r->frames; frame++) {
+        text.size = 0;
+        put(&text, r, frame);
+        written = text.failed || ps_write_all(file, text.data, text.size);
+    }
+    written &= file >= 0 && !close(file);
+    const int status = written ? ps_bytes_status(&text, error)
+                               : PS_FAIL(error, "cannot write %s: %s",
+                                         is_file ? path : "standard output", strerror(errno));
+    ps_bytes_free(&text);
+    return status;
+}

@@ -1,0 +1,32 @@
+/* The result of `track`, and its outputs, which are written once the two passes are joined. */
+#pragma once
+
+#include "stages/runtime/progress.h"
+
+typedef struct {
+    const ps_run *run;
+    ps_totals totals;
+    int64_t frames;
+    const ps_clip_frame_info *about; /* each frame */
+    float *rows;                     /* as in matchers/targets/passes.h */
+    ps_followed *followed;           /* room for one frame's */
+} ps_track_result;
+
+/* Joins what the sink of a finished run has kept. Close it after a failure too. */
+int ps_track_result_open(ps_track_result *result, const ps_run *run, ps_error *error);
+void ps_track_result_close(ps_track_result *result);
+
+/* Lends the targets' places in a frame, until the next call. */
+const ps_followed *ps_track_result_frame(const ps_track_result *result, int64_t frame);
+
+typedef int ps_track_writer(const ps_track_result *result, const char *path, ps_error *error);
+
+/* The first two take "-" for standard output. The video ends early if SIGINT or SIGTERM, which
+ * the caller has blocked, comes. */
+ps_track_writer ps_track_write_jsonl, ps_track_write_csv, ps_track_write_npz,
+    ps_track_write_blender, ps_track_write_video;
+
+/* For a text that has a part for each frame, from -1 for its head to `frames` for its end. */
+typedef void ps_track_text(ps_bytes *text, const ps_track_result *result, int64_t frame);
+int ps_track_write_text(const ps_track_result *result, const char *path, ps_track_text *put,
+                        ps_error *error);
