@@ -151,7 +151,7 @@ def blender_has_its_markers_on_our_points():
     film(name)
     patchstream("track", name, *FOLLOW, "--follow", "3,60", "--start", "4", "--blender", "t.py", "--jsonl", "t.jsonl")
     run("blender", "--background", "--factory-startup", "--python-exit-code", "1", "--python", "t.py", "--python-expr", READ_MARKERS,
-        env={**os.environ, "PATH": "/usr/bin:/bin", "HOME": os.getcwd()})
+        env={**os.environ, "PATH": "/usr/bin:/bin", "HOME": os.getcwd(), "PWD": os.getcwd()})
     found, records = json.load(open("markers.json")), frames_of("t.jsonl")
     assert found["frames"] == 12 and not records[-1]["followed"][3]["visible"]
     for record in records:
