@@ -19,7 +19,7 @@ $(BUILD)/algorithms.a: $(filter-out $(COMMAND_OBJECTS) $(BUILD)/api/%,$(OBJECTS)
 
 # One object, with all that the interface needs and no name visible but those of the header.
 $(BUILD)/library.o: $(filter $(BUILD)/api/%,$(OBJECTS)) $(BUILD)/algorithms.a $(HEADER)
-	@sed -n 's/^[a-z][a-z ]*[ *]\(ps_[a-z_]*\)(.*/\1/p' $(HEADER) > $(BUILD)/exports.txt
+	@sed -n 's/^[a-z][a-z0-9_ ]*[ *]\(ps_[a-z_]*\)(.*/\1/p' $(HEADER) > $(BUILD)/exports.txt
 	@$(LD) -r -o $@ $(filter-out $(HEADER),$^)
 	@$(OBJCOPY) --keep-global-symbols=$(BUILD)/exports.txt $@
 

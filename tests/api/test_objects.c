@@ -65,6 +65,33 @@ TEST(the_tracker_matches_each_frame_with_its_reference)
     }
 }
 
+TEST(a_clip_is_taken_there_and_back)
+{
+    ps_clip_tracker *tracker;
+    const ps_clip_paths *paths;
+    REFUSED(ps_clip_tracker_open(&tracker, NULL, NULL, 0, &why), "0 frames");
+    WORKS(ps_clip_tracker_open(&tracker, NULL, NULL, 5, &why));
+    REFUSED(ps_clip_tracker_follow(tracker, "a", 5, (double[]){120, 90}, 2, &why),
+            "after the last");
+    REFUSED(ps_clip_tracker_follow(tracker, "a", 4, (double[]){120, 90, 5}, 3, &why), "2, 4 or 8");
+    WORKS(ps_clip_tracker_follow(tracker, "a", 4, (double[]){120, 90}, 2, &why));
+    WORKS(ps_clip_tracker_follow(tracker, NULL, 2, (double[]){80, 60, 160, 60, 160, 120, 80, 120},
+                                 8, &why));
+    REFUSED(ps_clip_tracker_paths(tracker, &paths, &why), "has not been through");
+    int steps = 0;
+    for (int64_t number; (number = ps_clip_tracker_next(tracker)) >= 0; steps++) {
+        const ps_grey_image grey = *frame((int)number);
+        const ps_colour_image picture = {grey.pixels, grey.width, grey.height, grey.stride, 1, 0};
+        WORKS(ps_clip_tracker_push(tracker, &picture, &why));
+    }
+    REFUSED(ps_clip_tracker_follow(tracker, "b", 0, (double[]){9, 9}, 2, &why), "before the first");
+    WORKS(ps_clip_tracker_paths(tracker, &paths, &why));
+    CHECK(steps == 9 && paths->frames == 5 && paths->targets == 2 && paths->confidences[0] > 0.5f);
+    BETWEEN(miss(4, 120, 90, 0, paths->points[0], paths->points[1]), 0, 0.5);
+    BETWEEN(miss(2, 160, 60, 0, paths->corners[8 + 2], paths->corners[8 + 3]), 0, 0.5);
+    ps_clip_tracker_close(tracker);
+}
+
 TEST(targets_join_at_any_frame_and_a_bad_one_costs_no_frame)
 {
     ps_point_tracker *tracker;
@@ -333,6 +360,7 @@ TEST(null_is_an_error)
 }
 
 TEST_MAIN(CASE(the_tracker_matches_each_frame_with_its_reference),
+          CASE(a_clip_is_taken_there_and_back),
           CASE(targets_join_at_any_frame_and_a_bad_one_costs_no_frame),
           CASE(two_photographs_get_more_and_better_matches_than_their_descriptors),
           CASE(masks_keep_keypoints_out), CASE(given_keypoints_are_described_as_detected_ones_are),

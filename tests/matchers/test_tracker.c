@@ -14,6 +14,8 @@ static struct {
     ps_frame_result last;
 } run;
 
+static ps_dense_model *dense; /* set only by the test that wants it */
+
 static void end(void)
 {
     ps_tracker_destroy(run.tracker);
@@ -38,6 +40,7 @@ static void begin_with(const char *model, const char *geometry, ps_reference_mod
                                          text("matcher.geometry=%s", geometry), NULL),
                              run.model, NULL);
     setup.mode = mode;
+    setup.config.dense = (setup.dense = dense) != NULL;
     setup.keeps_patches = true;
     OK(ps_tracker_create(&run.tracker, &setup, &problem));
     run.still = still;
@@ -388,6 +391,50 @@ TEST(a_dim_noisy_video_is_tracked)
     expect_held(judge(STRAIGHT, v, 0, WIDTH), 0.5, 0.5);
 }
 
+/* The picture ripples, by up to four pixels, so that no affine map fits a patch for long. */
+static ps_point rippled(ps_point p, int frame)
+{
+    const float height = 4 * sinf(0.35f * (float)frame);
+    return (ps_point){p.x + height * sinf(p.y / 7), p.y + height * sinf(p.x / 9)};
+}
+
+static int held_through_ripples(void)
+{
+    enum { FRAMES = 14 };
+    begin("none", false);
+    const ps_image flat = shot(1, STRAIGHT);
+    for (int f = 0; f <= FRAMES; f++) {
+        uint8_t *pixels = scratch(WIDTH, HEIGHT);
+        for (int i = 0; i < WIDTH * HEIGHT; i++) {
+            const int row = i / WIDTH;
+            const ps_point from = rippled((ps_point){(float)(i % WIDTH), (float)row}, f);
+            pixels[i] = flat.pixels[ps_clamp((int)lrintf(from.y), 0, HEIGHT - 1) * flat.stride +
+                                    ps_clamp((int)lrintf(from.x), 0, WIDTH - 1)];
+        }
+        push((ps_image){pixels, WIDTH, HEIGHT, WIDTH});
+    }
+    int held = 0;
+    for (int j = 0; j < run.last.features.count && run.last.tracks[j] < run.first_count; j++) {
+        const ps_keypoint *now = &run.last.features.keypoints[j],
+                          *then = &run.first[run.last.tracks[j]];
+        held +=
+            ps_apart(rippled((ps_point){now->x, now->y}, FRAMES), (ps_point){then->x, then->y}) < 3;
+    }
+    end();
+    return held;
+}
+
+TEST(dense_features_hold_the_tracks_of_a_thing_that_bends)
+{
+    const int by_alignment = held_through_ripples();
+    OK(ps_dense_model_open(&dense, "dense", &problem));
+    const int by_both = held_through_ripples();
+    ps_dense_model_destroy(dense);
+    dense = NULL;
+    print_message("# %d by alignment, %d with dense features\n", by_alignment, by_both);
+    AT_LEAST(by_both, by_alignment + POINTS / 10.0);
+}
+
 static ps_image captioned(int seed, view v)
 {
     return cover(cover(shot(seed, v), 30, 10, HEIGHT - 45, 300, 40), 31, 250, 5, 60, 40);
@@ -442,5 +489,6 @@ TEST_MAIN(CASE(two_views_are_refined_and_grown), CASE(each_keypoint_says_how_it_
           CASE(a_slow_pan_does_not_jump_to_the_next_tile),
           CASE(a_part_of_the_vehicle_does_not_hold_a_slow_pan_back),
           CASE(a_watermark_is_no_still_camera), CASE(a_dim_noisy_video_is_tracked),
+          CASE(dense_features_hold_the_tracks_of_a_thing_that_bends),
           CASE(a_caption_links_no_frames_and_decides_no_geometry),
           CASE(a_small_crop_is_found_in_its_clip))

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 import scenes
-from support import PATIENCE, PROGRAM, frames_of, main, patchstream, run, until
+from support import PATIENCE, PROGRAM, ROOT, frames_of, main, patchstream, run, until
 
 WIDTH, HEIGHT, STEP = 192, 128, np.array([2, 1])
 WORLD = np.tile(next(iter(scenes.views([0]))), (2, 2, 1))
@@ -40,6 +40,8 @@ def every_output_has_the_same_true_paths():
     assert [r["type"] for r in records] == ["header", *["frame"] * 12, "end"] and records[-1]["frames"] == 12
     assert set(records[1]) == {"type", "frame", "source", "source_frame", "time", "width", "height", "followed"}
     assert list(arrays["names"]) == [ODD_NAME, "1", "wall", "grid-0-0", "grid-0-1", "grid-1-0", "grid-1-1"]
+    stored = np.load(ROOT / "tests/data/track-1.npz")  # whose arrays every later version must have too
+    assert all(arrays[key].dtype.kind == stored[key].dtype.kind and arrays[key].shape[2:] == stored[key].shape[2:] for key in stored)
     given = [(6, 100, 70), (2, 85, 60), (11, 47.5, 31.5), (11, 143.5, 95.5)]
     for target, (frame, *point) in zip([0, 1, 3, 6], given):
         assert np.abs(arrays["tracks"][:, target] - (point + offsets[frame] - offsets)).max() < 0.5
