@@ -209,10 +209,12 @@ static int add_estimates(ps_linker *l, const ps_linked_view *earlier, ps_field *
     float *sorted = weights + field->count;
     for (int k = 0; k < field->count; k++)
         sorted[k] = weights[k] = measure(&earlier->pyramid, &l->view->pyramid, &field->links[k]);
-    /* The less exact ones go, but not so many that a blurred or a distant view is cut off. */
+    /* Between photographs the less exact ones go, but not so many that a blurred or a distant view
+     * is cut off. A video has many small steps, and a loss at each would leave only the boldest
+     * texture, which is often one poster or one wall. A plane cannot fix a pair's pose. */
     qsort(sorted, (size_t)field->count, sizeof *sorted, ps_ascending_floats);
     const float least =
-        fminf(FAIR_WEIGHT, sorted[ps_clamp(field->count - FEW_ESTIMATES, 0, field->count / 2)]);
+        !l->view->still ? 0 : fminf(FAIR_WEIGHT, sorted[ps_clamp(field->count - FEW_ESTIMATES, 0, field->count / 2)]);
     for (int k = 0; k < field->count; k++)
         if (weights[k] > 0 && weights[k] >= least)
             add_estimate(l, earlier, &field->links[k], weights[k]);

@@ -1,15 +1,18 @@
 /* --colmap: the views that the tracker has chosen (matchers/multiview/selection.c), each linked
  * with earlier ones (matchers/multiview/linker.h).
  *
- * A view is paired with its neighbours, and then at doubling gaps for as long as those match.
+ * A view is paired with its neighbours, and then at growing gaps for as long as those match.
  * Then come the earlier views that visual words rank best. In a video the best are merely the
- * next nearest, so the ranking is asked again of those beyond the last gap: they close loops. */
+ * next nearest, so the ranking is asked again of those beyond the last gap: they close loops.
+ *
+ * When the last view is in, the database is reviewed as a whole (review.h). */
 #include <stdio.h>
 #include <string.h>
 
 #include "matchers/places/ranker.h"
 #include "media/still.h"
 #include "stages/outputs/colmap/database.h"
+#include "stages/outputs/colmap/review.h"
 #include "stages/outputs/colmap/views.h"
 #include "stages/outputs/output.h"
 
@@ -163,7 +166,7 @@ static int choose_pairs(project *p, const ps_linked_view *view, ps_error *error)
     const int neighbours = run->exhaustive ? view->id : run->config.colmap.neighbours;
     int gap = 1;
     p->paired.size = 0;
-    for (; gap < view->id; gap = gap < neighbours ? gap + 1 : 2 * gap) {
+    for (; gap < view->id; gap = gap < neighbours ? gap + 1 : (3 * gap + 1) / 2) {
         const int matched = pair_with(p, view->id - gap, error);
         PS_TRY(matched);
         if (!matched && gap >= neighbours)
@@ -185,11 +188,9 @@ static int add_image(project *p, const ps_output_frame *frame, const ps_linked_v
 {
     const ps_frame_info *info = frame->info;
     const ps_provenance *origin = &info->provenance;
-    const ps_span jpeg = {p->jpeg.data, p->jpeg.size};
+    ps_database_image image = {view, name, {p->jpeg.data, p->jpeg.size}, "calibrated", view->camera, true, .clip = info->still ? -1 : info->mark.clip};
     if (view->camera.count)
-        return ps_database_add_image(
-            p->database, &(ps_database_image){view, name, jpeg, "calibrated", view->camera, true},
-            error);
+        return ps_database_add_image(p->database, &image, error);
     char path[PS_PATH_SIZE], folder[PS_PATH_SIZE];
     source_of(frame, path);
     path[ps_path_name(path) - path] = 0;
@@ -201,13 +202,9 @@ static int add_image(project *p, const ps_output_frame *frame, const ps_linked_v
     else
         ps_bytes_printf(&p->scratch, "clip %lld", (long long)info->mark.clip);
     PS_TRY(ps_bytes_status(&p->scratch, error));
-    const ps_database_image image = {
-        view,
-        name,
-        jpeg,
-        (const char *)p->scratch.data,
-        ps_camera_guess(info->width, info->height, origin->focal_length),
-        origin->focal_length > 0};
+    image.group = (const char *)p->scratch.data;
+    image.camera = ps_camera_guess(info->width, info->height, origin->focal_length);
+    image.focal_length_is_known = origin->focal_length > 0;
     return ps_database_add_image(p->database, &image, error);
 }
 
@@ -274,6 +271,11 @@ static int write_frame(void *self, const ps_output_frame *frame, const ps_totals
     return frame->info->is_view ? add_view(p, frame, error) : PS_OK;
 }
 
+static void attend(void *stage)
+{
+    ps_stage_check_signals(stage);
+}
+
 static int finish(void *self, const ps_totals *totals, ps_error *error)
 {
     project *p = self;
@@ -284,6 +286,7 @@ static int finish(void *self, const ps_totals *totals, ps_error *error)
     ps_view_file_close(p->views);
     p->database = NULL;
     p->views = NULL;
+    PS_TRY(ps_review_database(p->folder, attend, p->stage, error));
     return ps_view_file_remove(p->folder, error);
 }
 

@@ -41,7 +41,8 @@ static const char schema[] =
     "CREATE TABLE IF NOT EXISTS two_view_geometries (pair_id INTEGER PRIMARY KEY NOT NULL,"
     " rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB, config INTEGER NOT NULL,"
     " F BLOB, E BLOB, H BLOB, qvec BLOB, tvec BLOB);"
-    "CREATE TABLE IF NOT EXISTS patchstream_frames (image_id INTEGER PRIMARY KEY, frame);"
+    "CREATE TABLE IF NOT EXISTS patchstream_frames (image_id INTEGER PRIMARY KEY, frame, clip);"
+    "CREATE TABLE IF NOT EXISTS patchstream_rejected (pair_id INTEGER PRIMARY KEY, reason);"
     "CREATE TABLE IF NOT EXISTS patchstream_cameras (camera_id INTEGER PRIMARY KEY, source);"
     "CREATE TABLE IF NOT EXISTS patchstream_checksums (image_id INTEGER PRIMARY KEY, of_rows,"
     " of_picture, picture_size);"
@@ -126,7 +127,7 @@ static int check_contents(ps_database *d, ps_error *error)
                                 "another folder",
                                 d->path);
     int64_t now, written = 0;
-    PS_TRY(ps_sql_checksum(d->sql, "patchstream_", &now, error));
+    PS_TRY(ps_sql_checksum(d->sql, PS_OUR_TABLES, &now, error));
     const int recorded = ps_sql_run(
         d->sql, "SELECT 1 FROM sqlite_schema WHERE name = 'patchstream_checksums'", NULL, error);
     PS_TRY(recorded);
@@ -303,8 +304,8 @@ int ps_database_add_image(ps_database *d, const ps_database_image *image, ps_err
                   "INSERT INTO keypoints (image_id, rows, cols, data) "
                   "VALUES (?, ?, 6, CAST(? AS BLOB))",
                   {.number = view->id}, {.number = view->count}, blob_of(&d->blob)));
-    return PS_SQL(d->sql, error, "INSERT INTO patchstream_frames VALUES (?, ?)",
-                  {.number = view->id}, {.number = view->features.frame});
+    return PS_SQL(d->sql, error, "INSERT INTO patchstream_frames VALUES (?, ?, ?)",
+                  {.number = view->id}, {.number = view->features.frame}, {.number = image->clip});
 }
 
 static int pack_matches(ps_database *d, const ps_match *matches, int count, ps_error *error)

@@ -6,6 +6,8 @@
 
 #define PS_DATABASE_FILE "database.db"
 #define PS_IMAGES_FOLDER "images"
+#define PS_OUR_TABLES "patchstream_"       /* how their names begin */
+#define PS_PAIR_FACTOR INT64_C(2147483647) /* a pair's number is first * this + second */
 
 typedef struct ps_database ps_database;
 
@@ -32,6 +34,7 @@ typedef struct {
     const char *group; /* images share a camera if they have this, their size and all of it alike */
     ps_camera camera;
     bool focal_length_is_known;
+    int64_t clip; /* the video that it is a frame of, or -1 */
 } ps_database_image;
 
 int ps_database_add_image(ps_database *database, const ps_database_image *image, ps_error *error);

@@ -1,0 +1,8 @@
+/* A camera's focal length and distortion, from the pairs of views that it took. */
+#pragma once
+
+#include "matchers/multiview/graph.h"
+
+/* For a camera as ps_camera_guess gives it. It is changed, and becomes `known`, only if its pairs
+ * fix the focal length. */
+int ps_calibrate_camera(ps_view_graph *graph, int camera, ps_error *error);
