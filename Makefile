@@ -18,7 +18,7 @@ JOBS ?= $(shell nproc)
 
 LIBRARY_PACKAGES := inih jansson sqlite3 zlib
 COMMAND_PACKAGES := libavformat libavcodec libswscale libavutil libraw_r libtiff-4 libjpeg cairo \
-	libzmq libmicrohttpd libzip
+	libexif libzmq libmicrohttpd libzip
 PACKAGES := $(COMMAND_PACKAGES) $(LIBRARY_PACKAGES)
 # These are loaded on demand: the first by the library, and the second by the command.
 BLAS_PACKAGES := openblas lapacke

@@ -176,8 +176,10 @@ static const ps_key keys[] = {
     {KEY(colmap.motion), REAL(0, 10), "0.02",
      "A frame becomes a view once its tracks have moved this fraction of the picture's "
      "diagonal since the last view."},
+    {KEY(colmap.gap), REAL(1, 1e9), "1",
+     "There is at most one view for this many frames, unless more are needed for them to overlap."},
     {KEY(colmap.neighbours), INTEGER(1, 1000), "4",
-     "Each view is matched with this many before it, and then at doubling gaps until one fails."},
+     "Each view is matched with this many before it, and then at growing gaps until one fails."},
     {KEY(colmap.similar), INTEGER(0, 1000), "3",
      "Each view is also matched with this many others that look most like it, and with as many "
      "again from further back, which close loops."},

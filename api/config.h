@@ -44,7 +44,7 @@ typedef struct {
     } places;
     ps_loops_config loops;
     struct {
-        float motion;
+        float motion, gap;
         int neighbours, similar;
     } colmap;
     struct {

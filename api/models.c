@@ -108,5 +108,6 @@ ps_tracker_setup ps_tracker_setup_for(const ps_config *config, const ps_model *m
                               (uint64_t)config->pipeline.seed,
                               model,
                               rbm,
-                              .view_motion = config->colmap.motion};
+                              .view_motion = config->colmap.motion,
+                              .view_gap = config->colmap.gap};
 }

@@ -24,6 +24,7 @@
     X(vips_error_buffer)                                                                           \
     X(vips_error_clear)                                                                            \
     X(vips_extract_band)                                                                           \
+    X(vips_image_get_blob)                                                                         \
     X(vips_image_get_n_pages)                                                                      \
     X(vips_image_get_orientation)                                                                  \
     X(vips_image_get_string)                                                                       \
@@ -31,9 +32,10 @@
     X(vips_image_hasalpha)                                                                         \
     X(vips_image_write_to_memory)                                                                  \
     X(vips_init)                                                                                   \
-    X(vips_source_new_from_file) X(vips_source_new_from_memory) X(vips_jpegload_source)            \
-        X(vips_pngload_source) X(vips_tiffload_source) X(vips_webpload_source)                     \
-            X(vips_heifload_source)
+    X(vips_source_new_from_file)                                                                   \
+    X(vips_source_new_from_memory)                                                                 \
+    X(vips_jpegload_source) X(vips_pngload_source) X(vips_tiffload_source) X(vips_webpload_source) \
+        X(vips_heifload_source)
 
 /* libvips brings a hundred libraries with it, so it is loaded at the first photograph. */
 static struct {
@@ -312,6 +314,15 @@ static int copy_tags(const ps_photo *photo, AVFrame *frame, ps_error *error)
             !lib.vips_image_get_string(image, names[i], &value) &&
             av_dict_set(&frame->metadata, strrchr(names[i], '-') + 1, value, 0) < 0)
             return PS_NO_MEMORY(error);
+    const void *exif;
+    size_t size;
+    if (lib.vips_image_get_typeof(image, VIPS_META_EXIF_NAME) &&
+        !lib.vips_image_get_blob(image, VIPS_META_EXIF_NAME, &exif, &size)) {
+        av_buffer_unref(&frame->opaque_ref);
+        if (!(frame->opaque_ref = av_buffer_alloc(size)))
+            return PS_NO_MEMORY(error);
+        memcpy(frame->opaque_ref->data, exif, size);
+    }
     if (image->Xres > 0 && image->Yres > 0)
         frame->sample_aspect_ratio = av_d2q(photo->type == PNG_OF_VIDEO ? image->Xres / image->Yres
                                                                         : image->Yres / image->Xres,

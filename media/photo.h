@@ -23,8 +23,9 @@ bool ps_is_photo_series(const char *path);
 int ps_photo_open(ps_photo **photo, const char *path, ps_photo_pages *pages, ps_error *error);
 void ps_photo_close(ps_photo *photo);
 
-/* Gives a frame as FFmpeg would: with its display matrix, pixel shape and EXIF tags. Samples that
- * hold no data are NaN. Returns 1 if it is damaged and these are the pixels that could be had.
+/* Gives a frame as FFmpeg would: with its display matrix, pixel shape and EXIF tags. The bytes of
+ * those are its `opaque_ref`. Samples that hold no data are NaN. Returns 1 if it is damaged and
+ * these are the pixels that could be had.
  *
  * This starts threads that libvips would wait for in vain after a fork. So no process that has
  * called it may fork one that calls it. */

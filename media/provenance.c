@@ -50,7 +50,8 @@ static double by_sensor(const AVFrame *frame)
 
 ps_provenance ps_provenance_of(const AVFrame *frame, const int32_t *display)
 {
-    static const char *const names[] = {"Make", "Model", "BodySerialNumber", "0xA431"};
+    static const char *const names[] = {"Make", "Model", "BodySerialNumber", "0xA431",
+                                        "FocalLength"};
     ps_provenance found = {0};
     for (int i = 0; i < PS_COUNT(names); i++) {
         const char *text = text_of(frame, names[i]);

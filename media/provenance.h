@@ -6,7 +6,7 @@
 /* Zero stands for what it does not say. It has no padding. */
 typedef struct {
     double focal_length; /* in pixels of the picture as it is now */
-    uint32_t device;     /* a checksum of the camera's make, model and serial number */
+    uint32_t device;     /* a checksum of the camera's make, model, serial number and zoom */
     int32_t turns;       /* the right angles, clockwise, that make the picture upright */
 } ps_provenance;
 

@@ -539,6 +539,12 @@ ps_provenance ps_reader_provenance(const ps_reader *reader)
     return ps_provenance_of(reader->frame, display_matrix(reader));
 }
 
+ps_span ps_reader_exif(const ps_reader *reader)
+{
+    const AVBufferRef *exif = reader->frame->opaque_ref;
+    return exif ? (ps_span){exif->data, exif->size} : (ps_span){0};
+}
+
 int ps_reader_grey(ps_reader *reader, ps_image *image, ps_error *error)
 {
     return convert(reader, &reader->grey, MID_GREY, image, error);

@@ -2,6 +2,7 @@
  * stream. */
 #pragma once
 
+#include "core/file.h"
 #include "core/image.h"
 #include "media/levels.h"
 #include "media/provenance.h"
@@ -51,6 +52,9 @@ int ps_reader_return(ps_reader *reader, ps_reader_place place, ps_error *error);
 int ps_reader_open_grey(ps_reader **reader, const char *path, ps_image *image, ps_error *error);
 
 ps_provenance ps_reader_provenance(const ps_reader *reader); /* of the current frame */
+
+/* The EXIF tags of a photograph, for media/exif.h; or nothing. Valid until the next frame. */
+ps_span ps_reader_exif(const ps_reader *reader);
 
 /* The current frame: upright, with square pixels. Valid until the next frame. */
 int ps_reader_grey(ps_reader *reader, ps_image *image, ps_error *error);

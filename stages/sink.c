@@ -137,7 +137,10 @@ static int read_frame(sink *s, const ps_packet *packet, const ps_packet *colour,
     PS_TRY(ps_read_loop(packet, info, s->stage->run->config.tracker.seeks_loops, &s->loop_bytes,
                         &s->loop, error));
     frame->loop = s->stage->run->config.tracker.seeks_loops ? &s->loop : NULL;
-    return colour ? ps_read_pixels(colour, info, 3, &frame->colour, error) : PS_OK;
+    if (!colour)
+        return PS_OK;
+    frame->exif = ps_packet_section(colour, PS_SECTION_EXIF);
+    return ps_read_pixels(colour, info, 3, &frame->colour, error);
 }
 
 static int write_frame(sink *s, const ps_packet *packet, const ps_packet *colour, ps_error *error)

@@ -107,6 +107,16 @@ ps_camera ps_camera_for_picture(const ps_camera *camera, int width, int height, 
     return turned;
 }
 
+int ps_camera_focal_lengths(const ps_camera *camera)
+{
+    return models[camera->model].focal_lengths;
+}
+
+bool ps_camera_is_fisheye(const ps_camera *camera)
+{
+    return camera->model == FISHEYE;
+}
+
 bool ps_camera_has_lens(const ps_camera *camera)
 {
     bool bends = camera->model == FISHEYE;

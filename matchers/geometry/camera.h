@@ -30,6 +30,10 @@ ps_camera ps_camera_guess(int width, int height, double focal_length);
  * the other way. If `turns` does not say which way, the principal point goes to the middle. */
 ps_camera ps_camera_for_picture(const ps_camera *camera, int width, int height, int turns);
 
+/* How many its parameters begin with. The principal point and the terms of the lens follow. */
+int ps_camera_focal_lengths(const ps_camera *camera);
+bool ps_camera_is_fisheye(const ps_camera *camera);
+
 /* Whether it bends straight lines. */
 bool ps_camera_has_lens(const ps_camera *camera);
 

@@ -16,12 +16,12 @@
 enum { MOST_PAIRS = 48, LEAST_PAIRS = 3, MATCHES = 100, LEAST_MATCHES = 30, STEPS = 3 };
 enum { SCANNED = 13, REFINEMENTS = 16 };
 
-#define SHORTEST 0.3    /* focal length that is scanned, in the picture's longer sides */
-#define SCAN_STEP 1.26  /* three to an octave */
-#define BEND_STEP 0.04  /* the first step of the distortion */
-#define NOISE 0.3f      /* in error units */
-#define WORST_COST 5.f  /* of one match */
-#define CLEAR_RISE 0.01 /* of the cost, as a share, where f is wrong by a step of the scan */
+#define SHORTEST 0.3   /* focal length that is scanned, in the picture's longer sides */
+#define SCAN_STEP 1.26 /* three to an octave */
+#define BEND_STEP 0.04 /* the first step of the distortion */
+#define NOISE 0.3f     /* in error units */
+#define WORST_COST 5.f /* of one match */
+#define CLEAR_RISE 0.1 /* of the cost, as a share, where f is wrong by a step of the scan */
 
 typedef struct {
     double focal_length, bend, cost;
@@ -112,9 +112,9 @@ static trial refine(const problem *p, trial best)
         for (int way = 0; way < 4; way++) {
             const double step = way % 2 ? size : -size;
             const trial t =
-                way < 2 ? try_camera(p, best.focal_length, best.bend + step * BEND_STEP, &best)
-                        : try_camera(p, best.focal_length * pow(SCAN_STEP, step / 2), best.bend,
-                                     &best);
+                way < 2
+                    ? try_camera(p, best.focal_length, best.bend + step * BEND_STEP, &best)
+                    : try_camera(p, best.focal_length * pow(SCAN_STEP, step / 2), best.bend, &best);
             best = t.cost < best.cost ? t : best;
         }
         size /= best.cost < 0.999 * before ? 1 : 2;
@@ -142,8 +142,9 @@ int ps_calibrate_camera(ps_view_graph *g, int index, ps_error *error)
         return PS_OK;
     PS_TRY(ps_blas_load(error));
     const trial best = refine(&p, scan(&p));
-    const double beside = fmin(try_camera(&p, best.focal_length * SCAN_STEP, best.bend, &best).cost,
-                               try_camera(&p, best.focal_length / SCAN_STEP, best.bend, &best).cost);
+    const double beside =
+        fmin(try_camera(&p, best.focal_length * SCAN_STEP, best.bend, &best).cost,
+             try_camera(&p, best.focal_length / SCAN_STEP, best.bend, &best).cost);
     if (beside > (1 + CLEAR_RISE) * best.cost) {
         camera->lens = lens_of(&p, &best);
         camera->known = true;

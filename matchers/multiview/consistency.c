@@ -274,7 +274,8 @@ static int check_in_order(checker *c, ps_ranked *order, ps_error *error)
     }
     PS_TRY(ps_average_rotations(g, error));
     for (ps_graph_pair *pair = g->pairs; pair < g->pairs + g->pair_count; pair++) {
-        const ps_matrix3 expected = ps_rotation_between(&g->views[pair->views[0]].rotation, &g->views[pair->views[1]].rotation);
+        const ps_matrix3 expected = ps_rotation_between(&g->views[pair->views[0]].rotation,
+                                                        &g->views[pair->views[1]].rotation);
         choose_pose(pair, &expected);
     }
     return PS_OK;
@@ -282,18 +283,10 @@ static int check_in_order(checker *c, ps_ranked *order, ps_error *error)
 
 int ps_check_pairs(ps_view_graph *g, ps_error *error)
 {
-    checker c = {g, .points = ps_alloc((size_t)g->point_count, sizeof *c.points),
-                 .views = ps_alloc((size_t)g->view_count, sizeof *c.views),
-                 .next_link = ps_alloc(2 * (size_t)g->pair_count, sizeof *c.next_link),
-                 .queue = ps_alloc((size_t)g->view_count, sizeof *c.queue)};
-    ps_ranked *order = ps_alloc(2 * (size_t)g->pair_count, sizeof *order);
-    const int status = c.points && c.views && c.next_link && c.queue && order
-                           ? check_in_order(&c, order, error)
-                           : PS_NO_MEMORY(error);
-    free(c.points);
-    free(c.views);
-    free(c.next_link);
-    free(c.queue);
-    free(order);
-    return status;
+    PS_SCRATCH(point_state, points, g->point_count, error);
+    PS_SCRATCH(view_state, views, g->view_count, error);
+    PS_SCRATCH(int, next_link, 2 * (size_t)g->pair_count, error);
+    PS_SCRATCH(int, queue, g->view_count, error);
+    PS_SCRATCH(ps_ranked, order, 2 * (size_t)g->pair_count, error);
+    return check_in_order(&(checker){g, points, views, next_link, .queue = queue}, order, error);
 }

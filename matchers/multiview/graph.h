@@ -24,8 +24,8 @@ typedef struct {
 /* One way in which the cameras of a pair may stand. */
 typedef struct {
     ps_relative_pose pose;
-    float parallax; /* the median angle between a match's two rays, in degrees */
-    float in_front; /* the share of the matches that it puts before both cameras */
+    float parallax;      /* the median angle between a match's two rays, in degrees */
+    float in_front;      /* the share of the matches that it puts before both cameras */
     ps_matrix3 adjusted; /* the rotation that least squares lead to from here */
 } ps_pair_pose;
 
@@ -49,7 +49,7 @@ typedef struct {
 
     /* From ps_check_pairs. */
     ps_pair_verdict verdict;
-    bool joins; /* no more trusted pairs connect its views */
+    bool joins;    /* no more trusted pairs connect its views */
     bool disputed; /* its own matches favoured one pose of its plane, and other pairs the other */
 } ps_graph_pair;
 
@@ -68,6 +68,7 @@ typedef struct {
 } ps_view_graph;
 
 void ps_view_graph_free(ps_view_graph *graph);
+PS_SCOPE_STRUCT(ps_view_graph, ps_view_graph_free)
 
 /* Each returns the index of what it adds. Views and pairs get room for their `count` points or
  * matches, which the caller fills. */

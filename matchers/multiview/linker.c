@@ -214,7 +214,10 @@ static int add_estimates(ps_linker *l, const ps_linked_view *earlier, ps_field *
      * texture, which is often one poster or one wall. A plane cannot fix a pair's pose. */
     qsort(sorted, (size_t)field->count, sizeof *sorted, ps_ascending_floats);
     const float least =
-        !l->view->still ? 0 : fminf(FAIR_WEIGHT, sorted[ps_clamp(field->count - FEW_ESTIMATES, 0, field->count / 2)]);
+        !l->view->still
+            ? 0
+            : fminf(FAIR_WEIGHT,
+                    sorted[ps_clamp(field->count - FEW_ESTIMATES, 0, field->count / 2)]);
     for (int k = 0; k < field->count; k++)
         if (weights[k] > 0 && weights[k] >= least)
             add_estimate(l, earlier, &field->links[k], weights[k]);

@@ -115,8 +115,8 @@ static int fit(const ps_point_pairs *pairs, float focal_length, int kind, float 
         matches[k] = (ps_match){k, k, 0, 0};
     }
     const ps_camera plain = ps_camera_guess(1, 1, focal_length);
-    const ps_matcher_config config = {
-        kind, LEAST_INLIERS, .tolerance = tolerance, .cameras = {plain, plain}};
+    const ps_matcher_config config = {kind, LEAST_INLIERS, .tolerance = tolerance,
+                                      .cameras = {plain, plain}};
     return ps_verify(&config, first, second, matches, pairs->count, 1, geometry, error);
 }
 

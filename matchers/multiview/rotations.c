@@ -64,9 +64,7 @@ static void sweep(ps_view_graph *g, tally *tallies)
 
 int ps_average_rotations(ps_view_graph *g, ps_error *error)
 {
-    tally *tallies = ps_alloc((size_t)g->view_count, sizeof *tallies);
-    if (!tallies)
-        return PS_NO_MEMORY(error);
+    PS_SCRATCH(tally, tallies, g->view_count, error);
     for (int v = 0; v < g->view_count; v++) {
         if (tallies[v].placed)
             continue;
@@ -79,6 +77,5 @@ int ps_average_rotations(ps_view_graph *g, ps_error *error)
         sweep(g, tallies);
         ps_graph_attend(g);
     }
-    free(tallies);
     return PS_OK;
 }

@@ -3,9 +3,9 @@
  *
  * Where the matches are near a plane, it takes either of the plane's two poses, unless one puts
  * points behind a camera. A walk forward and a turn have little parallax, but their false twin, a
- * step to the side, has much. So the mapper passes over all the pairs that it gets right, and starts
- * from one that it gets wrong. The model then registers every view with small errors, and is bent
- * by tens of degrees.
+ * step to the side, has much. So the mapper passes over all the pairs that it gets right, and
+ * starts from one that it gets wrong. The model then registers every view with small errors, and is
+ * bent by tens of degrees.
  *
  * So this finds the strictest of its demands that some sound pairs meet, and leaves the pairs with
  * a dangerous twin too few matches for that demand. Little is lost, since the matches that go are
@@ -16,10 +16,10 @@
 
 enum { ENOUGH_STARTS = 2, PLENTY_OF_MATCHES = 200 };
 
-#define MARGIN 1.15f       /* between our measures and the mapper's */
-#define MOST_FORWARD 0.93  /* of a unit step, along the axis; the mapper allows 0.95 */
-#define AS_FEASIBLE 0.85f  /* of the other pose's share in front */
-#define SAME_POSE 1.5f /* degrees */
+#define MARGIN 1.15f            /* between our measures and the mapper's */
+#define MOST_FORWARD 0.93       /* of a unit step, along the axis; the mapper allows 0.95 */
+#define AS_FEASIBLE 0.85f       /* of the other pose's share in front */
+#define SAME_POSE 1.5f          /* degrees */
 #define HARMLESS_PARALLAX 0.25f /* of the true pose's */
 #define AMPLE_PARALLAX 16.f
 
@@ -56,7 +56,8 @@ static bool is_met(const ps_view_graph *g, demand asked)
 {
     int starts = 0;
     for (const ps_graph_pair *pair = g->pairs; pair < g->pairs + g->pair_count; pair++)
-        starts += is_sound(pair) && false_parallax(pair) == 0 && (float)pair->count >= MARGIN * (float)asked.matches &&
+        starts += is_sound(pair) && false_parallax(pair) == 0 &&
+                  (float)pair->count >= MARGIN * (float)asked.matches &&
                   pair->best.parallax >= MARGIN * asked.parallax &&
                   fabs(pair->best.pose.translation[2]) < MOST_FORWARD;
     return starts >= ENOUGH_STARTS;

@@ -269,8 +269,11 @@ static int choose_view(ps_tracker *t, ps_frame_result *result, ps_error *error)
 {
     const ps_frame *frame = t->step.frame;
     const float diagonal = hypotf((float)frame->picture.width, (float)frame->picture.height);
-    const ps_view_rule rule = {t->setup.view_motion * diagonal, t->setup.matcher.min_inliers};
-    const int chosen = ps_select_view(&t->selector, &t->now.features, frame->still, rule, error);
+    const ps_view_rule rule = {t->setup.view_motion * diagonal, t->setup.matcher.min_inliers,
+                               t->setup.view_gap};
+    const ps_view_candidate candidate = {frame->number, frame->still, &t->now.features,
+                                         &frame->picture};
+    const int chosen = ps_select_view(&t->selector, &candidate, rule, error);
     result->is_view = chosen > 0;
     return PS_MIN(chosen, PS_OK);
 }

@@ -47,7 +47,7 @@ typedef struct {
     bool keeps_patches; /* so that the weights can change; features then have patches */
     bool describes;     /* the caller wants a descriptor for each keypoint of each frame */
     bool chooses_views; /* for a reconstruction, as far apart as `view_motion` */
-    float view_motion;
+    float view_motion, view_gap;
 } ps_tracker_setup;
 
 /* Its arrays are valid until the next frame. */

@@ -10,7 +10,7 @@ typedef int ps_command_main(const ps_options *options, ps_bytes *output, ps_erro
 
 ps_command_main ps_run_command; /* match, track, learn and stage */
 ps_command_main ps_train_command, ps_eval_command, ps_model_command;
-ps_command_main ps_index_command, ps_locate_command;
+ps_command_main ps_index_command, ps_locate_command, ps_reconstruct_command;
 
 /* The part of `train` that takes footage, and whether the options are for it. */
 bool ps_trains_dense_model(const ps_options *options);

@@ -43,6 +43,8 @@ static const command commands[] = {
      ps_index_command},
     {"locate", "QUERY... --index FILE", "find the indexed frames that show the same place",
      PS_COMMAND_LOCATE, ps_locate_command},
+    {"reconstruct", "INPUT... --out DIR", "find the cameras and the points of a scene, with COLMAP",
+     PS_COMMAND_RECONSTRUCT, ps_reconstruct_command},
     {"learn", "INPUT... --out DIR", "learn a descriptor from footage", PS_COMMAND_LEARN,
      ps_run_command},
     {"train", "SCENE... --out M", "train a model on labelled patches or pictures", PS_COMMAND_TRAIN,
@@ -63,7 +65,8 @@ static void describe_program(ps_bytes *output)
     ps_bytes_puts(output, "patchstream finds the same points again from frame to frame.\n\n"
                           "Usage: patchstream COMMAND [OPTION]...\n\n");
     for (const command *c = commands; c < commands + PS_COUNT(commands); c++)
-        ps_bytes_printf(output, "  %-6s %-21s %s\n", c->name, c->arguments, c->purpose);
+        ps_bytes_printf(output, "  %s %-*s %s\n", c->name, 29 - (int)strlen(c->name), c->arguments,
+                        c->purpose);
     ps_bytes_puts(
         output, "\nAn INPUT is a video, still images, a folder or pattern of either, - "
                 "for standard input,\n"

@@ -17,6 +17,7 @@ typedef enum {
     PS_COMMAND_INDEX = 256,
     PS_COMMAND_LOCATE = 512,
     PS_COMMAND_TRACK = 1024,
+    PS_COMMAND_RECONSTRUCT = 2048,
 } ps_command;
 
 /* Texts point into argv, and are NULL if not given; numbers are 0. */
@@ -31,7 +32,7 @@ typedef struct {
         *listen, *onnx, *mask, *index, *train, *targets, *grid;
     const char *csv, *npz, *blender, *video; /* of track */
     const char *outputs[PS_MAX_OUTPUTS];     /* in the order of ps_outputs */
-    int64_t frames, steps, worker, top;
+    int64_t frames, steps, worker, top, views;
     double minutes;
     bool model_named; /* by an option, even if as `default` */
     bool exhaustive, loops, json, check, quiet, help, version;

@@ -88,6 +88,9 @@ static int pack_frame(const ps_feed_setup *setup, const ps_playlist_frame *sourc
     if (!setup->colour)
         return PS_OK;
     PS_TRY(ps_packet_create(&decoded->colour, PS_COLOUR, 0, error));
+    const ps_span exif = ps_reader_exif(source->reader);
+    if (exif.size)
+        PS_TRY(ps_packet_put(decoded->colour, PS_SECTION_EXIF, exif.data, exif.size, error));
     return ps_put_pixels(decoded->colour, &image, 3, error);
 }
 

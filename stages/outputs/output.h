@@ -14,6 +14,7 @@ typedef struct {
     bool scored, lists_moving;    /* the second: the geometry is `auto` */
     ps_span descriptors, patches; /* if an output needs them; unaligned */
     ps_image colour;              /* likewise; RGB */
+    ps_span exif;                 /* with that, if it is a photograph that has tags */
     const ps_target_list *targets;
     const ps_followed *followed; /* one for each of those */
     const ps_loop *loop;         /* NULL without --loops */

@@ -53,6 +53,7 @@ enum {
     PS_SECTION_HOW_FOUND,    /* a byte for each keypoint, as the tracker gives them */
     PS_SECTION_COLOUR,       /* for the dense search: the reduced picture, in packed RGB */
     PS_SECTION_QUERY_FRAMES, /* as in query_frames.h; with the first frame of a round */
+    PS_SECTION_EXIF,         /* with PS_COLOUR: the tags of a photograph */
 };
 
 #define PS_FRAME_BASICS                                                                            \

@@ -144,35 +144,85 @@ TEST(without_alignment_the_observations_are_the_features)
     end();
 }
 
-/* Whether a frame is a view, if it has these tracks at this distance from the left. */
-static bool is_view(ps_view_selector *selector, int first_track, int count, float x, bool still)
+static struct {
+    ps_view_selector selector;
+    int64_t frames;
+    float gap;
+    ps_image picture;
+} choice;
+
+/* Whether the next frame is a view, if it has these tracks at this distance from the left. */
+static bool is_view(int first_track, int count, float x, bool still)
 {
-    ps_held_features frame = {.count = count,
-                              .keypoints = scratch((size_t)count, sizeof(ps_keypoint)),
-                              .tracks = scratch((size_t)count, sizeof(int64_t))};
+    ps_held_features features = {.count = count,
+                                 .keypoints = scratch((size_t)count, sizeof(ps_keypoint)),
+                                 .tracks = scratch((size_t)count, sizeof(int64_t))};
     for (int j = 0; j < count; j++) {
-        frame.keypoints[j].x = x;
-        frame.tracks[j] = first_track + j;
+        features.keypoints[j].x = x;
+        features.tracks[j] = first_track + j;
     }
-    const int chosen = ps_select_view(selector, &frame, still, (ps_view_rule){10, 8}, &problem);
+    const ps_view_candidate frame = {choice.frames++, still, &features, &choice.picture};
+    const int chosen =
+        ps_select_view(&choice.selector, &frame, (ps_view_rule){10, 8, choice.gap}, &problem);
     AT_LEAST(chosen, 0);
     return chosen;
 }
 
-TEST(a_frame_is_a_view_when_the_tracks_have_moved_or_gone)
+static void start_choosing(float gap)
 {
-    ps_view_selector selector = {0};
-    CHECK(!is_view(&selector, 0, 7, 0, false));
-    CHECK(is_view(&selector, 0, 40, 0, false));
-    CHECK(!is_view(&selector, 0, 40, 9, false));
-    CHECK(is_view(&selector, 0, 40, 10, false));
-    CHECK(!is_view(&selector, 30, 40, 10, false));
-    CHECK(is_view(&selector, 31, 40, 10, false));
-    CHECK(is_view(&selector, 31, 40, 10, true));
-    ps_view_selector_free(&selector);
+    memset(&choice, 0, sizeof choice);
+    choice.gap = gap;
+}
+
+TEST(a_frame_is_a_view_when_the_tracks_have_moved_or_the_next_would_have_too_few)
+{
+    start_choosing(1);
+    CHECK(!is_view(0, 7, 0, false));
+    CHECK(is_view(0, 40, 0, false));
+    CHECK(!is_view(0, 40, 9, false));
+    CHECK(is_view(0, 40, 10, false));
+    CHECK(!is_view(20, 40, 10, false));
+    CHECK(!is_view(24, 40, 10, false));
+    CHECK(is_view(28, 40, 10, false));
+    CHECK(is_view(49, 40, 10, false));
+    CHECK(is_view(49, 40, 10, true));
+    ps_view_selector_free(&choice.selector);
+}
+
+TEST(a_gap_spaces_the_views_unless_they_would_not_overlap)
+{
+    start_choosing(2.5f);
+    for (int n = 0; n < 11; n++)
+        assert_int_equal(is_view(0, 40, 10.f * (float)n, n % 2), n % 5 == 0 || n % 5 == 3);
+    CHECK(is_view(30, 40, 110, false));
+    ps_view_selector_free(&choice.selector);
+}
+
+TEST(a_blurred_frame_is_passed_over_but_not_for_long)
+{
+    const ps_image sharp = dead_leaves(WIDTH, HEIGHT, 1);
+    uint8_t *smeared = scratch(WIDTH, HEIGHT);
+    for (int i = 0; i < WIDTH * HEIGHT; i++) {
+        int sum = 0;
+        for (int k = 0; k < 8; k++)
+            sum += sharp.pixels[i / WIDTH * sharp.stride + (i + k) % WIDTH];
+        smeared[i] = (uint8_t)(sum / 8);
+    }
+    start_choosing(1);
+    choice.picture = sharp;
+    CHECK(is_view(0, 40, 0, false));
+    choice.picture = (ps_image){smeared, WIDTH, HEIGHT, WIDTH};
+    CHECK(!is_view(0, 40, 12, false));
+    CHECK(is_view(0, 40, 15, false));
+    CHECK(!is_view(0, 40, 26, false));
+    choice.picture = sharp;
+    CHECK(is_view(0, 40, 27, false));
+    ps_view_selector_free(&choice.selector);
 }
 
 TEST_MAIN(CASE(a_point_is_one_exact_observation_in_each_view_that_shows_it),
           CASE(views_of_different_scenes_share_nothing), CASE(no_point_is_carried_into_the_mask),
           CASE(without_alignment_the_observations_are_the_features),
-          CASE(a_frame_is_a_view_when_the_tracks_have_moved_or_gone))
+          CASE(a_frame_is_a_view_when_the_tracks_have_moved_or_the_next_would_have_too_few),
+          CASE(a_gap_spaces_the_views_unless_they_would_not_overlap),
+          CASE(a_blurred_frame_is_passed_over_but_not_for_long))

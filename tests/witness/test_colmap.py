@@ -52,7 +52,7 @@ def colmap_rebuilds_a_generated_scene_from_views():
     numbers = [int(name[5:11]) for name in names]
     assert sorted(os.listdir("out/images")) == names and 10 <= len(names) <= 30 and numbers[1] > 6
     assert sorted(os.listdir("out")) == ["database.db", "images"]
-    assert {len(names) - first for first, second in verified() if second == len(names)} >= {1, 2, 3, 4, 8}
+    assert {len(names) - first for first, second in verified() if second == len(names)} >= {1, 2, 3, 4, 6, 9}
     assert {(last - 1, last) for last in range(2, len(names) + 1)} < verified()
 
     points = keypoints()
@@ -139,6 +139,36 @@ def there_is_a_camera_for_each_folder_device_and_orientation():
     assert query("SELECT config, length(E) FROM two_view_geometries WHERE pair_id = 2 * 2147483647 + 3") == [(2, 72)]
 
 
+def tags_are_kept_and_give_a_position_and_by_the_table_of_sensors_a_focal_length():
+    def directory(at, entries):
+        """Each entry is a tag, its type and its bytes. Long ones follow the directory."""
+        rows, long = b"", b""
+        for tag, kind, value in entries:
+            place = struct.pack("<I", at + 6 + 12 * len(entries) + len(long))
+            rows += struct.pack("<HHI4s", tag, kind, len(value) // {3: 2, 4: 4, 5: 8}.get(kind, 1), value if len(value) <= 4 else place)
+            long += value if len(value) > 4 else b""
+        return (struct.pack("<H", len(entries)) + rows + bytes(4) + long).ljust(200, b"\0")
+
+    def fractions(*numbers):
+        return b"".join(struct.pack("<II", number, 1) for number in numbers)
+
+    for name, model, millimetres, orientation in ("a", b"Canon EOS 5D Mark II", 24, 6), ("b", b"Canon EOS 5D Mark II", 36, 6), (
+            "c", b"Unheard of", 24, 1):
+        exif = b"Exif\0\0II*\0\x08\0\0\0" + directory(8, [
+            (0x10f, 2, b"Canon\0"), (0x110, 2, model + b"\0"), (0x112, 3, struct.pack("<H", orientation)),
+            (0x8769, 4, struct.pack("<I", 208)), (0x8825, 4, struct.pack("<I", 408))]) + directory(208, [
+                (0x920a, 5, fractions(millimetres))]) + directory(408, [
+                    (1, 2, b"S\0"), (2, 5, fractions(33, 30, 0)), (3, 2, b"E\0"), (4, 5, fractions(151, 0, 36)), (6, 5, fractions(20))])
+        jpeg = cv2.imencode(".jpg", next(scenes.views([0])))[1].tobytes()
+        Path(f"{name}.jpg").write_bytes(jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + jpeg[2:])
+    for _ in range(2):  # the checksums allow for all of it
+        patchstream("match", "?.jpg", *SMALL)
+    assert sorted(os.listdir("out")) == ["database.db", "images"]
+    assert cameras() == [(1, 1, [320, 180, 240, 0]), (2, 1, [480, 180, 240, 0]), (3, 0, [576, 240, 180, 0])]
+    assert query("SELECT prior_tx, prior_ty, prior_tz FROM images") == [(-33.5, 151.01, 20)] * 3
+    assert cv2.imread("out/images/a.jpg").shape[:2] == (480, 360) and b"5D Mark II" in Path("out/images/a.jpg").read_bytes()
+
+
 def every_still_is_a_view_and_nobody_elses_files_are_replaced():
     os.makedirs("a")
     for name, picture in zip(["it's 1.png", "a/it's 1.png", *"2.png 3.png 4.png 5.png 6.png".split()],
@@ -216,5 +246,6 @@ def colmap_registers_the_fountain():
 
 main(colmap_rebuilds_a_generated_scene_from_views, a_loop_is_closed_without_trying_all_pairs_and_a_caption_closes_none,
      no_keypoint_lies_under_the_mask, there_is_a_camera_for_each_folder_device_and_orientation,
+     tags_are_kept_and_give_a_position_and_by_the_table_of_sensors_a_focal_length,
      every_still_is_a_view_and_nobody_elses_files_are_replaced, a_reader_ends_neither_the_run_nor_the_next,
      a_second_run_removes_only_what_is_as_it_was_written, colmap_registers_the_fountain)

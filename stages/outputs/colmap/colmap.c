@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "matchers/places/ranker.h"
+#include "media/exif.h"
 #include "media/still.h"
 #include "stages/outputs/colmap/database.h"
 #include "stages/outputs/colmap/review.h"
@@ -188,7 +189,15 @@ static int add_image(project *p, const ps_output_frame *frame, const ps_linked_v
 {
     const ps_frame_info *info = frame->info;
     const ps_provenance *origin = &info->provenance;
-    ps_database_image image = {view, name, {p->jpeg.data, p->jpeg.size}, "calibrated", view->camera, true, .clip = info->still ? -1 : info->mark.clip};
+    double position[3];
+    ps_database_image image = {view,
+                               name,
+                               {p->jpeg.data, p->jpeg.size},
+                               "calibrated",
+                               view->camera,
+                               true,
+                               ps_exif_position(frame->exif, position) ? position : NULL,
+                               .clip = info->still ? -1 : info->mark.clip};
     if (view->camera.count)
         return ps_database_add_image(p->database, &image, error);
     char path[PS_PATH_SIZE], folder[PS_PATH_SIZE];
@@ -228,6 +237,7 @@ static int add_view(project *p, const ps_output_frame *frame, ps_error *error)
     PS_TRY(ps_view_file_save(p->views, &header, error));
     p->jpeg.size = 0;
     ps_put_jpeg(&p->jpeg, &frame->colour);
+    ps_exif_insert(&p->jpeg, frame->exif);
     if (p->jpeg.failed)
         return PS_FAIL(error, "cannot encode %s", header.name);
 

@@ -10,6 +10,7 @@
 #include "stages/outputs/colmap/database.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -235,7 +236,7 @@ int ps_database_has_name(ps_database *d, const char *name, ps_error *error)
     return PS_SQL(d->sql, error, "SELECT 1 FROM images WHERE name = ?", {.data = name});
 }
 
-/* Runs an INSERT that returns its row, and adds that to the checksum of an image. */
+/* Runs a statement that returns a new row, and adds that to the checksum of an image. */
 static int insert(ps_database *d, int id, const char *statement, const ps_sql_value *values,
                   ps_error *error)
 {
@@ -280,6 +281,24 @@ static ps_sql_value blob_of(const ps_bytes *bytes)
     return (ps_sql_value){.data = bytes->size ? (const void *)bytes->data : "", bytes->size};
 }
 
+/* The numbers go as text. A row that INSERT returns may have a whole one in another form than is
+ * stored, so the row is read back for its checksum. */
+static int insert_image(ps_database *d, const ps_database_image *image, int camera, ps_error *error)
+{
+    const int id = image->view->id;
+    char position[3][32] = {0};
+    for (int k = 0; image->position && k < 3; k++)
+        if (isfinite(image->position[k]))
+            (void)snprintf(position[k], sizeof *position, "%.15g", image->position[k]);
+    PS_TRY(PS_SQL(d->sql, error,
+                  "INSERT INTO images (image_id, name, camera_id, prior_tx, prior_ty, prior_tz) "
+                  "VALUES (?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''))",
+                  {.number = id}, {.data = image->name}, {.number = camera}, {.data = position[0]},
+                  {.data = position[1]}, {.data = position[2]}));
+    return insert(d, id, "SELECT * FROM images WHERE image_id = ?", &(ps_sql_value){.number = id},
+                  error);
+}
+
 int ps_database_add_image(ps_database *d, const ps_database_image *image, ps_error *error)
 {
     const ps_linked_view *view = image->view;
@@ -297,9 +316,7 @@ int ps_database_add_image(ps_database *d, const ps_database_image *image, ps_err
         ps_bytes_append(&d->blob, row, sizeof row);
     }
     PS_TRY(ps_bytes_status(&d->blob, error));
-    PS_TRY(INSERT(d, view->id, error,
-                  "INSERT INTO images (image_id, name, camera_id) VALUES (?, ?, ?)",
-                  {.number = view->id}, {.data = image->name}, {.number = camera}));
+    PS_TRY(insert_image(d, image, camera, error));
     PS_TRY(INSERT(d, view->id, error,
                   "INSERT INTO keypoints (image_id, rows, cols, data) "
                   "VALUES (?, ?, 6, CAST(? AS BLOB))",

@@ -34,7 +34,8 @@ typedef struct {
     const char *group; /* images share a camera if they have this, their size and all of it alike */
     ps_camera camera;
     bool focal_length_is_known;
-    int64_t clip; /* the video that it is a frame of, or -1 */
+    const double *position; /* latitude, longitude and altitude; or NULL */
+    int64_t clip;           /* the video that it is a frame of, or -1 */
 } ps_database_image;
 
 int ps_database_add_image(ps_database *database, const ps_database_image *image, ps_error *error);

@@ -7,6 +7,7 @@
 #include "matchers/multiview/consistency.h"
 #include "matchers/multiview/start.h"
 #include "stages/outputs/colmap/database.h"
+#include "stages/outputs/colmap/sensors.h"
 
 enum { KEYPOINT_COLUMNS = 6 };
 
@@ -110,11 +111,26 @@ static int connect_to(ps_sql **sql, const char *folder, ps_error *error)
     return ps_sql_open(sql, path, false, error);
 }
 
-int ps_load_view_graph(const char *folder, ps_view_graph *graph, ps_error *error)
+static int load_with_names(ps_sql *sql, ps_view_graph *g, ps_path_list *names, ps_error *error)
+{
+    PS_TRY(load(sql, g, error));
+    for (int id = 1; id <= g->view_count; id++) {
+        char name[PS_PATH_SIZE];
+        PS_TRY(PS_SQL(sql, error, "SELECT name FROM images WHERE image_id = ?", {.number = id}));
+        const ps_span text = ps_sql_bytes(sql, 0);
+        PS_TRY(ps_path_format(name, error, "%.*s", (int)text.size, (const char *)text.data));
+        PS_TRY(ps_path_list_add(names, name, error));
+    }
+    PS_TRY(ps_sql_run(sql, "SELECT count(*) FROM patchstream_rejected", NULL, error));
+    return (int)ps_sql_integer(sql, 0);
+}
+
+int ps_load_view_graph(const char *folder, ps_view_graph *graph, ps_path_list *names,
+                       ps_error *error)
 {
     ps_sql *sql;
     PS_TRY(connect_to(&sql, folder, error));
-    const int status = load(sql, graph, error);
+    const int status = load_with_names(sql, graph, names, error);
     ps_sql_close(sql);
     return status;
 }
@@ -157,13 +173,20 @@ static int store_pair(ps_sql *sql, const ps_view_graph *g, const ps_graph_pair *
                   id);
 }
 
+static void attend_to_graph(void *graph, const char *line)
+{
+    (void)line;
+    ps_graph_attend(graph);
+}
+
 /* The change of the checksum is booked to the first image, so that a later run still knows the
  * database for ours, and still sees what another program has changed. */
-static int review(ps_sql *sql, ps_view_graph *g, ps_error *error)
+static int review(ps_sql *sql, const char *folder, ps_view_graph *g, ps_error *error)
 {
     int64_t before, after;
     PS_TRY(ps_sql_execute(sql, "BEGIN IMMEDIATE", error));
     PS_TRY(ps_sql_checksum(sql, PS_OUR_TABLES, &before, error));
+    PS_TRY(ps_look_up_sensors(sql, folder, attend_to_graph, g, error));
     PS_TRY(load(sql, g, error));
     PS_TRY(calibrate(sql, g, error));
     PS_TRY(ps_check_pairs(g, error));
@@ -182,7 +205,7 @@ int ps_review_database(const char *folder, void (*attend)(void *), void *context
     ps_sql *sql;
     ps_view_graph graph = {.attend = attend, .context = context};
     PS_TRY(connect_to(&sql, folder, error));
-    const int status = review(sql, &graph, error);
+    const int status = review(sql, folder, &graph, error);
     ps_view_graph_free(&graph);
     ps_sql_close(sql);
     return status;
