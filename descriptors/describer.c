@@ -58,7 +58,8 @@ int ps_describe_exactly(const ps_model *model, ps_isa isa, const uint8_t *patche
                         void *descriptors, ps_error *error)
 {
     PS_SCOPED(ps_describer) *describer = NULL;
-    PS_TRY(ps_describer_create(&describer, model, (ps_arithmetic){isa, PS_PRECISION_FLOAT}, error));
+    if (ps_describer_create(&describer, model, (ps_arithmetic){isa, PS_PRECISION_FLOAT}, error))
+        return PS_FAILED;
     ps_describe(describer, patches, count, descriptors);
     return PS_OK;
 }

@@ -186,9 +186,7 @@ static int take_best(ps_detector *detector, const ps_scale_space *space, ps_erro
     const ps_detector_config *config = &detector->config;
     const ps_scale_layout layout = ps_scale_space_layout(space);
     ps_extrema *extrema = &detector->extrema;
-    if (!ps_grow(&detector->order, &detector->order_capacity, 2 * extrema->count,
-                 sizeof(ps_ranked)))
-        return PS_NO_MEMORY(error);
+    PS_GROW(detector->order, detector->order_capacity, 2 * extrema->count, error);
     const ps_plane base = ps_scale_space_level(space, 0, 0);
     if (detector->mask && extrema->count)
         apply_mask(detector, &base);

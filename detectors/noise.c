@@ -226,8 +226,7 @@ int ps_noise_measure(ps_noise_map *map, const ps_scale_space *space, ps_error *e
     const int columns = (plane.width + BLOCK / 2) / BLOCK,
               rows = (plane.height + BLOCK / 2) / BLOCK;
     const size_t count = (size_t)columns * (size_t)rows;
-    if (!ps_grow(&map->blocks, &map->capacity, count, sizeof *map->blocks))
-        return PS_NO_MEMORY(error);
+    PS_GROW(map->blocks, map->capacity, count, error);
     memset(map->blocks, 0, count * sizeof *map->blocks);
     map->columns = columns;
     map->rows = rows;

@@ -28,10 +28,9 @@ int ps_point_grid_build(ps_point_grid *grid, const void *items, size_t stride, i
     grid->count = 0;
     grid->side = 1 + (int)sqrtf((float)count / 2);
     const size_t cells = (size_t)grid->side * grid->side;
-    if (!ps_grow(&grid->entries, &grid->entry_capacity, (size_t)count, sizeof *grid->entries) ||
-        !ps_grow(&grid->found, &grid->found_capacity, (size_t)count, sizeof *grid->found) ||
-        !ps_grow(&grid->starts, &grid->start_capacity, cells + 2, sizeof *grid->starts))
-        return PS_NO_MEMORY(error);
+    PS_GROW(grid->entries, grid->entry_capacity, count, error);
+    PS_GROW(grid->found, grid->found_capacity, count, error);
+    PS_GROW(grid->starts, grid->start_capacity, cells + 2, error);
     ps_point low = count ? point_of(items, stride, 0) : (ps_point){0}, high = low;
     for (int i = 1; i < count; i++) {
         const ps_point point = point_of(items, stride, i);

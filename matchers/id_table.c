@@ -9,8 +9,7 @@ static int by_id(const void *a, const void *b)
 int ps_id_table_build(ps_id_table *table, const int64_t *ids, size_t stride, int count,
                       ps_error *error)
 {
-    if (!ps_grow(&table->entries, &table->capacity, (size_t)count + 1, sizeof *table->entries))
-        return PS_NO_MEMORY(error);
+    PS_GROW(table->entries, table->capacity, count + 1, error);
     for (int i = 0; i < count; i++)
         table->entries[i] = (struct ps_id_entry){ids[i * (stride / sizeof *ids)], i};
     qsort(table->entries, (size_t)(table->count = count), sizeof *table->entries, by_id);

@@ -80,9 +80,7 @@ int ps_match_descriptors(ps_matcher *matcher, const ps_features *first, const ps
                          const ps_match **candidates, ps_error *error)
 {
     const ps_matcher_config *config = &matcher->setup.config;
-    if (!ps_grow(&matcher->matches, &matcher->capacity, 2 * (size_t)second->count + 1,
-                 sizeof(ps_match)))
-        return PS_NO_MEMORY(error);
+    PS_GROW(matcher->matches, matcher->capacity, 2 * (size_t)second->count + 1, error);
     *candidates = matcher->matches;
     const int count =
         ps_search_mutual(matcher->search, first->descriptors, first->count, second->descriptors,

@@ -50,8 +50,7 @@ static int take_next(ps_clip *clip, ps_playlist_frame *frame, ps_error *error)
                                  frame->mark.at.index != clip->marks[number].at.index))
         return PS_FAIL(error, "%s has changed since it was first read",
                        ps_reader_name(frame->reader));
-    if (!ps_grow(&clip->marks, &clip->capacity, (size_t)number + 1, sizeof *clip->marks))
-        return PS_NO_MEMORY(error);
+    PS_GROW(clip->marks, clip->capacity, number + 1, error);
     if (number == clip->known)
         add_mark(clip, &frame->mark);
     frame->mark = clip->marks[number];

@@ -220,9 +220,8 @@ static int show_background(ps_converter *converter, const AVFrame *frame,
     const int opaque = indexed ? 255 : (1 << PS_MIN(format->comp[component].depth, 16)) - 1;
     if (format->flags & AV_PIX_FMT_FLAG_FLOAT)
         return PS_OK;
-    if (!ps_grow(&converter->alpha, &converter->alpha_capacity,
-                 (size_t)frame->width * frame->height, sizeof(uint16_t)))
-        return PS_NO_MEMORY(error);
+    PS_GROW(converter->alpha, converter->alpha_capacity, (size_t)frame->width * frame->height,
+            error);
     int any = 0, all = opaque;
     uint16_t *alpha = converter->alpha;
     for (int y = 0; y < frame->height; y++, alpha += frame->width) {

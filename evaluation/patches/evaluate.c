@@ -62,8 +62,7 @@ int ps_evaluate(ps_evaluation *e, ps_eval_config config, bool with_rank1, ps_thr
                 ps_error *error)
 {
     e->rank1 = NAN;
-    if (!(e->scored = ps_alloc((size_t)e->scene->pair_count, sizeof *e->scored)))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(e->scored, e->scene->pair_count, error);
     ps_descriptor_table table = {0};
     int status = score(e, &table, &config, with_rank1, pool, error);
     ps_table_free(&table);

@@ -135,8 +135,7 @@ static int add_sheet(ps_scene *scene, size_t *capacity, int line, ps_error *erro
     if (!path)
         return PS_FAIL(error, "%s:%d: this patch is on %s, which is missing", scene->info_path,
                        line, name);
-    if (!ps_grow(&scene->sheets, capacity, (size_t)scene->sheet_count + 1, sizeof *scene->sheets))
-        return PS_NO_MEMORY(error);
+    PS_GROW(scene->sheets, *capacity, scene->sheet_count + 1, error);
     scene->sheets[scene->sheet_count++] = (struct ps_sheet){path, line};
     return PS_OK;
 }
@@ -243,8 +242,7 @@ static int read_list(ps_scene *scene, row_reader *rows, const char *path, ps_err
     while ((status = next_row(rows, row, PS_COUNT(row), error)) > 0) {
         PS_TRY(check_patch(scene, rows, row[0], row[1], error));
         PS_TRY(check_patch(scene, rows, row[3], row[4], error));
-        if (!ps_grow(&scene->pairs, &capacity, (size_t)scene->pair_count + 1, sizeof *scene->pairs))
-            return PS_NO_MEMORY(error);
+        PS_GROW(scene->pairs, capacity, scene->pair_count + 1, error);
         scene->pairs[scene->pair_count++] =
             (ps_labelled_pair){(int)row[0], (int)row[3], row[1] == row[4]};
         scene->match_count += row[1] == row[4];

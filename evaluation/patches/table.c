@@ -12,8 +12,7 @@ int ps_table_reserve(ps_descriptor_table *table, const ps_scene *scene, ps_descr
 {
     table->type = type;
     table->gallery = gallery ? PS_MIN(PS_GALLERY, scene->patch_count) : 0;
-    if (!(table->row_of = ps_alloc((size_t)scene->patch_count, sizeof *table->row_of)))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(table->row_of, scene->patch_count, error);
     for (int i = 0; i < scene->pair_count; i++)
         table->row_of[scene->pairs[i].a] = table->row_of[scene->pairs[i].b] = true;
     for (int patch = 0; patch < scene->patch_count; patch++)

@@ -23,8 +23,7 @@ typedef struct {
 
 int ps_labelled_create(ps_labelled **set, bool unpaired, ps_error *error)
 {
-    if (!(*set = ps_alloc(1, sizeof **set)))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(*set, 1, error);
     (*set)->unpaired = unpaired;
     return PS_OK;
 }

@@ -73,8 +73,7 @@ static int add_class(ps_pictures *set, const char *folder, size_t *capacity, ps_
                        PS_MAX_CLASSES);
     PS_TRY(ps_inputs_add(&set->files, folder, warn, error));
     PS_TRY(check_count(set, set->files.count, error));
-    if (!ps_grow(&set->labels, capacity, (size_t)set->files.count, sizeof *set->labels))
-        return PS_NO_MEMORY(error);
+    PS_GROW(set->labels, *capacity, set->files.count, error);
     while (set->count < set->files.count)
         set->labels[set->count++] = set->classes.count;
     return ps_path_list_add(&set->classes, ps_path_name(folder), error);
@@ -156,8 +155,7 @@ static int read_idx(ps_pictures *set, ps_idx *labels, ps_error *error)
     if (labels->sizes[0] != set->count)
         return PS_FAIL(error, "%s has %d pictures, and %s has %d labels", set->path, set->count,
                        set->files.paths[0], labels->sizes[0]);
-    if (!(set->labels = ps_alloc((size_t)set->count, sizeof *set->labels)))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(set->labels, set->count, error);
     for (int i = 0; i < set->count; i++)
         set->labels[i] = labels->values.data[i];
     for (int label = 0; label <= UINT8_MAX; label++) {
@@ -212,8 +210,7 @@ static int load(ps_pictures *set, const char *name, ps_warner *warn, ps_error *e
         ps_is_folder(set->path) ? list_folder(set, warn, error) : read_idx(set, &labels, error);
     ps_bytes_free(&labels.values);
     PS_TRY(status);
-    if (!(set->places = ps_alloc((size_t)set->count, sizeof *set->places)))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(set->places, set->count, error);
     for (int i = 0; i < set->count; i++)
         set->places[i] = i;
     while ((parts = strchr(parts, '@')))

@@ -198,8 +198,7 @@ static void count_right(ps_transfer_result *r, int count)
 int ps_transfer_score(ps_transfer *t, ps_transfer_result *r, ps_error *error)
 {
     const int count = t->test->count;
-    if (!(r->truths = ps_alloc((size_t)3 * count, sizeof *r->truths)))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(r->truths, (size_t)3 * count, error);
     r->test = t->test;
     r->answers = r->truths + count;
     r->clusters = r->answers + count;

@@ -17,9 +17,8 @@ int ps_pass_init(ps_pass *pass, const ps_encoder *encoder, const ps_encoder_trai
     size_t width = (size_t)PS_SPARE_ROWS * pass->visible;
     for (int i = 0; i < plan->tier_count; i++)
         width += 2 * (size_t)plan->tiers[i].outputs;
-    if (!(pass->gradient = ps_alloc(parameters + rows * width, sizeof(float))) ||
-        !(pass->energies = ps_alloc(2 * rows, sizeof(double))))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(pass->gradient, parameters + rows * width, error);
+    PS_ALLOC(pass->energies, 2 * rows, error);
     float *next = pass->gradient + parameters;
     for (int k = 0; k < PS_SPARE_ROWS; k++, next += rows * pass->visible)
         pass->spare[k] = next;

@@ -58,8 +58,7 @@ static int init(void *self, ps_error *error)
     for (int s = 0; s < SHARDS; s++)
         PS_TRY(ps_pass_init(&t->passes[s], encoder, &config->encoder, config->batch, error));
     const size_t rows = (size_t)SHARDS * config->batch;
-    if (!(t->patches = ps_alloc(rows * (w->pixels + 2 * w->visible), sizeof(float))))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(t->patches, rows * (w->pixels + 2 * w->visible), error);
     t->visible = t->patches + rows * w->pixels;
     t->samples = t->visible + rows * w->visible;
     return PS_OK;

@@ -60,8 +60,7 @@ struct ps_chains {
 int ps_chains_create(ps_chains **chains, const ps_mining_config *config, int network_side,
                      int64_t source, ps_error *error)
 {
-    if (!(*chains = ps_alloc(1, sizeof **chains)))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(*chains, 1, error);
     const int side = ps_mined_side(network_side);
     **chains = (ps_chains){*config, side, PS_PATCH_SIGMAS * (float)side / (float)network_side,
                            (size_t)side * side, .source = source};

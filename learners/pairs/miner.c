@@ -132,9 +132,7 @@ int ps_miner_push(ps_miner *miner, const ps_frame *given, ps_mined_pairs *pairs,
     PS_TRY(ps_point_grid_build(&miner->detections, keypoints, sizeof *keypoints, count, error));
     PS_TRY(ps_point_grid_build(&miner->tracks, tracked->keypoints, sizeof *keypoints,
                                tracked->count, error));
-    if (!ps_grow(&miner->sightings, &miner->capacity, (size_t)tracked->count + 1,
-                 sizeof(ps_sighting)))
-        return PS_NO_MEMORY(error);
+    PS_GROW(miner->sightings, miner->capacity, tracked->count + 1, error);
     const float pixel = fmaxf(1, ps_scale_space_layout(space).step);
     for (int i = 0; i < tracked->count; i++) {
         const ps_keypoint *link = find_link(miner, &tracked->keypoints[i], keypoints, pixel);

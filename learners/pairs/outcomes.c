@@ -28,8 +28,7 @@ struct ps_outcomes {
 
 int ps_outcomes_create(ps_outcomes **outcomes, int64_t source, ps_error *error)
 {
-    if (!(*outcomes = ps_alloc(1, sizeof **outcomes)))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(*outcomes, 1, error);
     ps_ring_table_init(&(*outcomes)->table);
     (*outcomes)->source = source;
     return PS_OK;

@@ -82,12 +82,10 @@ static int init(void *self, ps_error *error)
                           ps_share_start(t->config->batch, SHARDS, s);
         PS_TRY(ps_chain_init(&t->shards[s].chain, rbm, pairs, error));
         const size_t room = rbm->shape.autoencoder ? ps_gated_room(rbm, pairs) : 0;
-        if (!(t->shards[s].gradient = ps_alloc(count + room, sizeof(float))))
-            return PS_NO_MEMORY(error);
+        PS_ALLOC(t->shards[s].gradient, count + room, error);
         t->shards[s].room = t->shards[s].gradient + count;
     }
-    if (!(t->patches = ps_alloc(rows * (rbm->pixels + 2 * rbm->visible) + count, sizeof(float))))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(t->patches, rows * (rbm->pixels + 2 * rbm->visible) + count, error);
     t->data = t->patches + rows * rbm->pixels;
     t->particles = t->data + rows * rbm->visible;
     t->kept = memcpy(t->particles + rows * rbm->visible, rbm->parameters, count * sizeof(float));

@@ -19,3 +19,4 @@ typedef struct {
 int ps_lists_build(ps_lists *lists, ps_descriptor_set columns, ps_descriptor_set rows, int length,
                    ps_isa isa, ps_error *error);
 void ps_lists_free(ps_lists *lists);
+PS_SCOPE_STRUCT(ps_lists, ps_lists_free)

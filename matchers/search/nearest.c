@@ -182,9 +182,8 @@ static int scan_lists(ps_search *search, const ps_lists *lists, ps_descriptor_se
         const int *is = lists->columns.starts + l, *js = lists->rows.starts + l;
         if (is[0] == is[1] || js[0] == js[1])
             continue;
-        if (!ps_grow(&search->listed, &search->listed_capacity,
-                     length * (is[1] - is[0] + js[1] - js[0]), sizeof *search->listed))
-            return PS_NO_MEMORY(error);
+        PS_GROW(search->listed, search->listed_capacity, length * (is[1] - is[0] + js[1] - js[0]),
+                error);
         const ps_descriptor_set a = gather(search->listed, first, length, &lists->columns, l),
                                 b = gather(search->listed + length * a.count, second, length,
                                            &lists->rows, l);
@@ -231,18 +230,12 @@ static int list_matches(ps_descriptor_type type, ps_descriptor_set first, ps_des
 static int search_lists(ps_search *search, ps_descriptor_set first, ps_descriptor_set second,
                         float ratio, ps_match *matches, ps_error *error)
 {
-    ps_lists lists = {0};
-    ps_two_nearest *rows = ps_alloc((size_t)second.count, sizeof *rows);
-    float *seconds = ps_alloc((size_t)first.count, sizeof *seconds);
-    int status = rows && seconds ? ps_lists_build(&lists, first, second, search->type.length,
-                                                  search->isa, error)
-                                 : PS_NO_MEMORY(error);
-    if (!status && !(status = scan_lists(search, &lists, first, second, rows, seconds, error)))
-        status = list_matches(search->type, first, second, rows, seconds, ratio, matches);
-    ps_lists_free(&lists);
-    free(rows);
-    free(seconds);
-    return status;
+    PS_SCOPED(ps_lists) lists = {0};
+    PS_SCRATCH(ps_two_nearest, rows, second.count, error);
+    PS_SCRATCH(float, seconds, first.count, error);
+    PS_TRY(ps_lists_build(&lists, first, second, search->type.length, search->isa, error));
+    PS_TRY(scan_lists(search, &lists, first, second, rows, seconds, error));
+    return list_matches(search->type, first, second, rows, seconds, ratio, matches);
 }
 
 int ps_search_mutual(ps_search *search, const void *first, int first_count, const void *second,

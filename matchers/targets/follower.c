@@ -27,8 +27,7 @@ struct ps_follower {
 int ps_follower_create(ps_follower **follower, const ps_target_list *list,
                        const ps_dense_model *model, ps_isa isa, ps_error *error)
 {
-    if (!(*follower = ps_alloc(1, sizeof **follower)))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(*follower, 1, error);
     **follower = (ps_follower){list, model, .isa = isa};
     return PS_OK;
 }
@@ -87,9 +86,8 @@ static int put(ps_follower *f, int id, const ps_followed *place, ps_error *error
 static int take_up_list(ps_follower *f, ps_error *error)
 {
     const size_t count = (size_t)f->list->count;
-    if (!ps_grow(&f->targets, &f->capacity, count, sizeof *f->targets) ||
-        !ps_grow(&f->states, &f->states_capacity, count, sizeof *f->states))
-        return PS_NO_MEMORY(error);
+    PS_GROW(f->targets, f->capacity, count, error);
+    PS_GROW(f->states, f->states_capacity, count, error);
     for (; f->count < f->list->count; f->count++) {
         f->targets[f->count] = (followed_target){0};
         f->states[f->count] = (ps_followed){0};

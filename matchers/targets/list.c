@@ -90,8 +90,7 @@ static int add_target(ps_target_list *list, const char *name, ps_query *query, p
 {
     if (list->count == PS_MAX_TARGETS)
         return PS_REFUSE(error, "at most %d targets can be followed", PS_MAX_TARGETS);
-    if (!ps_grow(&list->targets, &list->capacity, (size_t)list->count + 1, sizeof *list->targets))
-        return PS_NO_MEMORY(error);
+    PS_GROW(list->targets, list->capacity, list->count + 1, error);
     char *copy = name ? strdup(name) : NULL;
     if (name && (!copy || (!list->named && !(list->named = json_object())) ||
                  json_object_set_new(list->named, name, json_pack("{si}", "id", list->count)))) {

@@ -112,8 +112,7 @@ static int evaluate_all(session *s, ps_bytes *output, ps_error *error)
     ps_paths_write(options->paths, options->report, PS_WRITE_FILE);
     PS_TRY(ps_paths_claim(options->paths, error));
     const int count = s->scene_count * s->model_count;
-    if (!(s->results = ps_alloc((size_t)count, sizeof *s->results)))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(s->results, count, error);
     PS_TRY(ps_thread_pool_create(&s->pool, options->config.cpu.threads, error));
     for (int i = 0; i < count; i++) {
         ps_evaluation *e = &s->results[i];

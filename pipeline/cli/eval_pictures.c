@@ -94,8 +94,7 @@ int ps_eval_pictures(const ps_options *options, ps_model *const *models, const c
     PS_TRY(check_options(options, error));
     session s = {.options = options, .methods = PS_MAX(options->methods.count, 1)};
     s.count = count * s.methods;
-    if (!(s.results = ps_alloc((size_t)s.count, sizeof *s.results)))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(s.results, s.count, error);
     for (int i = 0; i < s.count; i++)
         s.results[i] =
             (ps_transfer_result){.name = names[i / s.methods], .model = models[i / s.methods]};

@@ -279,8 +279,7 @@ static int open_folder(ps_paths *paths, const char *folder, ps_error *error)
     for (int i = 0; i < count; i++)
         if (!strcmp(paths->locked.paths[i], folder))
             return i;
-    if (!ps_grow(&paths->locks, &paths->locks_capacity, (size_t)count + 1, sizeof *paths->locks))
-        return PS_NO_MEMORY(error);
+    PS_GROW(paths->locks, paths->locks_capacity, count + 1, error);
     PS_TRY(ps_path_list_add(&paths->locked, folder, error));
     paths->locks[count] = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return count;

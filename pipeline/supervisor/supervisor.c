@@ -84,8 +84,7 @@ static void remove_folder(const char *folder)
 /* With no reader, even for a moment, a pipe's writer would be killed. */
 static int hold_pipes(ps_run *run, ps_error *error)
 {
-    if (!(run->pipes = ps_alloc((size_t)run->inputs.count, sizeof *run->pipes)))
-        return PS_NO_MEMORY(error);
+    PS_ALLOC(run->pipes, run->inputs.count, error);
     for (int i = 0; i < run->inputs.count; i++) {
         const char *path = run->inputs.paths[i];
         if (ps_input_kind_of(path) != PS_INPUT_PIPE)

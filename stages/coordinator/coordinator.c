@@ -70,10 +70,9 @@ static int forward(const ps_coordinator *c, int client, const ps_packet *packet,
 
 static int say(const ps_coordinator *c, int client, int kind, int64_t number, ps_error *error)
 {
-    ps_packet *packet;
+    PS_SCOPED(ps_packet) *packet = NULL;
     PS_TRY(ps_packet_create(&packet, kind, number, error));
     const int status = c->setup.send(c->setup.context, client, packet, error);
-    ps_packet_destroy(packet);
     return kind == PS_PING ? status : ps_best_effort(status);
 }
 
@@ -101,12 +100,10 @@ static int introduce(const ps_coordinator *c, int sender, int receiver, ps_error
         !ps_stage_in(ps_stages[ps_kind_of(sender)].outputs, kind) ||
         ps_stage_receiver(kind, sender / PS_STAGE_COUNT) != receiver)
         return PS_OK;
-    ps_packet *packet;
+    PS_SCOPED(ps_packet) *packet = NULL;
     PS_TRY(ps_packet_create(&packet, PS_ROUTE, receiver, error));
     ps_packet_refer(packet, PS_SECTION_INFO, (ps_span){route, sizeof *route});
-    const int status = forward(c, sender, packet, error);
-    ps_packet_destroy(packet);
-    return status;
+    return forward(c, sender, packet, error);
 }
 
 static int on_hello(ps_coordinator *c, int client, const ps_packet *packet, ps_error *error)

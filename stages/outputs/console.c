@@ -73,11 +73,9 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
     const ps_learner_report *learner = &totals->learner;
     const char *rbm = run->models.rbm ? ps_rbm_name(ps_model_rbm(run->models.rbm)) : "RBM";
     if (totals->damaged)
-        ps_say("patchstream: warning: %" PRId64 " damaged packets or frames in the input\n",
-               totals->damaged);
+        ps_tell(ps_warn, "%" PRId64 " damaged packets or frames in the input", totals->damaged);
     if (totals->dropped && !totals->live_frames)
-        ps_say("patchstream: warning: %" PRId64 " frames of the input were lost\n",
-               totals->dropped);
+        ps_tell(ps_warn, "%" PRId64 " frames of the input were lost", totals->dropped);
     if (learner->learned.rollbacks)
         ps_say("patchstream: warning: %" PRId64
                " updates of the %s left a NaN or a runaway weight, and were rolled back\n",

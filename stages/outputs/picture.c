@@ -22,16 +22,11 @@ typedef struct {
     ps_bytes matches;
 } picture;
 
-static bool ends_in(const char *path, const char *suffix)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && !strcasecmp(dot, suffix);
-}
-
 static int check(const char *target, const ps_run *run, ps_error *error)
 {
     (void)run;
-    if (ends_in(target, ".png") || ends_in(target, ".jpg") || ends_in(target, ".jpeg"))
+    if (ps_path_ends_in(target, "png") || ps_path_ends_in(target, "jpg") ||
+        ps_path_ends_in(target, "jpeg"))
         return PS_OK;
     return PS_REFUSE(error, "--picture writes a .png or a .jpg file, not %s", target);
 }
@@ -117,14 +112,12 @@ static int save(const picture *p, ps_canvas *canvas, ps_error *error)
 {
     ps_image image;
     PS_TRY(ps_canvas_finish(canvas, &image, error));
-    ps_bytes file = {0};
-    (ends_in(p->path, ".png") ? ps_put_png : ps_put_jpeg)(&file, &image);
-    const int status = file.failed
-                           ? PS_FAIL(error, "cannot encode %s, of %dx%d pixels", p->path,
-                                     image.width, image.height)
-                           : ps_file_replace(p->path, &(ps_span){file.data, file.size}, 1, error);
-    ps_bytes_free(&file);
-    return status;
+    PS_SCOPED(ps_bytes) file = {0};
+    (ps_path_ends_in(p->path, "png") ? ps_put_png : ps_put_jpeg)(&file, &image);
+    if (file.failed)
+        return PS_FAIL(error, "cannot encode %s, of %dx%d pixels", p->path, image.width,
+                       image.height);
+    return ps_file_save(p->path, &file, error);
 }
 
 /* The other outputs are whole, so a missing picture does not fail the run. */

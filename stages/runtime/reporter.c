@@ -63,7 +63,7 @@ void ps_reporter_update(ps_reporter *r, const ps_learning *loop)
 int ps_reporter_send(ps_reporter *r, const ps_packet *weights, ps_error *error)
 {
     ps_stage_account(r->stage, PS_STAGE_LEARN, r->report.seconds);
-    ps_packet *packet;
+    PS_SCOPED(ps_packet) *packet = NULL;
     PS_TRY(ps_packet_create(&packet, PS_REPORT, 0, error));
     ps_packet_refer(packet, PS_SECTION_INFO, (ps_span){&r->report, sizeof r->report});
     ps_packet_refer(packet, PS_SECTION_PATCHES,
@@ -71,9 +71,7 @@ int ps_reporter_send(ps_reporter *r, const ps_packet *weights, ps_error *error)
     for (int section = PS_SECTION_MODEL;
          weights && r->stage->run->needs & PS_NEEDS_LEARNER && section <= PS_SECTION_RBM; section++)
         ps_packet_refer(packet, section, ps_packet_section(weights, section));
-    const int status = ps_stage_send(r->stage, PS_STAGE_SINK, packet, PS_ALL_SECTIONS, error);
-    ps_packet_destroy(packet);
-    return status;
+    return ps_stage_send(r->stage, PS_STAGE_SINK, packet, PS_ALL_SECTIONS, error);
 }
 
 int ps_reporter_finish(ps_reporter *r, ps_learning *loop, ps_error *error)
