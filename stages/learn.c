@@ -30,13 +30,11 @@ static bool may_train(learner *l)
 static int send_weights(learner *l, ps_error *error)
 {
     const ps_run *run = l->stage->run;
-    ps_packet *packet;
+    PS_SCOPED(ps_packet) *packet = NULL;
     PS_TRY(ps_weights_packet(&packet, ps_online_published(l->loop.learner),
                              ps_run_scores(run) ? ps_online_published_rbm(l->loop.learner) : NULL,
                              error));
-    const int status = ps_socket_send(l->stage->control, 0, packet, PS_ALL_SECTIONS, error);
-    ps_packet_destroy(packet);
-    return ps_best_effort(status);
+    return ps_best_effort(ps_socket_send(l->stage->control, 0, packet, PS_ALL_SECTIONS, error));
 }
 
 static int report(learner *l, ps_error *error)
@@ -52,15 +50,13 @@ static int report(learner *l, ps_error *error)
         return PS_OK;
     l->reported_at = now;
     ps_reporter_update(&l->reporter, &l->loop);
-    ps_packet *weights = NULL;
+    PS_SCOPED(ps_packet) *weights = NULL;
     if (shown) {
         l->shown_at = now;
         PS_TRY(ps_weights_packet(&weights, ps_online_published(l->loop.learner),
                                  ps_online_published_rbm(l->loop.learner), error));
     }
-    const int status = ps_reporter_send(&l->reporter, weights, error);
-    ps_packet_destroy(weights);
-    return status;
+    return ps_reporter_send(&l->reporter, weights, error);
 }
 
 static int update(learner *l, ps_error *error)

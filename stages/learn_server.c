@@ -35,12 +35,10 @@ static int send_weights_if_new(server *s, int client, const ps_packet *hello, ps
     ps_online_skip_version(s->loop.learner, PS_MIN(theirs, INT64_MAX / 4));
     if (theirs == ps_online_published(s->loop.learner)->version)
         return PS_OK;
-    ps_packet *packet;
+    PS_SCOPED(ps_packet) *packet = NULL;
     PS_TRY(ps_weights_packet(&packet, ps_online_published(s->loop.learner),
                              ps_online_published_rbm(s->loop.learner), error));
-    const int status = ps_socket_send(s->stage.control, client, packet, PS_ALL_SECTIONS, error);
-    ps_packet_destroy(packet);
-    return status;
+    return ps_socket_send(s->stage.control, client, packet, PS_ALL_SECTIONS, error);
 }
 
 static int answer(server *s, int client, const ps_packet *packet, ps_error *error)

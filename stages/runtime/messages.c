@@ -186,18 +186,15 @@ void ps_source_frame_free(ps_source_frame *frame)
     frame->frame = frame->colour = NULL;
 }
 
+/* After a failure the caller still has the packet to destroy, unless that is NULL. */
 int ps_weights_packet(ps_packet **packet, const ps_model *model, const ps_model *rbm,
                       ps_error *error)
 {
     PS_TRY(ps_packet_create(packet, PS_WEIGHTS, model->version, error));
-    int status = PS_OK;
-    for (int i = 0; !status && i < (rbm ? 2 : 1); i++) {
-        ps_bytes file = {0};
-        if (!(status = ps_model_encode(i ? rbm : model, &file, error)))
-            status = ps_packet_put(*packet, PS_SECTION_MODEL + i, file.data, file.size, error);
-        ps_bytes_free(&file);
+    for (int i = 0; i < (rbm ? 2 : 1); i++) {
+        PS_SCOPED(ps_bytes) file = {0};
+        PS_TRY(ps_model_encode(i ? rbm : model, &file, error));
+        PS_TRY(ps_packet_put(*packet, PS_SECTION_MODEL + i, file.data, file.size, error));
     }
-    if (status)
-        ps_packet_destroy(*packet);
-    return status;
+    return PS_OK;
 }
