@@ -20,11 +20,11 @@ enum { MIDDLE = PS_CELLS / 2, SIDE = PS_RESPONSE_SIDE, MIN_RIGID = 6 };
 
 #define FIRST_STEPS 30.f /* of the filter, on a view that is given */
 #define STEPS 2.f
-#define RATE 0.02f       /* the share of a new frame in what is known, */
+#define RATE 0.03f       /* the share of a new frame in what is known, */
 #define FIRST_FRAMES 5.f /* and the frames that a given view counts for */
-#define COLOUR_RATE 1.5f /* times that */
+#define COLOUR_RATE 1.f /* times that */
 #define USUAL_RATE 0.03f
-#define FIRST_PEAK 0.5f /* that is expected, until there is a usual one */
+#define FIRST_PEAK 0.3f /* that is expected, until there is a usual one */
 #define MIN_STRENGTH 0.1f
 #define COLOUR_WEIGHT 0.3f /* beside the filter */
 #define NEAR_SPREAD 1.25f  /* of the prior on its motion from one frame to the next, in sides */

@@ -24,9 +24,14 @@ enum {
     TURNS = 12,
 };
 
-#define NEARBY_DOUBT 1.f
-#define ANYWHERE_DOUBT 3.f
-#define LIKELY 0.25f  /* a less sure sighting is a worse guess than the last speed */
+#define NEARBY_DOUBT 0.7f
+#define CUT_DOUBT 2.f
+#define DISTANCE_DOUBT 1.5f
+#define MAX_DOUBT 4.f
+#define WANDERING 0.3f /* of a hidden region, in half sides a frame */
+#define ZOOM_DISTANCE 10.f /* the half sides that a factor of e in size counts for */
+#define LIKELY 0.15f  /* a less sure sighting is a worse guess than the last speed */
+#define COVER 1.5f /* of a box's half side */
 #define SUREST 0.999f /* only a user is surer */
 #define SPEED_RATE 0.4f
 #define SLOWING 0.95f /* of a hidden region, in each frame */
@@ -37,11 +42,13 @@ typedef struct {
     ps_box *box; /* NULL for a plane */
     ps_matrix3 pose;
     ps_matrix3 resting;             /* if only the picture has moved since it was last visible */
+    ps_matrix3 framed; /* if the camera has followed it since then */
     ps_point velocity;              /* against the picture */
     ps_point expected;              /* its centre in this frame, if it had stopped */
     int64_t seen, sought, searched; /* the last frames in which it was; the third is anywhere */
     unsigned attempts;              /* anywhere, since it was last visible */
     int order;                      /* among all */
+    bool after_cut; /* there has been one since it was last visible */
     bool has_twin;
 } entry;
 
@@ -139,18 +146,22 @@ static bool is_visible(const entry *e)
     return e->result.confidence >= 0.5f;
 }
 
+/* A hidden region is shown with the shape that it last had. */
 static void report(const ps_regions *r, entry *e, const ps_matrix3 *pose, float confidence)
 {
     e->pose = *pose;
-    ps_pose_corners(pose, e->patches.half, e->result.corners);
-    e->result.centre = centre_of(pose);
     e->result.confidence = confidence;
+    e->result.centre = centre_of(pose);
+    if (is_visible(e))
+        e->resting = e->framed = *pose;
+    const ps_matrix3 shown =
+        ps_pose_shifted(&e->framed, ps_point_minus(e->result.centre, centre_of(&e->framed)));
+    ps_pose_corners(&shown, e->patches.half, e->result.corners);
     if (!is_visible(e))
         return;
-    e->resting = *pose;
     e->seen = r->number;
     e->attempts = 0;
-    e->has_twin = false;
+    e->has_twin = e->after_cut = false;
 }
 
 /* The search reads the frame's colours only when it is asked. */
@@ -218,7 +229,7 @@ int ps_regions_place(ps_regions *r, const ps_region *region, const ps_point corn
     PS_TRY(check_corners(corners, error));
     PS_TRY(take_picture(r, error));
     entry *e = r->entries[index_of(r, region)];
-    const ps_matrix3 pose = e->resting = ps_pose_of_corners(corners, e->patches.half);
+    const ps_matrix3 pose = e->resting = e->framed = ps_pose_of_corners(corners, e->patches.half);
     ps_point given[4]; /* they may be the region's own */
     memcpy(given, corners, sizeof given);
     report(r, e, &pose, ps_clampf(confidence, 0, 1));
@@ -232,15 +243,29 @@ int ps_regions_place(ps_regions *r, const ps_region *region, const ps_point corn
     return ps_patches_renew(&e->patches, &r->picture, &pose, NULL, error);
 }
 
-/* Returns the confidence in `*confidence`. */
-static int look(ps_regions *r, const entry *e, const ps_region_query *query, float doubt,
-                ps_region_sighting *s, float *confidence, ps_error *error)
+/* Of a sighting that does not follow from the last frame. It rises with the distance from where
+ * the region could be, and with a change of size, and both matter less as time passes. */
+static float doubt_of(const ps_regions *r, const entry *e, const ps_matrix3 *pose)
+{
+    if (e->after_cut)
+        return CUT_DOUBT;
+    const ps_warp was = ps_pose_middle(&e->framed), is = ps_pose_middle(pose);
+    const float reach = 1 + WANDERING * (float)(r->number - e->seen),
+                away = fminf(ps_apart(is.centre, centre_of(&e->pose)),
+                             fminf(ps_apart(is.centre, was.centre), ps_apart(is.centre, centre_of(&e->resting)))) /
+                       (ps_warp_scale(&was) * reach),
+                zoom = ZOOM_DISTANCE * logf(ps_warp_scale(&is) / ps_warp_scale(&was)) / reach;
+    return NEARBY_DOUBT + fminf(DISTANCE_DOUBT * log1pf(away * away + zoom * zoom), MAX_DOUBT);
+}
+
+static int look(ps_regions *r, const entry *e, const ps_region_query *query, ps_region_sighting *s,
+                float *confidence, ps_error *error)
 {
     PS_TRY(e->box ? ps_box_look(e->box, r->tools, &e->patches, query, s, error)
                   : ps_plane_look(&e->patches, query, s, error));
     const bool possible = ps_pose_is_usable(&s->pose, e->patches.half) &&
                           (!e->box || ps_pyramid_holds(r->picture.grey, centre_of(&s->pose), -1));
-    *confidence = possible ? SUREST / (1 + expf(doubt - s->evidence)) : 0;
+    *confidence = possible ? SUREST / (1 + expf((query->last ? 0 : doubt_of(r, e, &s->pose)) - s->evidence)) : 0;
     return PS_OK;
 }
 
@@ -275,15 +300,16 @@ static void predict(const ps_regions *r, entry *e)
          ps_pose_shifted(&pose, ps_point_plus(ps_point_minus(e->expected, centre), e->velocity)));
     move(e, &e->resting, ps_pose_moved(&e->resting, &r->motion));
     e->has_twin &= r->related;
+    e->after_cut |= !r->related;
     report(r, e, &pose, 0);
 }
 
-static int try_nearby(ps_regions *r, entry *e, const ps_region_query *query, float doubt,
+static int try_nearby(ps_regions *r, entry *e, const ps_region_query *query,
                       ps_error *error)
 {
     ps_region_sighting s;
     float confidence;
-    PS_TRY(look(r, e, query, doubt, &s, &confidence, error));
+    PS_TRY(look(r, e, query, &s, &confidence, error));
     if (confidence >= 0.5f)
         return accept(r, e, &s, confidence, error);
     if (confidence > fmaxf(LIKELY, e->result.confidence))
@@ -303,7 +329,7 @@ static ps_likeness likeness_for(const ps_regions *r, const entry *e, unsigned at
     ps_likeness l = {&views[PS_FIRST_VIEW], e->patches.half, .zoom = 1};
     if (!kind && views[PS_RECENT_VIEW].picture.grey)
         l.view = &views[PS_RECENT_VIEW];
-    const ps_warp then = ps_pose_middle(&l.view->pose), now = ps_pose_middle(&e->pose);
+    const ps_warp then = ps_pose_middle(&l.view->pose), now = ps_pose_middle(&e->framed);
     if (kind != 1)
         l.zoom = ps_warp_scale(&now) / ps_warp_scale(&then);
     if (kind >= PS_REGION_VIEWS + ZOOMS)
@@ -343,7 +369,7 @@ static int try_anywhere(ps_regions *r, entry *e, ps_error *error)
         if (!ps_pose_is_usable(&guesses[k], e->patches.half))
             continue;
         PS_TRY(look(r, e, &(ps_region_query){.picture = &r->picture, .guess = guesses[k]},
-                    ANYWHERE_DOUBT, &s, &confidence, error));
+&s, &confidence, error));
         if (confidence >= 0.5f && !(e->has_twin = is_twin(r, e, &s.pose))) {
             PS_TRY(accept(r, e, &s, confidence, error));
             e->velocity = (ps_point){0, 0};
@@ -361,20 +387,28 @@ static bool is_near_picture(const ps_regions *r, const entry *e, const ps_matrix
                             -ps_warp_scale(&middle) * ps_length(e->patches.half));
 }
 
+/* Whether a look at one pose would also have found the other. */
+static bool covers(const entry *e, const ps_matrix3 *pose, const ps_matrix3 *other)
+{
+    const ps_warp middle = ps_pose_middle(pose);
+    return e->box && ps_apart(middle.centre, centre_of(other)) < COVER * ps_warp_scale(&middle);
+}
+
 static int seek(ps_regions *r, entry *e, ps_error *error)
 {
-    const ps_matrix3 guesses[] = {e->pose, e->resting};
-    const ps_warp middle = ps_pose_middle(&e->pose);
-    const bool just_lost = e->seen == r->number - 1,
-               apart = !e->box ||
-                       ps_apart(middle.centre, centre_of(&e->resting)) > ps_warp_scale(&middle);
+    const ps_matrix3 guesses[] = {e->pose, e->resting, e->framed};
+    const bool just_lost = e->seen == r->number - 1;
     e->sought = r->number;
-    for (int k = just_lost; k < 1 + apart && !is_visible(e); k++)
-        if (is_near_picture(r, e, &guesses[k])) {
-            const ps_region_query query = {.picture = &r->picture, .guess = guesses[k]};
-            PS_TRY(try_nearby(r, e, &query, r->related ? NEARBY_DOUBT : ANYWHERE_DOUBT, error));
-            r->budget -= !is_visible(e);
-        }
+    for (int k = just_lost; k < PS_COUNT(guesses) && !is_visible(e); k++) {
+        bool fresh = is_near_picture(r, e, &guesses[k]);
+        for (int before = 0; before < k; before++)
+            fresh &= !covers(e, &guesses[before], &guesses[k]);
+        if (!fresh)
+            continue;
+        const ps_region_query query = {.picture = &r->picture, .guess = guesses[k]};
+        PS_TRY(try_nearby(r, e, &query, error));
+        r->budget -= !is_visible(e);
+    }
     if (r->related && !just_lost && r->number - e->searched < PAUSE)
         return PS_OK;
     for (int k = r->frame.last ? 1 : PS_REGION_VIEWS + ZOOMS + TURNS - 1;
@@ -398,6 +432,7 @@ static void take_frame(ps_regions *r, const ps_region_frame *frame)
         const ps_warp map = ps_warp_upright(
             ps_point_minus(ps_point_resized(from, r->size, size), ps_point_times(from, k)), k);
         move(e, &e->pose, ps_pose_moved(&e->pose, &map));
+        move(e, &e->framed, ps_pose_moved(&e->framed, &map));
         e->resting = e->pose;
     }
     r->frame.last = resized ? NULL : frame->last;
@@ -429,7 +464,7 @@ int ps_regions_step(ps_regions *r, const ps_region_frame *frame, ps_error *error
         predict(r, e);
         if (held)
             PS_TRY(try_nearby(r, e, &(ps_region_query){&r->picture, e->pose, last, &before},
-                              last ? 0 : NEARBY_DOUBT, error));
+                              error));
         if (!is_visible(e))
             (r->missing[missing++] = e)->order = i;
     }
