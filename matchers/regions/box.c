@@ -22,18 +22,23 @@ enum { MIDDLE = PS_CELLS / 2, SIDE = PS_RESPONSE_SIDE, MIN_RIGID = 6 };
 #define STEPS 2.f
 #define RATE 0.03f       /* the share of a new frame in what is known, */
 #define FIRST_FRAMES 5.f /* and the frames that a given view counts for */
-#define COLOUR_RATE 1.f /* times that */
+#define COLOUR_RATE 1.f  /* times that */
 #define USUAL_RATE 0.03f
 #define FIRST_PEAK 0.3f /* that is expected, until there is a usual one */
+/* The least that is expected: as a rule, of a box that was lost, and after a cut. Chance does not
+ * give less to a box that has been hard to follow. */
 #define MIN_STRENGTH 0.1f
+#define LOST_STRENGTH 0.4f
+#define CUT_STRENGTH 0.6f
 #define COLOUR_WEIGHT 0.3f /* beside the filter */
 #define NEAR_SPREAD 1.25f  /* of the prior on its motion from one frame to the next, in sides */
 #define FAR_SPREAD 2.5f
 #define EVEN_STRENGTH 0.45f /* of the usual, at which the odds are even */
 #define STRENGTH_EVIDENCE 10.f
-#define LEARNING_DOUBT 1.f /* taken from the evidence: to learn a wrong thing is the worse error   \
-                            */
-#define CLEAR 0.85f        /* a view that is this sure may be kept */
+#define LEARNING_DOUBT                                                                             \
+    1.f             /* taken from the evidence: to learn a wrong thing is the worse error          \
+                     */
+#define CLEAR 0.85f /* a view that is this sure may be kept */
 /* The shares of the patches from which their pose begins to rule, and wholly does a ramp later. */
 #define FIRST_RULES 0.4f
 #define RECENT_RULES 0.6f
@@ -45,9 +50,10 @@ enum { MIDDLE = PS_CELLS / 2, SIDE = PS_RESPONSE_SIDE, MIN_RIGID = 6 };
     1.5f /* in cells: patches that are further from the filter are on something else */
 #define WORN_SHARE 0.7f
 #define EDGE_PULL 0.1f
-#define MIN_CONTRAST 0.3f /* for colours to move an edge; twice this gives them their whole pull   \
-                           */
-#define RIGHTING 0.05f    /* of a turn that the patches no longer vouch for, in each frame */
+#define MIN_CONTRAST                                                                               \
+    0.3f               /* for colours to move an edge; twice this gives them their whole pull      \
+                        */
+#define RIGHTING 0.05f /* of a turn that the patches no longer vouch for, in each frame */
 
 struct ps_box {
     ps_point half; /* in the region's coordinates */
@@ -272,7 +278,10 @@ int ps_box_look(const ps_box *box, ps_box_tools tools, const ps_patches *patches
     const float peak = find_peak(box, room, query->last ? NEAR_SPREAD : FAR_SPREAD, &place.centre);
     ps_shape_fit(&box->shape, &room->window, &place);
     room->strength = peak + COLOUR_WEIGHT * contrast_at(box, room, &place);
-    sighting->evidence = STRENGTH_EVIDENCE * (room->strength / box->usual_strength - EVEN_STRENGTH);
+    const float expected = fmaxf(box->usual_strength, query->after_cut ? CUT_STRENGTH
+                                                      : query->last    ? 0
+                                                                       : LOST_STRENGTH);
+    sighting->evidence = STRENGTH_EVIDENCE * (room->strength / expected - EVEN_STRENGTH);
 
     ps_matrix3 guess = ps_pose_shifted(&query->guess, ps_warp_vector(&room->cells, place.centre));
     if (query->last)

@@ -4,10 +4,12 @@
 #include "matchers/geometry/geometry.h"
 #include "matchers/limits.h"
 
-enum { GRID = 6, MIN_SCENE_MOVES = 6 };
+enum { GRID = 6, MIN_SCENE_MOVES = 6, WHOLE_STEPS = 4 };
 
 #define SCENE_SAMPLES 160.f /* along the picture's longer side */
-#define SCENE_REACH 0.1f    /* of that side */
+#define WHOLE_SAMPLES 18.f
+#define ALIKE 0.55f
+#define SCENE_REACH 0.1f /* of that side */
 
 int ps_consensus(const ps_moves *moves, int kind, float tolerance, int least, ps_warp *map,
                  ps_error *error)
@@ -43,4 +45,14 @@ int ps_picture_motion(const ps_pyramid *from, const ps_pyramid *to, ps_warp *map
                 ps_moves_add(&moves, point, ps_point_plus(point, shift));
         }
     return ps_consensus(&moves, PS_GEOMETRY_SIMILARITY, spacing, MIN_SCENE_MOVES, map, error);
+}
+
+bool ps_pictures_alike(const ps_pyramid *from, const ps_pyramid *to)
+{
+    const float width = (float)from->width, height = (float)from->height;
+    ps_warp whole = {
+        {width / 2, height / 2}, {width / WHOLE_SAMPLES, 0}, {0, height / WHOLE_SAMPLES}};
+    ps_template template;
+    return ps_template_cut(&template, from, &whole, PS_SHIFT) &&
+           ps_align(&template, to, &whole, WHOLE_STEPS) > ALIKE;
 }

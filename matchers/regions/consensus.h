@@ -23,5 +23,9 @@ static inline void ps_moves_add(ps_moves *moves, ps_point from, ps_point to)
 int ps_consensus(const ps_moves *moves, int kind, float tolerance, int least, ps_warp *map,
                  ps_error *error);
 
-/* The motion of most of the picture. It returns as above; 0 is the sign of a cut. */
+/* The motion of most of the picture. It returns as above. */
 int ps_picture_motion(const ps_pyramid *from, const ps_pyramid *to, ps_warp *map, ps_error *error);
+
+/* Whether two pictures are roughly alike as wholes, as they are even through a blur, but not across
+ * a cut. */
+bool ps_pictures_alike(const ps_pyramid *from, const ps_pyramid *to);

@@ -22,7 +22,7 @@ enum { N = PS_CELLS, DOWN = N / 2 + 1, C = PS_CHANNELS, TURN = 2 * N };
 #define MAX_HALF 1.6f /* a longer box is squeezed in its window */
 #define MARGIN 0.8f   /* of the support, in cells, before it is rounded down */
 #define TAPER 0.25f   /* of the window, at each edge */
-#define SIGMA 1.f    /* of y, in cells */
+#define SIGMA 1.f     /* of y, in cells */
 #define NEWEST_SHARE 0.1f
 #define FIRST_SHARE 0.1f
 #define PENALTY 1.f

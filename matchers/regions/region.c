@@ -25,13 +25,16 @@ enum {
 };
 
 #define NEARBY_DOUBT 0.7f
+#define POSSIBLE 0.1f /* and one that is less sure than this is not worth another look */
 #define CUT_DOUBT 2.f
 #define DISTANCE_DOUBT 1.5f
 #define MAX_DOUBT 4.f
-#define WANDERING 0.3f /* of a hidden region, in half sides a frame */
+#define WANDERING 0.3f     /* of a hidden region, in half sides a frame */
 #define ZOOM_DISTANCE 10.f /* the half sides that a factor of e in size counts for */
-#define LIKELY 0.15f  /* a less sure sighting is a worse guess than the last speed */
-#define COVER 1.5f /* of a box's half side */
+#define LIKELY 0.25f       /* a less sure sighting is a worse guess than the last speed */
+#define COVERED_STRETCH 1.1f
+#define PLANE_COVER 0.03f
+#define COVER 1.5f    /* of a box's half side */
 #define SUREST 0.999f /* only a user is surer */
 #define SPEED_RATE 0.4f
 #define SLOWING 0.95f /* of a hidden region, in each frame */
@@ -41,14 +44,16 @@ typedef struct {
     ps_patches patches;
     ps_box *box; /* NULL for a plane */
     ps_matrix3 pose;
-    ps_matrix3 resting;             /* if only the picture has moved since it was last visible */
-    ps_matrix3 framed; /* if the camera has followed it since then */
-    ps_point velocity;              /* against the picture */
-    ps_point expected;              /* its centre in this frame, if it had stopped */
+    ps_matrix3 resting;         /* if only the picture has moved since it was last visible */
+    ps_matrix3 framed;          /* if the camera has followed it since then */
+    ps_matrix3 candidate;       /* the best sighting of its last turn, which was not good enough */
+    float candidate_confidence; /* 0 if there was none */
+    ps_point velocity;          /* against the picture */
+    ps_point expected;          /* its centre in this frame, if it had stopped */
     int64_t seen, sought, searched; /* the last frames in which it was; the third is anywhere */
     unsigned attempts;              /* anywhere, since it was last visible */
     int order;                      /* among all */
-    bool after_cut; /* there has been one since it was last visible */
+    bool after_cut;                 /* there has been one since it was last visible */
     bool has_twin;
 } entry;
 
@@ -62,7 +67,7 @@ struct ps_regions {
     ps_size size;
     int64_t number; /* of the frame */
     ps_warp motion; /* of the picture */
-    bool related;   /* to the last frame: that motion is known */
+    bool related;   /* to the last frame: there was no cut */
     int budget;
 
     entry **entries, **missing; /* the first are in the order of their births */
@@ -161,6 +166,7 @@ static void report(const ps_regions *r, entry *e, const ps_matrix3 *pose, float 
         return;
     e->seen = r->number;
     e->attempts = 0;
+    e->candidate_confidence = 0;
     e->has_twin = e->after_cut = false;
 }
 
@@ -252,20 +258,26 @@ static float doubt_of(const ps_regions *r, const entry *e, const ps_matrix3 *pos
     const ps_warp was = ps_pose_middle(&e->framed), is = ps_pose_middle(pose);
     const float reach = 1 + WANDERING * (float)(r->number - e->seen),
                 away = fminf(ps_apart(is.centre, centre_of(&e->pose)),
-                             fminf(ps_apart(is.centre, was.centre), ps_apart(is.centre, centre_of(&e->resting)))) /
+                             fminf(ps_apart(is.centre, was.centre),
+                                   ps_apart(is.centre, centre_of(&e->resting)))) /
                        (ps_warp_scale(&was) * reach),
                 zoom = ZOOM_DISTANCE * logf(ps_warp_scale(&is) / ps_warp_scale(&was)) / reach;
     return NEARBY_DOUBT + fminf(DISTANCE_DOUBT * log1pf(away * away + zoom * zoom), MAX_DOUBT);
 }
 
-static int look(ps_regions *r, const entry *e, const ps_region_query *query, ps_region_sighting *s,
+static int look(ps_regions *r, const entry *e, ps_region_query query, ps_region_sighting *s,
                 float *confidence, ps_error *error)
 {
-    PS_TRY(e->box ? ps_box_look(e->box, r->tools, &e->patches, query, s, error)
-                  : ps_plane_look(&e->patches, query, s, error));
+    query.picture = &r->picture;
+    query.after_cut = e->after_cut;
+    PS_TRY(e->box ? ps_box_look(e->box, r->tools, &e->patches, &query, s, error)
+                  : ps_plane_look(&e->patches, &query, s, error));
     const bool possible = ps_pose_is_usable(&s->pose, e->patches.half) &&
                           (!e->box || ps_pyramid_holds(r->picture.grey, centre_of(&s->pose), -1));
-    *confidence = possible ? SUREST / (1 + expf((query->last ? 0 : doubt_of(r, e, &s->pose)) - s->evidence)) : 0;
+    *confidence =
+        possible ? SUREST / (1 + expf((query.last && !e->after_cut ? 0 : doubt_of(r, e, &s->pose)) -
+                                      s->evidence))
+                 : 0;
     return PS_OK;
 }
 
@@ -304,8 +316,15 @@ static void predict(const ps_regions *r, entry *e)
     report(r, e, &pose, 0);
 }
 
-static int try_nearby(ps_regions *r, entry *e, const ps_region_query *query,
-                      ps_error *error)
+static void note(entry *e, const ps_matrix3 *pose, float confidence)
+{
+    if (confidence > fmaxf(POSSIBLE, e->candidate_confidence)) {
+        e->candidate = *pose;
+        e->candidate_confidence = confidence;
+    }
+}
+
+static int try_nearby(ps_regions *r, entry *e, ps_region_query query, ps_error *error)
 {
     ps_region_sighting s;
     float confidence;
@@ -314,6 +333,7 @@ static int try_nearby(ps_regions *r, entry *e, const ps_region_query *query,
         return accept(r, e, &s, confidence, error);
     if (confidence > fmaxf(LIKELY, e->result.confidence))
         report(r, e, &s.pose, confidence);
+    note(e, &s.pose, confidence);
     return PS_OK;
 }
 
@@ -368,13 +388,13 @@ static int try_anywhere(ps_regions *r, entry *e, ps_error *error)
         float confidence;
         if (!ps_pose_is_usable(&guesses[k], e->patches.half))
             continue;
-        PS_TRY(look(r, e, &(ps_region_query){.picture = &r->picture, .guess = guesses[k]},
-&s, &confidence, error));
+        PS_TRY(look(r, e, (ps_region_query){.guess = guesses[k]}, &s, &confidence, error));
         if (confidence >= 0.5f && !(e->has_twin = is_twin(r, e, &s.pose))) {
             PS_TRY(accept(r, e, &s, confidence, error));
             e->velocity = (ps_point){0, 0};
             return PS_OK;
         }
+        note(e, &s.pose, e->has_twin ? 0 : confidence);
     }
     r->budget -= 1 + PS_MAX_GUESSES;
     return PS_OK;
@@ -391,22 +411,26 @@ static bool is_near_picture(const ps_regions *r, const entry *e, const ps_matrix
 static bool covers(const entry *e, const ps_matrix3 *pose, const ps_matrix3 *other)
 {
     const ps_warp middle = ps_pose_middle(pose);
-    return e->box && ps_apart(middle.centre, centre_of(other)) < COVER * ps_warp_scale(&middle);
+    const ps_warp second = ps_pose_middle(other), between = ps_warp_between(&middle, &second);
+    return ps_warp_stretch(&between) < COVERED_STRETCH &&
+           ps_apart(middle.centre, second.centre) <
+               (e->box ? COVER : PLANE_COVER) * ps_warp_scale(&middle);
 }
 
 static int seek(ps_regions *r, entry *e, ps_error *error)
 {
-    const ps_matrix3 guesses[] = {e->pose, e->resting, e->framed};
+    const ps_matrix3 guesses[] = {e->pose, e->resting, e->framed, e->candidate};
+    const int count = PS_COUNT(guesses) - (e->candidate_confidence == 0);
     const bool just_lost = e->seen == r->number - 1;
     e->sought = r->number;
-    for (int k = just_lost; k < PS_COUNT(guesses) && !is_visible(e); k++) {
+    e->candidate_confidence *= (float)just_lost;
+    for (int k = just_lost; k < count && !is_visible(e); k++) {
         bool fresh = is_near_picture(r, e, &guesses[k]);
         for (int before = 0; before < k; before++)
             fresh &= !covers(e, &guesses[before], &guesses[k]);
         if (!fresh)
             continue;
-        const ps_region_query query = {.picture = &r->picture, .guess = guesses[k]};
-        PS_TRY(try_nearby(r, e, &query, error));
+        PS_TRY(try_nearby(r, e, (ps_region_query){.guess = guesses[k]}, error));
         r->budget -= !is_visible(e);
     }
     if (r->related && !just_lost && r->number - e->searched < PAUSE)
@@ -431,8 +455,12 @@ static void take_frame(ps_regions *r, const ps_region_frame *frame)
         const ps_point from = centre_of(&e->pose);
         const ps_warp map = ps_warp_upright(
             ps_point_minus(ps_point_resized(from, r->size, size), ps_point_times(from, k)), k);
-        move(e, &e->pose, ps_pose_moved(&e->pose, &map));
-        move(e, &e->framed, ps_pose_moved(&e->framed, &map));
+        const ps_matrix3 pose = ps_pose_moved(&e->pose, &map);
+        /* One that becomes too small to use is right again when the size returns. */
+        if (k < 1 || ps_pose_is_usable(&pose, e->patches.half)) {
+            e->pose = pose;
+            e->framed = ps_pose_moved(&e->framed, &map);
+        }
         e->resting = e->pose;
     }
     r->frame.last = resized ? NULL : frame->last;
@@ -455,7 +483,7 @@ int ps_regions_step(ps_regions *r, const ps_region_frame *frame, ps_error *error
     r->motion = ps_warp_upright((ps_point){0, 0}, 1);
     const int agreeing = last ? ps_picture_motion(last, frame->pyramid, &r->motion, error) : 0;
     PS_TRY(agreeing);
-    r->related = agreeing;
+    r->related = agreeing || (last && ps_pictures_alike(last, frame->pyramid));
     int missing = 0;
     for (int i = 0; i < r->count; i++) {
         entry *e = r->entries[i];
@@ -463,8 +491,9 @@ int ps_regions_step(ps_regions *r, const ps_region_frame *frame, ps_error *error
         const bool held = is_visible(e);
         predict(r, e);
         if (held)
-            PS_TRY(try_nearby(r, e, &(ps_region_query){&r->picture, e->pose, last, &before},
-                              error));
+            PS_TRY(try_nearby(
+                r, e, (ps_region_query){.guess = e->pose, .last = last, .last_pose = &before},
+                error));
         if (!is_visible(e))
             (r->missing[missing++] = e)->order = i;
     }

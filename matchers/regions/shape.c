@@ -14,8 +14,8 @@ enum { ACROSS, DOWN, ZOOM, STRETCH, GAIN, UNKNOWNS };
 
 #define FIRST_SHARE 0.1f
 #define MIN_VARIANCE 0.2f
-#define ZOOM_DAMPING 1.5f
-#define STRETCH_DAMPING 4.f
+#define ZOOM_DAMPING 0.8f
+#define STRETCH_DAMPING 3.f
 #define MIN_GAIN 0.7f
 #define MAX_STEP 0.06f
 

@@ -9,6 +9,7 @@ typedef struct {
     /* If the region was visible in the frame before: that frame, and its pose there. Or NULL. */
     const ps_pyramid *last;
     const ps_matrix3 *last_pose;
+    bool after_cut; /* there has been one since it was last visible */
 } ps_region_query;
 
 typedef struct {

@@ -203,7 +203,8 @@ TEST(a_plane_is_held_from_four_times_as_near_to_three_times_as_far)
         play_view(p, &scene, v);
         plane = plane ? plane : add(p, PS_REGION_PLANE, square_in(v, centre, 120).corners);
         CHECK(is_visible(plane));
-        BETWEEN(worst_corner(plane, square_in(v, centre, 120)), 0, 0.5f * fmaxf(1, zoom));
+        BETWEEN(worst_corner(plane, square_in(v, centre, 120)), 0,
+                zoom < 2.5f ? 0.5 : 3); /* by then the corners are far outside the picture */
     }
     close_player(p);
 }
@@ -290,7 +291,7 @@ TEST(a_box_follows_what_changes_its_form)
             truth.corners[k] = ps_point_plus(centre, ps_corner_of(half, k));
         box = box ? box : add(p, PS_REGION_BOX, truth.corners);
         CHECK(is_visible(box));
-        BETWEEN(worst_corner(box, truth), 0, 9);
+        BETWEEN(worst_corner(box, truth), 0, half.x / 2);
     }
     close_player(p);
 }
