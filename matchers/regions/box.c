@@ -16,10 +16,12 @@
 #include "matchers/regions/colours.h"
 #include "matchers/regions/shape.h"
 
-enum { MIDDLE = PS_CELLS / 2, SIDE = PS_RESPONSE_SIDE, MIN_RIGID = 6 };
+enum { MIDDLE = PS_CELLS / 2, SIDE = PS_RESPONSE_SIDE, MIN_RIGID = 6, VARIATIONS = 4 };
 
 #define FIRST_STEPS 30.f /* of the filter, on a view that is given */
 #define STEPS 2.f
+#define VARIED_TURN 0.25f /* of the copies of the first view */
+#define VARIED_STRETCH 1.1f
 #define RATE 0.03f       /* the share of a new frame in what is known, */
 #define FIRST_FRAMES 5.f /* and the frames that a given view counts for */
 #define COLOUR_RATE 1.f  /* times that */
@@ -156,13 +158,37 @@ static void absorb(ps_box *box, ps_box_room *room, const ps_warp *place, float s
                      half_in_response(box, place), fminf(1, COLOUR_RATE * share));
 }
 
+/* One view says nothing of what will change, so the filter also sees it turned and stretched. The
+ * view itself is left in hand. */
+static void vary(ps_box *box, ps_box_tools tools, const ps_region_picture *picture,
+                 const ps_matrix3 *pose)
+{
+    for (int k = 0; k < VARIATIONS; k++) {
+        const float turn = k % 2 ? VARIED_TURN : -VARIED_TURN, c = cosf(turn), s = sinf(turn),
+                    stretch = k / 2 ? VARIED_STRETCH : 1 / VARIED_STRETCH;
+        const ps_matrix3 change = {{stretch * c, -s / stretch, 0, stretch * s, c / stretch, 0, 0, 0,
+                                    1}},
+                         varied = ps_matrix3_multiply(pose, &change);
+        open_window(box, tools, picture, &varied);
+        ps_filter_learn(&box->filter, &tools.room->filter, (ps_point){0, 0}, 1 / (float)(k + 2), 0);
+    }
+    open_window(box, tools, picture, pose);
+}
+
 void ps_box_teach(ps_box *box, ps_box_tools tools, const ps_region_picture *picture,
                   const ps_matrix3 *pose)
 {
     ps_box_room *room = tools.room;
     const ps_warp place = ps_warp_upright((ps_point){0, 0}, 1);
     open_window(box, tools, picture, pose);
-    absorb(box, room, &place, box->frames > 0 ? 0.5f : 1, (int)FIRST_STEPS);
+    if (box->frames > 0) {
+        absorb(box, room, &place, 0.5f, (int)FIRST_STEPS);
+    } else {
+        absorb(box, room, &place, 1, 0);
+        vary(box, tools, picture, pose);
+        ps_filter_learn(&box->filter, &room->filter, place.centre, 1.f / (VARIATIONS + 1),
+                        (int)FIRST_STEPS);
+    }
     ps_colours_map(&box->colours, room->window.rgb, &room->colours);
     box->edges = edges_at(box, room, &place);
     box->usual_strength = FIRST_PEAK + COLOUR_WEIGHT * fmaxf(contrast_at(box, room, &place), 0);
