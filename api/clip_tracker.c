@@ -6,10 +6,11 @@ struct ps_clip_tracker {
     ps_config config;
     ps_models models;
     ps_target_list targets;
-    ps_tracker *tracker;
+    ps_adapter *adapter; /* while it reads or learns */
+    ps_tracker *tracker; /* from the first frame that is tracked */
     int64_t frames, steps;
     float side; /* the root of the first frame's area */
-    bool broken;
+    bool started, broken;
     float *rows; /* NULL until the first frame */
     ps_call_pictures pictures;
     ps_clip_paths paths;
@@ -21,7 +22,11 @@ static int open_tracker(ps_clip_tracker *t, const char *model, const char *setti
 {
     PS_TRY(ps_call_configure(&t->config, model, settings, error));
     ps_config_for_track(&t->config);
-    PS_TRY(ps_models_open(&t->models, &t->config, (ps_model_use){.dense = true}, error));
+    return ps_models_open(&t->models, &t->config, (ps_model_use){.dense = true}, error);
+}
+
+static int start_tracker(ps_clip_tracker *t, ps_error *error)
+{
     ps_tracker_setup setup = ps_tracker_setup_for(&t->config, t->models.model, NULL);
     setup.dense = t->models.dense;
     setup.targets = &t->targets;
@@ -51,6 +56,7 @@ void ps_clip_tracker_close(ps_clip_tracker *t)
 {
     if (!t)
         return;
+    ps_adapter_destroy(t->adapter);
     ps_tracker_destroy(t->tracker);
     ps_targets_free(&t->targets);
     ps_models_close(&t->models);
@@ -67,7 +73,7 @@ static int follow(ps_clip_tracker *t, const char *name, int64_t frame, const dou
 {
     PS_NEED(t, error);
     PS_NEED(numbers, error);
-    if (t->rows)
+    if (t->started)
         return PS_FAIL(error, "targets must be given before the first frame");
     if (frame >= t->frames)
         return PS_FAIL(error, "frame %lld is after the last frame, %lld", (long long)frame,
@@ -85,7 +91,29 @@ int ps_clip_tracker_follow(ps_clip_tracker *tracker, const char *name, int64_t f
 
 int64_t ps_clip_tracker_next(const ps_clip_tracker *t)
 {
-    return t && !t->broken ? ps_frame_of_step(t->steps, t->frames) : -1;
+    return !t || t->broken ? -1
+           : t->adapter    ? ps_adapter_next(t->adapter)
+                           : ps_frame_of_step(t->steps, t->frames);
+}
+
+/* The first frame that comes is frame 0, which the adapter may not want. */
+static int adapt(ps_clip_tracker *t, const ps_frame *frame, ps_error *error)
+{
+    const ps_adapter_setup setup = ps_adapter_setup_for(&t->config, t->models.dense, &t->targets);
+    if (!t->adapter)
+        PS_TRY(ps_adapter_create(&t->adapter, &setup, error));
+    if (ps_adapter_next(t->adapter) == frame->number)
+        PS_TRY(ps_adapter_push(t->adapter, frame->colour.pixels ? &frame->colour : &frame->picture,
+                               frame->colour.pixels ? 3 : 1, error));
+    if (ps_adapter_next(t->adapter) >= t->frames)
+        PS_TRY(ps_adapter_push(t->adapter, NULL, 0, error));
+    if (ps_adapter_next(t->adapter) >= 0)
+        return PS_OK;
+    for (int more = 1; more;)
+        PS_TRY(more = ps_adapter_update(t->adapter, error));
+    ps_adapter_destroy(t->adapter);
+    t->adapter = NULL;
+    return PS_OK;
 }
 
 static int push(ps_clip_tracker *t, const ps_colour_image *image, ps_error *error)
@@ -96,8 +124,15 @@ static int push(ps_clip_tracker *t, const ps_colour_image *image, ps_error *erro
     if (frame.number < 0)
         return PS_FAIL(error, "the tracker wants no more frames");
     PS_TRY(ps_call_colour(&t->pictures, image, true, &frame, error));
-    if (!t->rows) {
+    const bool adapts = t->adapter || (!t->started && t->config.adapt.enabled);
+    if (!t->started)
         ps_targets_sort(&t->targets);
+    t->started = true;
+    if (adapts)
+        return (t->broken = adapt(t, &frame, error)) ? PS_FAILED : PS_OK;
+    if (!t->tracker)
+        PS_TRY(start_tracker(t, error));
+    if (!t->rows) {
         t->side = sqrtf((float)image->width * (float)image->height);
         if (!(t->rows = ps_alloc((size_t)(2 * t->frames - 1), size * sizeof *t->rows)))
             return PS_NO_MEMORY(error);

@@ -241,6 +241,13 @@ static const ps_key keys[] = {
     {KEY(learn.checkpoint_seconds), REAL(0, 1e6), "120",
      "The seconds between saves of the learner's folder, or of the checkpoint of `train`."},
 
+    {KEY(adapt.enabled), SWITCH, "no",
+     "Let `track` learn from the clip before it follows the targets. The same as --adapt."},
+    {KEY(adapt.updates), INTEGER(1, 100000), "100",
+     "How many updates of the dense net that takes. Its time grows with them."},
+    {KEY(adapt.rate), REAL(0, 1), "0.003",
+     "The first learning rate of a trained dense net, in `track --adapt` and in the learner."},
+
     {KEY(network.input), INTEGER(8, 64), "32",
      "The side of the patch that a new network takes: 8, 16, 32 or 64."},
     {KEY(network.output), CHOICE("point|gaussian"), "point",

@@ -5,6 +5,7 @@
 #include "descriptors/describer.h"
 #include "descriptors/normalise.h"
 #include "evaluation/training/offline.h"
+#include "learners/adaptation/adapter.h"
 #include "learners/dense/run.h"
 #include "learners/online/online.h"
 #include "learners/pairs/miner.h"
@@ -52,6 +53,7 @@ typedef struct {
     } view;
     ps_mining_config mining;
     ps_learn_config learn;
+    ps_adapt_config adapt;
     ps_network_config network;
     struct {
         int kind, bits;

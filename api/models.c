@@ -89,6 +89,17 @@ void ps_models_close(ps_models *models)
     *models = (ps_models){0};
 }
 
+ps_adapter_setup ps_adapter_setup_for(const ps_config *config, ps_dense_model *model,
+                                      const ps_target_list *targets)
+{
+    return (ps_adapter_setup){config->adapt,
+                              model,
+                              targets,
+                              (uint64_t)config->pipeline.seed,
+                              (ps_isa)config->cpu.isa,
+                              config->cpu.threads};
+}
+
 ps_matcher_setup ps_matcher_setup_for(const ps_config *config, const ps_model *model,
                                       bool with_patches)
 {

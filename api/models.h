@@ -25,5 +25,7 @@ void ps_models_close(ps_models *models);
 /* The RBM scores the matches, unless it is NULL. */
 ps_tracker_setup ps_tracker_setup_for(const ps_config *config, const ps_model *model,
                                       const ps_model *rbm);
+ps_adapter_setup ps_adapter_setup_for(const ps_config *config, ps_dense_model *model,
+                                      const ps_target_list *targets);
 ps_matcher_setup ps_matcher_setup_for(const ps_config *config, const ps_model *model,
                                       bool with_patches);

@@ -252,6 +252,8 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
     if (is_track)
         ps_config_for_track(&run.config);
     int status = run.shared ? prepare(&run, options, error) : PS_NO_MEMORY(error);
+    if (!status && is_track && run.config.adapt.enabled)
+        status = ps_adapt_to_clip(&run, error);
     if (!status)
         status = options->listen ? ps_learn_server_run(&run, options->listen, error)
                  : options->command == PS_COMMAND_STAGE ? run_one_stage(&run, options, error)

@@ -22,18 +22,19 @@ class Paths(tuple[Floats, NDArray[np.bool_]]):
 
 
 def track(frames: Iterable[ArrayLike], queries: Iterable[ArrayLike], *, names: Sequence[str] | None = None, model: Path | None = None,
-          settings: Settings = None, channels: Channels = "bgr") -> Paths:
+          adapt: bool = False, settings: Settings = None, channels: Channels = "bgr") -> Paths:
     """Follows targets both ways through a clip, as `patchstream track` does.
 
     frames: a sequence of pictures. Each is asked for by its index, twice, so they need not all be in memory.
     queries: rows of frame, x, y. A box has frame, x, y, width, height, and a plane a frame and the eight numbers of its corners.
     names: one for each query. Queries of one name are one target, which the later frames correct.
+    adapt: first learn from the clip, as `--adapt` does.
     """
     pictures: Any = frames if hasattr(frames, "__getitem__") and hasattr(frames, "__len__") else list(frames)
     rows, bgr = [np.asarray(row, float) for row in queries], is_bgr(channels)
     if names is not None and len(names) != len(rows):
         raise ValueError(f"there are {len(names)} names for {len(rows)} queries")
-    with Handle("ps_clip_tracker", c_text(model), settings_text(settings, None), c_int64(len(pictures))) as handle:
+    with Handle("ps_clip_tracker", c_text(model), settings_text(settings, None, adapt=adapt), c_int64(len(pictures))) as handle:
         for index, row in enumerate(rows):
             if row.ndim != 1 or len(row) not in (3, 5, 9) or not (0 <= row[0] < len(pictures) and row[0] == int(row[0])):
                 raise ValueError(f"query {index} is not a frame from 0 to {len(pictures) - 1} and then 2, 4 or 8 numbers: {row.tolist()}")

@@ -62,6 +62,17 @@ def every_output_has_the_same_true_paths():
     assert video.get(cv2.CAP_PROP_FRAME_COUNT) == 12 and min(blue, red) > green + 60
 
 
+def adapting_reads_only_what_there_is():
+    offsets = film("clip.mkv", 60)
+    brief = ["--adapt", "--set", "adapt.updates=2", "--npz", "t.npz"]
+    patchstream("track", "clip.mkv", *FOLLOW, "--follow", "late=90,60@55", "--follow", "late=96,63@4", *brief)
+    assert np.abs(np.load("t.npz")["tracks"][:, 0] - ((100, 70) + offsets[6] - offsets)).max() < 0.5
+    for source in (["clip.mkv", "--frames", "1"], ["blank.mkv"]):
+        run("ffmpeg", "-v", "error", "-y", "-f", "lavfi", "-i", "color=gray:64x48:d=0.2", "blank.mkv")
+        said = subprocess.run([PROGRAM, "track", *source, "--follow", "20,20", *brief], check=True, capture_output=True, text=True).stderr
+        assert "--adapt has no effect" in said and np.load("t.npz")["tracks"][0, 0].tolist() == [20, 20]
+
+
 def the_way_back_is_right_in_every_container():
     h264 = ["-c:v", "libx264", "-g", "30", "-crf", "12", "-pix_fmt", "yuv420p"]
     for name, options in [("a.mp4", h264), ("a.ts", h264), ("a.h264", h264), ("a.avi", ["-q:v", "2"]), ("a.mjpeg", ["-q:v", "2"]),
@@ -164,6 +175,6 @@ def blender_has_its_markers_on_our_points():
         assert np.allclose(found["planes"]["wall"][frame][::-1], np.reshape(record["followed"][2]["corners"], (4, 2)), rtol=0, atol=0.01)
 
 
-main(every_output_has_the_same_true_paths, the_way_back_is_right_in_every_container,
+main(every_output_has_the_same_true_paths, adapting_reads_only_what_there_is, the_way_back_is_right_in_every_container,
      targets_are_read_as_spreadsheets_save_them, what_cannot_be_tracked_is_refused, killed_stages_lose_no_frame_in_either_direction,
      an_interruption_keeps_what_is_done, blender_has_its_markers_on_our_points)

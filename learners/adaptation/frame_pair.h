@@ -1,0 +1,24 @@
+/* Two frames of real footage, with places that time has shown to correspond. */
+#pragma once
+
+#include "learners/dense/pair.h"
+
+/* All borrowed. */
+typedef struct {
+    ps_image views[2]; /* packed RGB, of sizes that ps_dense_size has given */
+    const ps_dense_match *matches;
+    int count;
+} ps_frame_pair;
+
+/* Cuts a pair to train on around one of the matches, with as many of those nearest to it as fit. */
+void ps_frame_pair_cut(const ps_frame_pair *frames, int match, ps_dense_pair *pair,
+                       ps_random *random);
+
+static inline ps_frame_pair ps_frame_pair_of(const ps_dense_pair *pair)
+{
+    enum { SIDE = PS_DENSE_CROP, STRIDE = 3 * SIDE };
+    return (ps_frame_pair){
+        {{pair->views[0], SIDE, SIDE, STRIDE}, {pair->views[1], SIDE, SIDE, STRIDE}},
+        pair->matches,
+        pair->count};
+}

@@ -1,0 +1,276 @@
+/* Flow takes a grid of points from frame to frame, and every few frames new points fill the cells
+ * that have emptied, so that things which soon change, or come into view late, get chains too. Then
+ * flow takes each chain back from its end. For as long as it retraces the way out, the chain closes
+ * a cycle. Where it strays, the chain is cut in two, and the way back starts afresh.
+ *
+ * No model has a say in this, and no geometry, so moving things are followed as well as the scene.
+ * A chain lives in a slot, and a slot is used again once its chain has ended. */
+#include "learners/adaptation/stretch.h"
+
+#include <string.h>
+
+#include "core/luma.h"
+#include "matchers/alignment/flow.h"
+
+enum { SEED_INTERVAL = 3, SLOTS_A_CELL = 2, ALIGNMENT_STEPS = 4, MARGIN = 3 };
+
+#define REACH 40.f      /* of flow, in pixels */
+#define NEAR_SCORE 0.9f /* of an alignment at the guess, which then needs no wider search */
+#define MIN_SCORE 0.7f
+#define MAX_GAP 1.f /* between the way out and the way back, in pixels */
+
+/* A slot in one frame. */
+typedef struct {
+    ps_point place;
+    bool used, goes_on; /* to the next frame */
+} node;
+
+typedef struct {
+    ps_point place, motion;
+} way_back;
+
+struct ps_stretch {
+    int most, spacing, length, slots;
+    ps_isa isa;
+    ps_size size;
+    ps_bytes pixels, nodes; /* by frame */
+    ps_bytes grey, matches; /* room */
+    ps_pyramid pyramids[2]; /* by the parity of the frame */
+};
+
+int ps_stretch_create(ps_stretch **stretch, int most, int spacing, ps_isa isa, ps_error *error)
+{
+    PS_ALLOC(*stretch, 1, error);
+    **stretch = (ps_stretch){most, spacing, .isa = isa};
+    return PS_OK;
+}
+
+void ps_stretch_destroy(ps_stretch *s)
+{
+    if (!s)
+        return;
+    ps_bytes_free(&s->pixels);
+    ps_bytes_free(&s->nodes);
+    ps_bytes_free(&s->grey);
+    ps_bytes_free(&s->matches);
+    ps_pyramid_free(&s->pyramids[0]);
+    ps_pyramid_free(&s->pyramids[1]);
+    free(s);
+}
+
+int ps_stretch_length(const ps_stretch *s)
+{
+    return s->length;
+}
+
+void ps_stretch_clear(ps_stretch *s)
+{
+    s->length = 0;
+}
+
+bool ps_stretch_takes(const ps_stretch *s, ps_size size)
+{
+    return !s->length ||
+           (s->length < s->most && size.width == s->size.width && size.height == s->size.height);
+}
+
+static size_t area_of(const ps_stretch *s)
+{
+    return (size_t)s->size.width * s->size.height;
+}
+
+static uint8_t *pixels_of(const ps_stretch *s, int frame)
+{
+    return s->pixels.data + 3 * area_of(s) * frame;
+}
+
+static node *nodes_of(const ps_stretch *s, int frame)
+{
+    return (node *)(void *)s->nodes.data + (size_t)frame * s->slots;
+}
+
+static int build_pyramid(ps_stretch *s, int frame, ps_error *error)
+{
+    const uint8_t *rgb = pixels_of(s, frame);
+    for (size_t i = 0; i < area_of(s); i++, rgb += 3)
+        s->grey.data[i] = (uint8_t)ps_luma(rgb[0], rgb[1], rgb[2]);
+    return ps_pyramid_build(&s->pyramids[frame % 2],
+                            &(ps_image){s->grey.data, s->size.width, s->size.height, s->size.width},
+                            1, s->isa, error);
+}
+
+/* Moves a point to a neighbouring frame, or returns false. The guess is tried first, because the
+ * wide windows of a search follow the background of a small thing. A wider patch is tried last, for
+ * noisy and blurred footage. */
+static bool step(const ps_stretch *s, int frame, int next, ps_point *point, ps_point motion)
+{
+    const ps_pyramid *from = &s->pyramids[frame % 2], *to = &s->pyramids[next % 2];
+    for (int attempt = 0; attempt < 3; attempt++) {
+        ps_template patch;
+        ps_warp warp = ps_warp_upright(*point, attempt < 2 ? 1 : 2);
+        if (attempt == 1)
+            ps_flow(from, to, *point, 2, REACH, &motion);
+        if (!ps_template_cut(&patch, from, &warp, PS_AFFINE))
+            continue;
+        warp.centre = ps_point_plus(*point, motion);
+        const float score = ps_align(&patch, to, &warp, ALIGNMENT_STEPS);
+        if (score > (attempt ? MIN_SCORE : NEAR_SCORE) && ps_template_pins(&patch, score, 0)) {
+            *point = warp.centre;
+            return ps_pyramid_holds(to, *point, MARGIN);
+        }
+    }
+    return false;
+}
+
+static void extend(ps_stretch *s, int frame)
+{
+    node *last = nodes_of(s, frame - 1), *now = nodes_of(s, frame);
+    const node *before = nodes_of(s, PS_MAX(frame - 2, 0));
+    for (int i = 0; i < s->slots; i++) {
+        if (!last[i].used)
+            continue;
+        const ps_point motion =
+            before[i].goes_on ? ps_point_minus(last[i].place, before[i].place) : (ps_point){0, 0};
+        now[i].place = last[i].place;
+        now[i].used = last[i].goes_on = step(s, frame - 1, frame, &now[i].place, motion);
+    }
+}
+
+static int seed(ps_stretch *s, int frame, const ps_mask *mask, ps_error *error)
+{
+    const int columns = s->size.width / s->spacing, rows = s->size.height / s->spacing;
+    PS_SCRATCH(bool, taken, columns *rows, error);
+    node *nodes = nodes_of(s, frame), *slot = nodes, *end = nodes + s->slots;
+    for (const node *n = nodes; n < end; n++)
+        if (n->used)
+            taken[PS_MIN((int)n->place.y / s->spacing, rows - 1) * columns +
+                  PS_MIN((int)n->place.x / s->spacing, columns - 1)] = true;
+    const float width = (float)s->size.width, height = (float)s->size.height,
+                half = (float)s->spacing / 2;
+    ps_random random = {(uint64_t)frame};
+    for (int cell = 0; cell < columns * rows; cell++) {
+        const int column = cell % columns, row = cell / columns;
+        /* Off the grid, or all would lie alike among the net's cells. */
+        ps_point at = {(float)(2 * column + 1) * half, (float)(2 * row + 1) * half};
+        at.x += ps_random_within(&random, half / 2);
+        at.y += ps_random_within(&random, half / 2);
+        while (slot < end && slot->used)
+            slot++;
+        if (slot < end && !taken[cell] &&
+            !(mask &&
+              ps_mask_touches(mask, (ps_point){(at.x - half) / width, (at.y - half) / height},
+                              (ps_point){(at.x + half) / width, (at.y + half) / height})))
+            *slot = (node){at, true, false};
+    }
+    return PS_OK;
+}
+
+static int make_room(ps_stretch *s, ps_size size, ps_error *error)
+{
+    s->size = size;
+    s->slots = SLOTS_A_CELL * (size.width / s->spacing) * (size.height / s->spacing);
+    s->pixels.size = s->nodes.size = s->grey.size = s->matches.size = 0;
+    return ps_bytes_extend(&s->pixels, 3 * area_of(s) * s->most) &&
+                   ps_bytes_extend(&s->nodes, sizeof(node) * s->slots * s->most) &&
+                   ps_bytes_extend(&s->grey, area_of(s)) &&
+                   ps_bytes_extend(&s->matches, sizeof(ps_dense_match) * s->slots)
+               ? PS_OK
+               : PS_NO_MEMORY(error);
+}
+
+int ps_stretch_add(ps_stretch *s, const ps_image *picture, int channels, ps_size size,
+                   const ps_mask *mask, ps_error *error)
+{
+    const int frame = s->length;
+    if (!frame)
+        PS_TRY(make_room(s, size, error));
+    PS_TRY(ps_dense_reduce(picture, channels, size, pixels_of(s, frame), error));
+    PS_TRY(build_pyramid(s, frame, error));
+    memset(nodes_of(s, frame), 0, sizeof(node) * s->slots);
+    if (frame)
+        extend(s, frame);
+    s->length++;
+    return frame % SEED_INTERVAL ? PS_OK : seed(s, frame, mask, error);
+}
+
+int ps_stretch_close(ps_stretch *s, ps_error *error)
+{
+    PS_SCRATCH(way_back, ways, s->slots, error);
+    for (int frame = s->length - 1; frame > 0; frame--) {
+        PS_TRY(build_pyramid(s, frame - 1, error));
+        node *now = nodes_of(s, frame), *earlier = nodes_of(s, frame - 1);
+        for (int i = 0; i < s->slots; i++) {
+            way_back *back = &ways[i];
+            if (!earlier[i].goes_on)
+                continue;
+            if (!now[i].goes_on)
+                *back = (way_back){now[i].place, {0, 0}};
+            const ps_point from = back->place;
+            earlier[i].goes_on = step(s, frame, frame - 1, &back->place, back->motion) &&
+                                 ps_apart(back->place, earlier[i].place) < MAX_GAP;
+            back->motion = ps_point_minus(back->place, from);
+        }
+    }
+    return PS_OK;
+}
+
+static bool joins(const ps_stretch *s, int slot, int from, int to)
+{
+    for (int frame = PS_MIN(from, to); frame < PS_MAX(from, to); frame++)
+        if (!nodes_of(s, frame)[slot].goes_on)
+            return false;
+    return from != to;
+}
+
+ps_frame_pair ps_stretch_pair(ps_stretch *s, int from, int to)
+{
+    ps_dense_match *matches = (void *)s->matches.data;
+    ps_frame_pair pair = {.matches = matches};
+    for (int v = 0; v < 2; v++)
+        pair.views[v] = (ps_image){pixels_of(s, v ? to : from), s->size.width, s->size.height,
+                                   3 * (ptrdiff_t)s->size.width};
+    for (int i = 0; i < s->slots; i++)
+        if (joins(s, i, from, to))
+            matches[pair.count++] =
+                (ps_dense_match){.places = {nodes_of(s, from)[i].place, nodes_of(s, to)[i].place}};
+    return pair;
+}
+
+/* Among the chains that join this frame to `one` or to `other`; or -1. */
+static int nearest_slot(const ps_stretch *s, int frame, ps_point place, int one, int other)
+{
+    int best = -1;
+    float least = INFINITY;
+    const node *nodes = nodes_of(s, frame);
+    for (int i = 0; i < s->slots; i++)
+        if (nodes[i].used && ps_apart(nodes[i].place, place) < least &&
+            (joins(s, i, frame, one) || joins(s, i, frame, other))) {
+            least = ps_apart(nodes[i].place, place);
+            best = i;
+        }
+    return best;
+}
+
+ps_stretch_chain ps_stretch_nearest(const ps_stretch *s, int frame, ps_point place)
+{
+    const int slot =
+        nearest_slot(s, frame, place, PS_MAX(frame - 1, 0), PS_MIN(frame + 1, s->length - 1));
+    ps_stretch_chain chain = {slot < 0 ? place : nodes_of(s, frame)[slot].place, frame, frame};
+    while (slot >= 0 && chain.first && nodes_of(s, chain.first - 1)[slot].goes_on)
+        chain.first--;
+    while (slot >= 0 && nodes_of(s, chain.last)[slot].goes_on)
+        chain.last++;
+    return chain;
+}
+
+ps_point ps_stretch_carry(const ps_stretch *s, ps_point place, int from, int to)
+{
+    for (int next; from != to; from = next) {
+        next = from + (from < to ? 1 : -1);
+        const int slot = nearest_slot(s, from, place, next, next);
+        if (slot >= 0)
+            place = ps_point_plus(place, ps_point_minus(nodes_of(s, next)[slot].place,
+                                                        nodes_of(s, from)[slot].place));
+    }
+    return place;
+}

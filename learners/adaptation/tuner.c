@@ -1,0 +1,90 @@
+/* The pairs that teach most are those that small steps have confirmed, but that the net misses in
+ * one jump. So each is measured as it comes, and of two that are drawn the harder is trained on.
+ * Batch norm keeps its statistics, which one scene would narrow. */
+#include "learners/adaptation/tuner.h"
+
+typedef struct {
+    ps_dense_pair pair;
+    float error;
+} item;
+
+struct ps_tuner {
+    ps_dense_model *model;
+    ps_tuner_config config;
+    ps_thread_pool *pool;
+    ps_dense_trainer *trainer; /* NULL until it is needed */
+    ps_reservoir *replay;
+    ps_jump jump; /* without a net, if the weights have changed */
+    item added;
+    ps_dense_pair batch[PS_TUNER_BATCH];
+};
+
+int ps_tuner_create(ps_tuner **out, ps_dense_model *model, ps_tuner_config config,
+                    ps_thread_pool *pool, ps_error *error)
+{
+    ps_tuner *t;
+    PS_ALLOC(t, 1, error);
+    t->model = model;
+    t->config = config;
+    t->pool = pool;
+    const ps_tensor_spec items = {"pairs", 0, PS_U8, 2, {config.replay, sizeof(item)}};
+    PS_RETURN_NEW(out, t, ps_tuner_destroy, ps_reservoir_create(&t->replay, items, error));
+}
+
+void ps_tuner_destroy(ps_tuner *t)
+{
+    if (!t)
+        return;
+    ps_dense_trainer_destroy(t->trainer);
+    ps_reservoir_destroy(t->replay);
+    ps_jump_free(&t->jump);
+    free(t);
+}
+
+int ps_tuner_add(ps_tuner *t, const ps_dense_pair *pair, int64_t source, ps_random *random,
+                 ps_error *error)
+{
+    if (!t->jump.net)
+        PS_TRY(ps_jump_use(&t->jump, t->model, t->config.isa, error));
+    t->added.pair = *pair;
+    PS_TRY(ps_jump_error(&t->jump, pair, &t->added.error, error));
+    ps_reservoir_add(t->replay, source, 0, &t->added, random);
+    return PS_OK;
+}
+
+int ps_tuner_pairs(const ps_tuner *t)
+{
+    return ps_reservoir_count(t->replay);
+}
+
+static const item *draw(const ps_tuner *t, ps_random *random)
+{
+    return ps_reservoir_item(t->replay, ps_random_below(random, ps_tuner_pairs(t)));
+}
+
+static int start_trainer(ps_tuner *t, ps_error *error)
+{
+    const ps_optimizer_config adam = {.kind = PS_OPTIMIZER_ADAM,
+                                      .rate = t->config.rate,
+                                      .momentum = 0.9f,
+                                      .decay = 0.99f,
+                                      .clip = 3};
+    PS_TRY(ps_dense_trainer_create(&t->trainer, t->model, PS_TUNER_BATCH, &adam, t->pool, error));
+    ps_dense_trainer_freeze(t->trainer);
+    return PS_OK;
+}
+
+int ps_tuner_update(ps_tuner *t, const ps_dense_pair *extra, float rate_share, ps_random *random,
+                    ps_error *error)
+{
+    if (!t->trainer)
+        PS_TRY(start_trainer(t, error));
+    for (int i = 0; i < PS_TUNER_BATCH; i++) {
+        const item *one = draw(t, random), *other = draw(t, random);
+        t->batch[i] = extra && !i ? *extra : (one->error > other->error ? one : other)->pair;
+    }
+    ps_jump_free(&t->jump);
+    double losses[PS_DENSE_LEVELS];
+    return ps_dense_trainer_step(t->trainer, t->batch, rate_share, ps_random_bits(random), losses,
+                                 error);
+}

@@ -1,0 +1,31 @@
+/* Goes on training a trained dense net, from a replay buffer of pairs that are cut from footage. */
+#pragma once
+
+#include "learners/adaptation/jump.h"
+#include "learners/dense/trainer.h"
+#include "learners/pairs/reservoir.h"
+
+enum { PS_TUNER_BATCH = 4 };
+
+typedef struct {
+    int replay; /* pairs */
+    float rate;
+    ps_isa isa;
+} ps_tuner_config;
+
+typedef struct ps_tuner ps_tuner;
+
+/* The model and the pool are borrowed. */
+int ps_tuner_create(ps_tuner **tuner, ps_dense_model *model, ps_tuner_config config,
+                    ps_thread_pool *pool, ps_error *error);
+void ps_tuner_destroy(ps_tuner *tuner);
+
+/* Sources share the buffer as in reservoir.h. */
+int ps_tuner_add(ps_tuner *tuner, const ps_dense_pair *pair, int64_t source, ps_random *random,
+                 ps_error *error);
+int ps_tuner_pairs(const ps_tuner *tuner);
+
+/* One update, from a buffer that is not empty, and from `extra` too unless that is NULL. Returns as
+ * ps_dense_trainer_step does. */
+int ps_tuner_update(ps_tuner *tuner, const ps_dense_pair *extra, float rate_share,
+                    ps_random *random, ps_error *error);
