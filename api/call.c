@@ -93,6 +93,7 @@ int ps_call_configure(ps_config *config, const char *model, const char *settings
     if (model)
         PS_TRY(ps_settings_set(ps_config_settings(config), "describer.model", model, error));
     PS_TRY(refuse_command_keys(config, error));
+    PS_TRY(ps_models_name_folder(config, error));
     return ps_config_read_camera(config, error);
 }
 

@@ -66,3 +66,4 @@ int ps_call_colour(ps_call_pictures *pictures, const ps_colour_image *image, boo
 int ps_call_mask(ps_mask **mask, const ps_grey_image *image, ps_error *error);
 
 const ps_model *ps_learner_model(const ps_learner *learner);
+const ps_dense_model *ps_learner_dense(const ps_learner *learner); /* or NULL */

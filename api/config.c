@@ -106,7 +106,8 @@ static const ps_key keys[] = {
      "A picture with more pixels than this is halved for detection, repeatedly if need be."},
 
     {KEY(describer.model), TEXT, "default",
-     "The name or file of the model, as given to --model or --from. `random` makes a new convnet "
+     "The name, file or learner's folder of the model, as given to --model or --from. `random` "
+     "makes a new convnet "
      "and `random-hobbesian` a new Hobbesian network from [network]. `random-rbm`, "
      "`random-encoder` and `random-variational` make new models from the sections of those names."},
     {KEY(describer.rbm), TEXT, "auto",
@@ -236,6 +237,14 @@ static const ps_key keys[] = {
      "it stops when a camera shows nothing new."},
     {KEY(learn.adapt_rate), REAL(0, 1), "0.08",
      "The learning rate of a model that is already trained, as a fraction of optimizer.rate."},
+    {KEY(learn.dense_updates), REAL(0, 100), "0.5",
+     "How many updates of the dense net to make for each of a trained descriptor; 0 for none."},
+    {KEY(learn.dense_rate), REAL(0, 1), "0.002", "The dense net's first learning rate."},
+    {KEY(learn.dense_replay), INTEGER(4, 100000), "512",
+     "How many pairs of crops the dense net's replay buffer can hold, at 100 kB each."},
+    {KEY(learn.max_forgetting), REAL(0, 1), "0.02",
+     "How much larger a share of the points of generated video the dense net may miss than the "
+     "starting one does."},
     {KEY(learn.steps), INTEGER(1, INT_MAX), "2000",
      "The budget of updates, if neither --minutes nor --steps is given."},
     {KEY(learn.checkpoint_seconds), REAL(0, 1e6), "120",
@@ -245,8 +254,7 @@ static const ps_key keys[] = {
      "Let `track` learn from the clip before it follows the targets. The same as --adapt."},
     {KEY(adapt.updates), INTEGER(1, 100000), "100",
      "How many updates of the dense net that takes. Its time grows with them."},
-    {KEY(adapt.rate), REAL(0, 1), "0.003",
-     "The first learning rate of a trained dense net, in `track --adapt` and in the learner."},
+    {KEY(adapt.rate), REAL(0, 1), "0.003", "The highest learning rate of those updates."},
 
     {KEY(network.input), INTEGER(8, 64), "32",
      "The side of the patch that a new network takes: 8, 16, 32 or 64."},

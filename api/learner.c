@@ -11,6 +11,7 @@ struct ps_learner {
     ps_learning loop;
     ps_miner *miner; /* of the video under way */
     int64_t videos;
+    ps_call_pictures pictures;
 };
 
 static int check(const ps_learner *learner, ps_error *error)
@@ -42,6 +43,7 @@ static void destroy(ps_learner *s)
     (void)ps_learning_close(&s->loop, false, NULL);
     ps_models_close(&s->models);
     ps_mask_destroy(s->mask);
+    ps_call_pictures_free(&s->pictures);
     free(s);
 }
 
@@ -69,22 +71,27 @@ int ps_learner_mask(ps_learner *learner, const ps_grey_image *mask, ps_message *
                             : ps_call_mask(&learner->mask, mask, &call.error));
 }
 
-static int feed(ps_learner *s, const ps_grey_image *frame, ps_error *error)
+/* With neither picture, it ends the video. */
+static int feed(ps_learner *s, const ps_grey_image *grey, const ps_colour_image *colour,
+                ps_error *error)
 {
     PS_TRY(check(s, error));
-    const ps_tracker_setup user = ps_tracker_setup_for(&s->config, s->models.model, NULL);
+    const bool frame = grey || colour;
+    ps_tracker_setup user = ps_tracker_setup_for(&s->config, s->models.model, NULL);
+    user.dense = ps_learning_dense(&s->loop);
     ps_mined_pairs pairs;
     if (!s->miner)
         PS_TRY(ps_miner_create(&s->miner, &s->config.mining, &user, s->videos++, error));
     if (frame) {
         ps_frame next = {.mask = s->mask};
-        PS_TRY(ps_call_picture(frame, &next.picture, error));
+        PS_TRY(colour ? ps_call_colour(&s->pictures, colour, true, &next, error)
+                      : ps_call_picture(grey, &next.picture, error));
         PS_TRY(ps_miner_push(s->miner, &next, &pairs, error));
     } else {
         PS_TRY(ps_miner_flush(s->miner, &pairs, error));
     }
-    ps_learning_add(&s->loop, &pairs, -1);
-    s->unsaved |= pairs.count > 0;
+    PS_TRY(ps_learning_add(&s->loop, &pairs, -1, error));
+    s->unsaved |= pairs.count || pairs.frames.size;
     if (!frame) {
         ps_miner_destroy(s->miner);
         s->miner = NULL;
@@ -94,7 +101,12 @@ static int feed(ps_learner *s, const ps_grey_image *frame, ps_error *error)
 
 int ps_learner_feed(ps_learner *learner, const ps_grey_image *frame, ps_message *why)
 {
-    PS_RETURN_CALL(why, feed(learner, frame, &call.error));
+    PS_RETURN_CALL(why, feed(learner, frame, NULL, &call.error));
+}
+
+int ps_learner_feed_colour(ps_learner *learner, const ps_colour_image *frame, ps_message *why)
+{
+    PS_RETURN_CALL(why, feed(learner, NULL, frame, &call.error));
 }
 
 int ps_learner_pairs(const ps_learner *learner)
@@ -141,7 +153,7 @@ int ps_learner_save(ps_learner *learner, ps_message *why)
 
 static int save_and_destroy(ps_learner *s, ps_error *error)
 {
-    const int fed = s->miner ? feed(s, NULL, error) : PS_OK,
+    const int fed = s->miner ? feed(s, NULL, NULL, error) : PS_OK,
               saved = s->unsaved && !s->diverged ? save(s, error) : PS_OK;
     destroy(s);
     return saved ? saved : fed;
@@ -157,4 +169,9 @@ int ps_learner_close(ps_learner *learner)
 const ps_model *ps_learner_model(const ps_learner *learner)
 {
     return ps_online_published(learner->loop.learner);
+}
+
+const ps_dense_model *ps_learner_dense(const ps_learner *learner)
+{
+    return ps_learning_dense(&learner->loop);
 }

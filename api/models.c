@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/first_models.h"
+#include "learners/adaptation/learner.h"
 #include "learners/online/online.h"
 #include "learners/start.h"
 
@@ -18,6 +19,46 @@ static int prefer_saved(const char *folder, const char *file, char name[PS_TEXT_
     return snprintf(name, PS_TEXT_SIZE, "%s", saved) < PS_TEXT_SIZE
                ? 1
                : PS_FAIL(error, "path too long: %s", saved);
+}
+
+int ps_models_name_folder(ps_config *config, ps_error *error)
+{
+    char folder[PS_TEXT_SIZE], *name = config->describer.model;
+    if (ps_model_name_is_built_in(name) || !ps_is_folder(name))
+        return PS_OK;
+    memcpy(folder, name, sizeof folder);
+    const int saved = prefer_saved(folder, PS_CONVNET_FILE, name, error);
+    if (saved <= 0)
+        return saved ? saved
+                     : PS_FAIL(error, "%s is a folder, but no learner has saved a model in it",
+                               folder);
+    if (!strcmp(config->describer.rbm, "auto"))
+        PS_TRY(prefer_saved(folder, PS_RBM_FILE, config->describer.rbm, error));
+    if (!strcmp(config->describer.dense, "dense"))
+        PS_TRY(prefer_saved(folder, PS_DENSE_FILE, config->describer.dense, error));
+    return PS_OK;
+}
+
+/* As for the descriptor, a folder refuses a named model that it would not use. */
+static int open_dense(ps_models *m, ps_config *config, const char *folder, ps_error *error)
+{
+    char asked[PS_TEXT_SIZE], *name = config->describer.dense;
+    memcpy(asked, name, sizeof asked);
+    const int saved = folder ? prefer_saved(folder, PS_DENSE_FILE, name, error) : 0;
+    PS_TRY(saved);
+    PS_TRY(ps_dense_model_open(&m->dense, name, error));
+    if (!saved || !strcmp(asked, "dense"))
+        return PS_OK;
+    PS_SCOPED(ps_dense_model) *named = NULL;
+    PS_TRY(ps_dense_model_open(&named, asked, error));
+    const int used = ps_dense_model_equals(named, m->dense)
+                         ? 1
+                         : ps_dense_learner_started_from(folder, named, error);
+    return used ? PS_MIN(used, PS_OK)
+                : PS_REFUSE(error,
+                            "%s has learned from another dense model, and would not use %s; give a "
+                            "new folder",
+                            folder, asked);
 }
 
 /* A learner starts from the models in its folder, if it has saved any. */
@@ -62,11 +103,12 @@ int ps_models_open(ps_models *m, ps_config *config, ps_model_use use, ps_error *
         (void)snprintf(config->describer.model, PS_TEXT_SIZE, "default");
         use.named = false;
     }
-    if (use.dense || config->tracker.dense)
-        PS_TRY(ps_dense_model_open(&m->dense, config->describer.dense, error));
     PS_TRY(use.folder ? open_for_learner(m, config, use, error)
                       : ps_model_start(&m->model, name, ps_config_start(config),
                                        use.trained_elsewhere, error));
+    if (use.dense || config->tracker.dense ||
+        ((use.folder || use.trained_elsewhere) && ps_learns_dense(config, m->model)))
+        PS_TRY(open_dense(m, config, use.folder, error));
     if (ps_model_rbm(m->model) && !ps_model_rbm(m->model)->shape.tied)
         return PS_REFUSE(
             error, "%s has untied filters, and can only score matches: --set describer.rbm=%s",

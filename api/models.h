@@ -18,6 +18,17 @@ typedef struct {
     bool dense; /* there may be targets */
 } ps_model_use;
 
+/* If describer.model is a learner's folder, makes the config name the models in it. An RBM or a
+ * dense model that the config names itself is kept. */
+int ps_models_name_folder(ps_config *config, ps_error *error);
+
+/* Whether a learner of this descriptor trains the dense net too. */
+static inline bool ps_learns_dense(const ps_config *config, const ps_model *model)
+{
+    return config->learn.dense_updates > 0 && config->rbm_training.share < 1 && model->updates &&
+           ps_model_convnet(model);
+}
+
 /* Makes the config name what was opened. Close them after a failure too. */
 int ps_models_open(ps_models *models, ps_config *config, ps_model_use use, ps_error *error);
 void ps_models_close(ps_models *models);

@@ -236,7 +236,8 @@ int ps_point_tracker_track_colour(ps_point_tracker *tracker, const ps_colour_ima
  *     ask for the paths. */
 typedef struct ps_clip_tracker ps_clip_tracker;
 
-/* `model` is NULL, or a dense model's file. The settings are as for an engine. */
+/* `model` is NULL, a dense model's file, or a learner's folder. The settings are as for an engine.
+ */
 int ps_clip_tracker_open(ps_clip_tracker **tracker, const char *model, const char *settings,
                          int64_t frames, ps_message *why);
 void ps_clip_tracker_close(ps_clip_tracker *tracker);
@@ -319,6 +320,9 @@ int ps_learner_mask(ps_learner *learner, const ps_grey_image *mask, ps_message *
 /* Mines the next frame of a video for pairs. NULL ends the video, and gives its last pairs. */
 int ps_learner_feed(ps_learner *learner, const ps_grey_image *frame, ps_message *why);
 
+/* Likewise for a frame in colour, which the dense net learns better from. */
+int ps_learner_feed_colour(ps_learner *learner, const ps_colour_image *frame, ps_message *why);
+
 /* The pairs that it has to train on; -1 for NULL. */
 int ps_learner_pairs(const ps_learner *learner);
 
@@ -330,7 +334,7 @@ int ps_learner_save(ps_learner *learner, ps_message *why);
 /* Gives an engine the learner's published weights. Neither may be in use by another thread. */
 int ps_engine_adopt(ps_engine *engine, const ps_learner *learner, ps_message *why);
 
-/* Likewise, for a model of the shape that the tracker has. Its tracks go on. */
+/* Likewise, for a model of the shape that the tracker has. Its tracks and targets go on. */
 int ps_point_tracker_adopt(ps_point_tracker *tracker, const ps_learner *learner, ps_message *why);
 
 #ifdef __cplusplus

@@ -99,6 +99,25 @@ int ps_point_tracker_mask(ps_point_tracker *tracker, const ps_grey_image *mask, 
     PS_RETURN_CALL(why, set_mask(tracker, mask, &call.error));
 }
 
+static int adopt_dense(ps_point_tracker *tracker, const ps_dense_model *dense, ps_error *error)
+{
+    if (!dense || ps_dense_model_equals(dense, tracker->models.dense))
+        return PS_OK;
+    if (!ps_dense_model_same_shape(dense, tracker->models.dense))
+        return PS_FAIL(error, "the learner's dense model has another shape than the tracker's");
+    PS_SCOPED(ps_dense_model) *spare = NULL;
+    PS_TRY(ps_dense_model_clone(&spare, dense, error));
+    ps_dense_model *old = tracker->models.dense;
+    const int status = ps_tracker_adopt_dense(tracker->tracker, spare, error);
+    if (status) { /* a part of the tracker may have taken it */
+        (void)ps_tracker_adopt_dense(tracker->tracker, old, &(ps_error){0});
+        return status;
+    }
+    tracker->models.dense = spare;
+    spare = old;
+    return PS_OK;
+}
+
 static int adopt(ps_point_tracker *tracker, const ps_learner *learner, ps_error *error)
 {
     PS_NEED(tracker, error);
@@ -106,6 +125,7 @@ static int adopt(ps_point_tracker *tracker, const ps_learner *learner, ps_error 
     if (!ps_model_is_learned(tracker->models.model) ||
         !ps_model_same_shape(tracker->models.model, ps_learner_model(learner)))
         return PS_FAIL(error, "the learner's model has another shape than the tracker's");
+    PS_TRY(adopt_dense(tracker, ps_learner_dense(learner), error));
     ps_model *model;
     uint64_t weights;
     PS_TRY(ps_model_clone(&model, ps_learner_model(learner), error));

@@ -1,7 +1,8 @@
-/* Compares models by their matches between far-apart frames of a clip. */
+/* Compares models by the points that they hold and their matches, between far-apart frames of a
+ * clip. */
 #pragma once
 
-#include "learners/paired.h"
+#include "learners/verdict/judge.h"
 #include "matchers/tracking/tracker.h"
 
 typedef struct {
@@ -11,17 +12,11 @@ typedef struct {
 
 typedef struct {
     ps_far_frames_config config;
-    ps_detector_config detector;
-    ps_matcher_setup matcher; /* of which the type and the patch side are each model's own */
-    const ps_mask *mask;      /* borrowed, as the models are; or NULL */
-    ps_model *const *models;
+    ps_judge_setup judge;
+    ps_model *const *models; /* borrowed, as is a dense one for each */
+    ps_dense_model *const *dense;
     int model_count;
 } ps_clip_setup;
-
-typedef struct {
-    ps_point from, to;
-    bool correct;
-} ps_judged_match;
 
 /* The first pair of frames that was scored, to be shown. */
 typedef struct {
@@ -40,7 +35,8 @@ typedef struct {
     double gap; /* in frames */
     double matches, correct;
     double difference, low, high; /* in correct matches from the first model, with a 95% interval */
-    ps_clip_example example;      /* for the caller to free */
+    double held, held_difference, held_low, held_high; /* likewise, in percent of the points */
+    ps_clip_example example;                           /* for the caller to free */
 } ps_clip_result;
 
 typedef struct ps_clip_scorer ps_clip_scorer;
@@ -48,8 +44,8 @@ typedef struct ps_clip_scorer ps_clip_scorer;
 int ps_clip_scorer_create(ps_clip_scorer **scorer, const ps_clip_setup *setup, ps_error *error);
 void ps_clip_scorer_destroy(ps_clip_scorer *scorer);
 
-int ps_clip_scorer_push(ps_clip_scorer *scorer, const ps_image *picture, bool still,
-                        ps_error *error);
+int ps_clip_scorer_push(ps_clip_scorer *scorer, const ps_image *picture, const ps_image *rgb,
+                        bool still, ps_error *error);
 
 /* After the last frame; gives a result for each model. */
 int ps_clip_scorer_finish(ps_clip_scorer *scorer, ps_clip_result *results, ps_error *error);

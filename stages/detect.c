@@ -69,8 +69,10 @@ static int on_picture(void *context, ps_packet **held, ps_frame_info *info, ps_e
     /* Training is paced by all frames, mined or not. */
     const bool mined = ps_run_mines(w->stage->run, ps_packet_number(packet), info->still);
     if (info->to_learn.round)
-        PS_TRY(ps_stage_forward(w->stage, PS_STAGE_PAIR, packet, info,
-                                mined ? PS_SECTION_BIT(PS_SECTION_PIXELS) : 0, error));
+        PS_TRY(ps_stage_forward(
+            w->stage, PS_STAGE_PAIR, packet, info,
+            mined ? PS_SECTION_BIT(PS_SECTION_PIXELS) | PS_SECTION_BIT(PS_SECTION_COLOUR) : 0,
+            error));
     if (!ps_graph_has(w->stage->run->graph, PS_STAGE_DESCRIBE))
         return PS_OK;
     if (!info->keyframe)

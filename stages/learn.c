@@ -10,7 +10,8 @@
 enum { NICENESS = 12, MIN_PAIRS = 16 };
 
 #define REPORT_SECONDS 0.2
-#define SHOW_SECONDS 4.0 /* the RBM changes without a new version */
+#define SHOW_SECONDS 4.0    /* the RBM changes without a new version */
+#define ASSESSING_SHARE 0.1 /* of the time, at most, for the verdict on the way */
 
 typedef struct {
     ps_stage *stage;
@@ -18,7 +19,8 @@ typedef struct {
     ps_reporter reporter;
     double owed; /* updates, by the frames of a file */
     double reported_at, shown_at;
-    bool live;
+    double assess_from; /* on the wall clock */
+    bool live, unassessed;
 } learner;
 
 static bool may_train(learner *l)
@@ -33,8 +35,21 @@ static int send_weights(learner *l, ps_error *error)
     PS_SCOPED(ps_packet) *packet = NULL;
     PS_TRY(ps_weights_packet(&packet, ps_online_published(l->loop.learner),
                              ps_run_scores(run) ? ps_online_published_rbm(l->loop.learner) : NULL,
-                             error));
+                             ps_learning_dense(&l->loop), error));
     return ps_best_effort(ps_socket_send(l->stage->control, 0, packet, PS_ALL_SECTIONS, error));
+}
+
+/* Only the live page shows a verdict before the end. */
+static int assess_if_due(learner *l, ps_error *error)
+{
+    const double now = ps_wall_seconds();
+    if (!(l->stage->run->needs & PS_NEEDS_LEARNER) || !l->unassessed || now < l->assess_from ||
+        l->reporter.report.final)
+        return PS_OK;
+    PS_TRY(ps_learning_assess(&l->loop, error));
+    l->assess_from = now + (ps_wall_seconds() - now) / ASSESSING_SHARE;
+    l->unassessed = false;
+    return PS_OK;
 }
 
 static int report(learner *l, ps_error *error)
@@ -45,7 +60,9 @@ static int report(learner *l, ps_error *error)
         run->needs & PS_NEEDS_LEARNER && (l->loop.published || now - l->shown_at > SHOW_SECONDS);
     if (l->loop.published && l->loop.budget.endless)
         PS_TRY(send_weights(l, error));
+    l->unassessed |= l->loop.published;
     l->loop.published = false;
+    PS_TRY(assess_if_due(l, error));
     if (!l->reporter.report.final && !shown && now - l->reported_at < REPORT_SECONDS)
         return PS_OK;
     l->reported_at = now;
@@ -54,7 +71,7 @@ static int report(learner *l, ps_error *error)
     if (shown) {
         l->shown_at = now;
         PS_TRY(ps_weights_packet(&weights, ps_online_published(l->loop.learner),
-                                 ps_online_published_rbm(l->loop.learner), error));
+                                 ps_online_published_rbm(l->loop.learner), NULL, error));
     }
     return ps_reporter_send(&l->reporter, weights, error);
 }
@@ -112,7 +129,7 @@ static int on_packet(void *context, ps_packet **packet, ps_frame_info *info, ps_
         ps_mined_pairs pairs;
         l->live = info->live;
         PS_TRY(ps_reporter_read(&l->reporter, *packet, info, &pairs, error));
-        ps_learning_add(&l->loop, &pairs, -1);
+        PS_TRY(ps_learning_add(&l->loop, &pairs, -1, error));
         l->stage->run->shared->learned++;
         PS_TRY(kind == PS_END ? finish(l, error) : keep_up(l, error));
     }
@@ -143,8 +160,10 @@ int ps_learn_main(ps_stage *stage, ps_error *error)
 
     learner l = {.stage = stage, .reporter.stage = stage};
     const int64_t updates = run->models.model->updates;
-    int status = ps_learning_open(&l.loop, run->learn_folder, &run->models, &run->config,
-                                  run->budget, error);
+    ps_budget budget = run->budget;
+    budget.restarted = run->restarted;
+    int status =
+        ps_learning_open(&l.loop, run->learn_folder, &run->models, &run->config, budget, error);
     /* Opening brings the model up to what a killed learner of this run had saved. */
     l.loop.budget.used = run->restarted ? run->models.model->updates - updates : 0;
     if (!status)

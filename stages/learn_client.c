@@ -72,7 +72,8 @@ static int on_packet(void *context, ps_packet **packet, ps_frame_info *info, ps_
     if (!info)
         return PS_OK;
     PS_TRY(ps_reporter_read(&c->reporter, *packet, info, &(ps_mined_pairs){0}, error));
-    const bool mined = info->pairs || ps_packet_section(*packet, PS_SECTION_OUTCOMES).size;
+    const bool mined = info->pairs || ps_packet_section(*packet, PS_SECTION_OUTCOMES).size ||
+                       ps_packet_section(*packet, PS_SECTION_FRAME_PAIRS).size;
     if (mined && !c->reporter.report.paused && c->sent - c->answered < MAX_UNANSWERED) {
         ps_packet_renumber(*packet, ++c->sent);
         ps_packet_address(*packet, 0);

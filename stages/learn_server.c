@@ -37,7 +37,8 @@ static int send_weights_if_new(server *s, int client, const ps_packet *hello, ps
         return PS_OK;
     PS_SCOPED(ps_packet) *packet = NULL;
     PS_TRY(ps_weights_packet(&packet, ps_online_published(s->loop.learner),
-                             ps_online_published_rbm(s->loop.learner), error));
+                             ps_online_published_rbm(s->loop.learner), ps_learning_dense(&s->loop),
+                             error));
     return ps_socket_send(s->stage.control, client, packet, PS_ALL_SECTIONS, error);
 }
 
@@ -51,7 +52,7 @@ static int answer(server *s, int client, const ps_packet *packet, ps_error *erro
     } else {
         PS_TRY(ps_read_info(packet, &info, error));
         PS_TRY(ps_reporter_read(&s->reporter, packet, &info, &pairs, error));
-        ps_learning_add(&s->loop, &pairs, camera);
+        PS_TRY(ps_learning_add(&s->loop, &pairs, camera, error));
     }
     return ps_socket_say(s->stage.control, client, PS_ACK, ps_packet_number(packet), NULL, error);
 }

@@ -42,6 +42,20 @@ static int recall_targets(matcher *m, const ps_packet *packet, ps_error *error)
     return resume_targets(m, packet, false, error);
 }
 
+/* Most versions leave the dense net as it was, and targets then keep their views. */
+static int use_dense(matcher *m, ps_weights *next, ps_error *error)
+{
+    const ps_dense_model *first = m->stage->run->models.dense,
+                         *old = m->weights.dense ? m->weights.dense : first,
+                         *wanted = next->dense ? next->dense : first;
+    if (old != wanted && !ps_dense_model_equals(old, wanted))
+        return ps_tracker_adopt_dense(m->tracker, wanted, error);
+    ps_dense_model_destroy(next->dense);
+    next->dense = m->weights.dense;
+    m->weights.dense = NULL;
+    return PS_OK;
+}
+
 /* Returns as ps_weights_use does. The old weights are freed only when the tracker has let go. */
 static int use_weights(matcher *m, int64_t version, ps_error *error)
 {
@@ -50,7 +64,7 @@ static int use_weights(matcher *m, int64_t version, ps_error *error)
     ps_weights next = {0};
     int status = ps_weights_use(&next, m->stage, version, error);
     if (status > 0 && (next.fetched || m->weights.fetched) &&
-        ps_tracker_adopt(m->tracker, next.model, next.rbm, error))
+        (ps_tracker_adopt(m->tracker, next.model, next.rbm, error) || use_dense(m, &next, error)))
         status = PS_FAILED;
     ps_weights_free(status > 0 ? &m->weights : &next);
     if (status > 0)

@@ -147,6 +147,42 @@ int ps_dense_model_encode(const ps_dense_model *model, ps_bytes *bytes, ps_error
     return status;
 }
 
+int ps_dense_model_clone(ps_dense_model **copy, const ps_dense_model *model, ps_error *error)
+{
+    PS_SCOPED(ps_bytes) bytes = {0};
+    PS_TRY(ps_dense_model_encode(model, &bytes, error));
+    return ps_dense_model_decode(copy, bytes.data, bytes.size, error);
+}
+
+static size_t bytes_of(const ps_convnet *net)
+{
+    return net->parameters ? sizeof(float) * ps_convnet_floats(&net->architecture) : 0;
+}
+
+static bool same_weights(const ps_convnet *a, const ps_convnet *b)
+{
+    return bytes_of(a) == bytes_of(b) &&
+           (!bytes_of(a) || !memcmp((const void *)a->parameters, b->parameters, bytes_of(a)));
+}
+
+bool ps_dense_model_same_shape(const ps_dense_model *a, const ps_dense_model *b)
+{
+    return !strcmp(a->net.architecture.config.layers, b->net.architecture.config.layers);
+}
+
+bool ps_dense_model_equals(const ps_dense_model *a, const ps_dense_model *b)
+{
+    return ps_dense_model_same_shape(a, b) && same_weights(&a->net, &b->net) &&
+           same_weights(&a->reader, &b->reader);
+}
+
+void ps_dense_model_assign(ps_dense_model *to, const ps_dense_model *from)
+{
+    memcpy(to->net.parameters, from->net.parameters, bytes_of(&from->net));
+    to->version = from->version;
+    to->updates = from->updates;
+}
+
 int ps_dense_model_open(ps_dense_model **model, const char *name, ps_error *error)
 {
     ps_bytes bytes = {0};

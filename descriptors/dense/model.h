@@ -36,6 +36,16 @@ typedef struct {
 int ps_dense_model_create(ps_dense_model **model, const char *layers, uint64_t seed,
                           ps_error *error);
 void ps_dense_model_destroy(ps_dense_model *model);
+PS_SCOPE_POINTER(ps_dense_model, ps_dense_model_destroy)
+
+int ps_dense_model_clone(ps_dense_model **copy, const ps_dense_model *model, ps_error *error);
+
+/* Whether the nets have the same layers; and whether they and the readers have the same weights. */
+bool ps_dense_model_same_shape(const ps_dense_model *a, const ps_dense_model *b);
+bool ps_dense_model_equals(const ps_dense_model *a, const ps_dense_model *b);
+
+/* Copies the net's weights and the counters, between models of the same shape. */
+void ps_dense_model_assign(ps_dense_model *to, const ps_dense_model *from);
 
 /* Replaces its reader by one of random weights. */
 int ps_dense_model_start_reader(ps_dense_model *model, const char *layers, int inputs,

@@ -10,21 +10,28 @@ enum { MOST_LINES = 60, GAP = 8 };
 static json_t *row_of(const void *results, int index)
 {
     const ps_clip_result *r = (const ps_clip_result *)results + index;
-    return json_pack("{so so si sf sf sf sf s[o?o?]}", "clip", ps_json_name(r->clip), "model",
-                     ps_json_name(r->model), "pairs", r->frame_pairs, "gap", r->gap, "matches",
-                     r->matches, "correct", r->correct, "difference", r->difference,
-                     "difference_interval", json_real(r->low), json_real(r->high));
+    return json_pack("{so so si sf sf sf sf s[o?o?] sf sf s[o?o?]}", "clip", ps_json_name(r->clip),
+                     "model", ps_json_name(r->model), "pairs", r->frame_pairs, "gap", r->gap,
+                     "matches", r->matches, "correct", r->correct, "difference", r->difference,
+                     "difference_interval", json_real(r->low), json_real(r->high), "held", r->held,
+                     "held_difference", r->held_difference, "held_difference_interval",
+                     json_real(r->held_low), json_real(r->held_high));
 }
 
 /* In words: how a model compares with the first of its clip. */
 static void put_verdict(ps_bytes *out, const ps_clip_result *r, const ps_clip_result *first,
                         ps_scores_form form)
 {
-    char text[2 * PS_PATH_SIZE];
+    char text[3 * PS_PATH_SIZE], matches[64] = "", points[64] = "";
     if (r->low > 0 || r->high < 0)
-        (void)snprintf(text, sizeof text, "On %s, %s finds %.1f %s correct matches a pair than %s.",
-                       r->clip, r->model, fabs(r->difference), r->low > 0 ? "more" : "fewer",
-                       first->model);
+        (void)snprintf(matches, sizeof matches, "finds %.1f %s correct matches a pair",
+                       fabs(r->difference), r->low > 0 ? "more" : "fewer");
+    if (r->held_low > 0 || r->held_high < 0)
+        (void)snprintf(points, sizeof points, "holds %.1f %s of each 100 points",
+                       fabs(r->held_difference), r->held_low > 0 ? "more" : "fewer");
+    if (*matches || *points)
+        (void)snprintf(text, sizeof text, "On %s, %s %s%s%s than %s.", r->clip, r->model, matches,
+                       *matches && *points ? " and " : "", points, first->model);
     else
         (void)snprintf(text, sizeof text, "On %s, there is no clear difference between %s and %s.",
                        r->clip, r->model, first->model);
@@ -45,6 +52,9 @@ void ps_put_clip_results(ps_bytes *out, const ps_clip_result *results, int count
                                         {"correct", "correct", .decimals = 1},
                                         {"difference", "difference", 1, true},
                                         {"difference_interval", "95% interval", 1, true},
+                                        {"held", "held %", .decimals = 1},
+                                        {"held_difference", "difference", 1, true},
+                                        {"held_difference_interval", "95% interval", 1, true},
                                         {0}};
     ps_put_scores(out, &(ps_scores){columns, row_of, results, count, models}, form);
     for (int i = 0; i < count && form != PS_AS_JSON; i++)
@@ -110,8 +120,9 @@ int ps_report_clips(const ps_clip_result *results, int count, int models, const 
     ps_put_clip_results(&page, results, count, models, PS_AS_HTML);
     ps_bytes_puts(&page,
                   "<p>Figures are means for a pair of far-apart frames, which each model matches "
-                  "by its descriptors alone. A match is correct if the tracker agrees with it. The "
-                  "difference is in correct matches, from the first model.</p>\n");
+                  "by its descriptors alone. A match is correct if the tracker agrees with it. A "
+                  "tracked point is held if the dense net finds it in one jump. Differences are "
+                  "from the first model.</p>\n");
     for (int i = 0; i < count; i++) {
         if (i % models == 0)
             ps_page_element(&page, "h2", "The first pair of %s", results[i].clip);

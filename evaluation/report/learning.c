@@ -9,14 +9,50 @@
 
 enum { MAX_POINTS = 600, SAMPLES = 48, NAMED_INPUTS = 8 };
 
+static void put_measure(ps_bytes *text, const char *name, const ps_paired_result *r, bool share)
+{
+    const double unit = share ? 100 : 1;
+    const char *sign = share ? "%" : "";
+    ps_bytes_printf(text, "%s %s from %.1f%s to %.1f%s (%+.1f to %+.1f)", name,
+                    r->low > 0    ? "rose"
+                    : r->high < 0 ? "fell"
+                                  : "did not clearly change, going",
+                    unit * r->first, sign, unit * r->second, sign, unit * r->low, unit * r->high);
+}
+
+static void put_judged(ps_bytes *text, const ps_learning_verdict *v)
+{
+    ps_bytes_printf(text, "Learning %s: on %lld held-out pair%s of frames, %.0f apart, ",
+                    v->outcome == PS_HELPED   ? "helped"
+                    : v->outcome == PS_HARMED ? "did harm"
+                    : v->outcome == PS_MIXED  ? "had mixed results"
+                                              : "made no clear change",
+                    (long long)v->frame_pairs, v->frame_pairs == 1 ? "" : "s", v->gap);
+    if (isfinite(v->held.high)) {
+        put_measure(text, "the points held", &v->held, true);
+        ps_bytes_puts(text, ", and ");
+    }
+    put_measure(text, "correct matches", &v->correct, false);
+    ps_bytes_puts(text, ". Brackets give the 95% interval of a change.");
+}
+
 void ps_put_learning_verdict(ps_bytes *text, const ps_online_totals *t)
 {
-    const ps_paired_result *v = &t->verdict;
-    if (!t->updates)
-        ps_bytes_puts(text, "Nothing was learned: the footage gave too few pairs. Learning "
-                            "starts at train.batch pairs, or learn.warm_up if that is more.");
-    else if (!t->verdict_pairs || !isfinite(v->high))
-        ps_bytes_puts(text, "Whether learning helped is not known: too few tracks were held out.");
+    const ps_paired_result *v = &t->rbm_errors;
+    if (t->verdict.frame_pairs)
+        put_judged(text, &t->verdict);
+    else if (!t->updates)
+        ps_bytes_printf(text, "Nothing was learned: %s",
+                        t->paused ? "learning was paused."
+                        : t->warm ? "there are enough pairs, but no update has been made."
+                                  : "the footage gave too few pairs. Learning starts at "
+                                    "train.batch pairs, or learn.warm_up if that is more.");
+    else if (!t->changed)
+        ps_bytes_puts(text,
+                      "Learning made no change: no new weights have passed the gate in this run.");
+    else if (!t->rbm_pairs || !isfinite(v->high))
+        ps_bytes_puts(text, "Whether learning helped is not known: too little of this run's "
+                            "footage could be followed and held out.");
     else
         ps_bytes_printf(text,
                         "Learning %s: the error on %lld held-out pairs went from %.1f%% to %.1f%% "
@@ -24,7 +60,7 @@ void ps_put_learning_verdict(ps_bytes *text, const ps_online_totals *t)
                         v->high < 0  ? "helped"
                         : v->low > 0 ? "did harm"
                                      : "made no clear change",
-                        (long long)t->verdict_pairs, 100 * v->first, 100 * v->second, 100 * v->low,
+                        (long long)t->rbm_pairs, 100 * v->first, 100 * v->second, 100 * v->low,
                         100 * v->high);
 }
 
@@ -86,7 +122,7 @@ static void put_curves(ps_bytes *page, const ps_journal_entry *entries, int coun
     put_plot(page, "Training loss.", "loss", &series[LOSS], 1);
     put_plot(page,
              "Each new version's error, less that of the starting weights; below zero is better. "
-             "These are the gate's tracks, and the verdict above is on others.",
+             "These are the gate's tracks, and the verdict above is on other footage.",
              "change of error, in points", &series[ERROR], 3);
     put_plot(page,
              "How far the descriptors of generated patches have moved from the starting "
@@ -158,11 +194,10 @@ int ps_report_learning(const ps_online *learner, const ps_learning_about *about,
     PS_TRY(ps_path_join(journal, about->folder, PS_JOURNAL_FILE, error));
     PS_SCOPED(ps_bytes) log = {0}, page = {0};
     PS_TRY(ps_journal_read(journal, &log, error));
-    const ps_online_totals totals = ps_online_totals_of(learner);
     const ps_journal_entry *entries = (const void *)log.data;
     ps_page_begin(&page, "patchstream learning");
     ps_bytes_puts(&page, "<p><b>");
-    ps_put_learning_verdict(&page, &totals);
+    ps_put_learning_verdict(&page, about->totals);
     ps_bytes_puts(&page, "</b></p>\n");
     put_about(&page, about);
     const int count = (int)(log.size / sizeof *entries);

@@ -4,7 +4,7 @@
 #include "core/file.h"
 #include "learners/online/online.h"
 
-/* Appends one sentence on whether learning helped. */
+/* Appends one line on whether this run has helped, so far or at its end. */
 void ps_put_learning_verdict(ps_bytes *text, const ps_online_totals *totals);
 
 /* What a learner does not know of its run. */
@@ -12,6 +12,7 @@ typedef struct {
     const char *folder, *model;
     const ps_path_list *inputs; /* none for a learner that cameras share */
     float drift_limit;          /* NaN without the gate */
+    const ps_online_totals *totals;
 } ps_learning_about;
 
 /* The curves of the folder's whole log, samples of the pairs in the buffer, and the filters. */

@@ -20,7 +20,8 @@ for clip; do
     "$program" learn --frames $((frames * 60 / 100)) --out "$run" --quiet ${OPTIONS:---minutes 5} -- "$clip"
     results=$("$program" eval --start $((frames * 65 / 100)) --config redetect --json --quiet \
         --model default --model "$run/convnet.safetensors" -- "$clip")
-    interval=${results##*\[}
+    interval=${results##*\"difference_interval\"}
+    interval=${interval#*\[}
     echo "$(figure pairs "$results") $(figure correct "$results") $(figure difference "$results")" \
         "$(echo "${interval%%]*}" | tr , ' ') ${clip##*/}"
 done >"$work/figures"

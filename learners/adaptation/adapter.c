@@ -200,7 +200,7 @@ static int cut_pairs(ps_adapter *a, ps_error *error)
         first++;
     while (end > first && end[-1].frame >= a->first + length)
         end--;
-    for (int left = pairs_wanted(a) * (length > 1) / a->stretch_count; left; left--) {
+    for (int left = length > 1 ? pairs_wanted(a) / a->stretch_count + 1 : 0; left; left--) {
         const int from = ps_random_below(&a->random, length);
         const ps_stretch_chain chain =
             ps_stretch_nearest(a->stretch, from, choose_place(a, from, first, (int)(end - first)));

@@ -102,3 +102,37 @@ void ps_frame_pair_cut(const ps_frame_pair *frames, int match, ps_dense_pair *pa
     if (ps_random_unit(random) < COVERED_SHARE)
         cover(&frames->views[1], pair, random);
 }
+
+int ps_frame_pair_check(const ps_frame_pair *frames, ps_error *error)
+{
+    for (int i = 0; i < 2 * frames->count; i++) {
+        const ps_dense_match *match = &frames->matches[i / 2];
+        const ps_point p = match->places[i % 2];
+        const ps_image *view = &frames->views[i % 2];
+        const uint8_t *hidden = (const uint8_t *)match->hidden;
+        if (!(p.x >= 0 && p.y >= 0 && p.x < (float)view->width && p.y < (float)view->height) ||
+            hidden[0] + hidden[1] > 1)
+            return PS_FAIL(error, "a mined match is out of range");
+    }
+    return PS_OK;
+}
+
+int ps_crops_create(ps_reservoir **crops, int capacity, ps_error *error)
+{
+    return ps_reservoir_create(
+        crops, (ps_tensor_spec){"pairs", 0, PS_U8, 2, {capacity, sizeof(ps_crop)}}, error);
+}
+
+int ps_crops_restore(ps_reservoir *crops, const ps_tensors *tensors, const char *prefix,
+                     ps_random *random, ps_error *error)
+{
+    PS_TRY(ps_reservoir_restore(crops, tensors, prefix, random, error));
+    for (int i = 0; i < ps_reservoir_count(crops); i++) {
+        const ps_crop *crop = ps_reservoir_item(crops, i);
+        const ps_frame_pair frames = ps_frame_pair_of(&crop->pair);
+        if (frames.count < 0 || frames.count > PS_DENSE_MATCHES)
+            return PS_FAIL(error, "a stored pair has %d matches", frames.count);
+        PS_TRY(ps_frame_pair_check(&frames, error));
+    }
+    return PS_OK;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "learners/dense/pair.h"
+#include "learners/pairs/reservoir.h"
 
 /* All borrowed. */
 typedef struct {
@@ -22,3 +23,18 @@ static inline ps_frame_pair ps_frame_pair_of(const ps_dense_pair *pair)
         pair->matches,
         pair->count};
 }
+
+/* For one that comes from outside. */
+int ps_frame_pair_check(const ps_frame_pair *frames, ps_error *error);
+
+/* A cut pair as a reservoir holds it, and as a learner's folder stores it. */
+typedef struct {
+    ps_dense_pair pair;
+    float error; /* as ps_jump_error gave it when it came */
+} ps_crop;
+
+_Static_assert(sizeof(ps_crop) == 100552, "another layout needs another version of the format");
+
+int ps_crops_create(ps_reservoir **crops, int capacity, ps_error *error);
+int ps_crops_restore(ps_reservoir *crops, const ps_tensors *tensors, const char *prefix,
+                     ps_random *random, ps_error *error);

@@ -3,11 +3,6 @@
  * Batch norm keeps its statistics, which one scene would narrow. */
 #include "learners/adaptation/tuner.h"
 
-typedef struct {
-    ps_dense_pair pair;
-    float error;
-} item;
-
 struct ps_tuner {
     ps_dense_model *model;
     ps_tuner_config config;
@@ -15,7 +10,7 @@ struct ps_tuner {
     ps_dense_trainer *trainer; /* NULL until it is needed */
     ps_reservoir *replay;
     ps_jump jump; /* without a net, if the weights have changed */
-    item added;
+    ps_crop added;
     ps_dense_pair batch[PS_TUNER_BATCH];
 };
 
@@ -27,8 +22,7 @@ int ps_tuner_create(ps_tuner **out, ps_dense_model *model, ps_tuner_config confi
     t->model = model;
     t->config = config;
     t->pool = pool;
-    const ps_tensor_spec items = {"pairs", 0, PS_U8, 2, {config.replay, sizeof(item)}};
-    PS_RETURN_NEW(out, t, ps_tuner_destroy, ps_reservoir_create(&t->replay, items, error));
+    PS_RETURN_NEW(out, t, ps_tuner_destroy, ps_crops_create(&t->replay, config.replay, error));
 }
 
 void ps_tuner_destroy(ps_tuner *t)
@@ -57,7 +51,7 @@ int ps_tuner_pairs(const ps_tuner *t)
     return ps_reservoir_count(t->replay);
 }
 
-static const item *draw(const ps_tuner *t, ps_random *random)
+static const ps_crop *draw(const ps_tuner *t, ps_random *random)
 {
     return ps_reservoir_item(t->replay, ps_random_below(random, ps_tuner_pairs(t)));
 }
@@ -80,11 +74,23 @@ int ps_tuner_update(ps_tuner *t, const ps_dense_pair *extra, float rate_share, p
     if (!t->trainer)
         PS_TRY(start_trainer(t, error));
     for (int i = 0; i < PS_TUNER_BATCH; i++) {
-        const item *one = draw(t, random), *other = draw(t, random);
+        const ps_crop *one = draw(t, random), *other = draw(t, random);
         t->batch[i] = extra && !i ? *extra : (one->error > other->error ? one : other)->pair;
     }
     ps_jump_free(&t->jump);
     double losses[PS_DENSE_LEVELS];
     return ps_dense_trainer_step(t->trainer, t->batch, rate_share, ps_random_bits(random), losses,
                                  error);
+}
+
+void ps_tuner_forget(ps_tuner *t)
+{
+    ps_jump_free(&t->jump);
+    if (t->trainer)
+        ps_optimizer_reset(ps_dense_trainer_optimizer(t->trainer));
+}
+
+ps_reservoir *ps_tuner_replay(const ps_tuner *t)
+{
+    return t->replay;
 }

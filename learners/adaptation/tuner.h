@@ -3,7 +3,6 @@
 
 #include "learners/adaptation/jump.h"
 #include "learners/dense/trainer.h"
-#include "learners/pairs/reservoir.h"
 
 enum { PS_TUNER_BATCH = 4 };
 
@@ -29,3 +28,9 @@ int ps_tuner_pairs(const ps_tuner *tuner);
  * ps_dense_trainer_step does. */
 int ps_tuner_update(ps_tuner *tuner, const ps_dense_pair *extra, float rate_share,
                     ps_random *random, ps_error *error);
+
+/* After the caller has put older weights in the model. */
+void ps_tuner_forget(ps_tuner *tuner);
+
+/* Of ps_crop; to store or to restore. */
+ps_reservoir *ps_tuner_replay(const ps_tuner *tuner);

@@ -27,6 +27,7 @@ typedef struct {
 struct ps_online {
     ps_online_config config;
     ps_trained_model descriptor, rbm; /* the first is a convnet or an encoder */
+    ps_model *first_rbm;              /* as this run began, if it learns alone */
     ps_ranking_trainer *ranking;
     bool uncentred; /* the descriptor's new binary code has yet to be centred */
     bool recoded;   /* that has been done, and ps_online_publish has yet to report it */

@@ -44,6 +44,8 @@ static int assemble(ps_online *learner, const char *folder, ps_error *error)
                                      error));
     PS_TRY(ps_online_resume(learner, error));
     learner->uncentred = model->updates && model->code && !ps_code_is_centred(model->code);
+    if (ps_is_rbm_alone(learner))
+        PS_TRY(ps_model_clone(&learner->first_rbm, learner->rbm.model, error));
     PS_TRY(take_up(learner, &learner->descriptor, error));
     return take_up(learner, &learner->rbm, error);
 }
@@ -73,6 +75,7 @@ void ps_online_destroy(ps_online *learner)
         ps_model_destroy(trained[i]->published);
         ps_model_destroy(trained[i]->origin);
     }
+    ps_model_destroy(learner->first_rbm);
     ps_ranking_trainer_destroy(learner->ranking);
     ps_thread_pool_destroy(learner->pool);
     for (int use = 0; use < PS_USES; use++)
@@ -86,7 +89,9 @@ void ps_online_destroy(ps_online *learner)
 
 void ps_online_add(ps_online *learner, const ps_pair_origin *origin, const uint8_t *patches)
 {
-    const ps_use use = ps_use_of(origin->source, origin->track);
+    ps_use use = ps_use_of(origin->source, origin->track);
+    if (use == PS_FOR_VERDICT && !ps_is_rbm_alone(learner))
+        use = PS_FOR_TRAINING;
     ps_reservoir_add(learner->replays[use].pairs, origin->source, origin->track, patches,
                      &learner->random);
     if (use == PS_FOR_GATE)
@@ -176,6 +181,16 @@ void ps_online_skip_version(ps_online *learner, int64_t version)
     ps_trained_model *t = &learner->descriptor;
     if (t->published->version < version)
         t->published->version = t->model->version = version + 1;
+}
+
+void ps_online_raise_version(ps_online *learner)
+{
+    learner->descriptor.published->version = ++learner->descriptor.model->version;
+}
+
+ps_thread_pool *ps_online_pool(const ps_online *learner)
+{
+    return learner->pool;
 }
 
 ps_online_totals ps_online_totals_of(const ps_online *learner)

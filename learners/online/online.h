@@ -36,8 +36,8 @@ ps_online_totals ps_online_totals_of(const ps_online *learner);
  * 1 if the models have a new version. Only after it do they hold published weights. */
 int ps_online_publish(ps_online *learner, ps_error *error);
 
-/* Compares the published weights with those that learning started from, on pairs that neither
- * training nor the gate has seen. The result is in the totals. */
+/* If the RBM learns alone, compares its published weights with those that this run started from, on
+ * tracks that neither training nor the gate has seen. The result is in the totals. */
 int ps_online_assess(ps_online *learner, ps_error *error);
 
 /* The descriptor and the RBM as they were last published. */
@@ -50,3 +50,8 @@ const ps_model *ps_online_subject(const ps_online *learner);
 /* Gives the descriptor a version above one which is in use: after a crash, the learner may be
  * behind it. */
 void ps_online_skip_version(ps_online *learner, int64_t version);
+
+/* The frames bear the descriptor's version, so that must rise when another model has changed. */
+void ps_online_raise_version(ps_online *learner);
+
+ps_thread_pool *ps_online_pool(const ps_online *learner);

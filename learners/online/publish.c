@@ -1,6 +1,6 @@
 /* The descriptor, the RBM and the ranking are judged apart, each on tracks that it was not trained
  * on. The gate's choices flatter whatever it has chosen, so the verdict that the user is given
- * comes from still other tracks, which decide nothing. */
+ * comes from still other footage, which decides nothing. */
 #include "learners/online/journal.h"
 #include "learners/online/learner.h"
 #include "learners/online/online.h"
@@ -135,18 +135,19 @@ int ps_online_publish(ps_online *learner, ps_error *error)
     /* The frames bear the descriptor's version, so it stands for the ranking and the scorer too. */
     const bool others = ranks || (scores && learner->config.rbm_in_use), recoded = learner->recoded;
     if (others && !describes)
-        descriptor->published->version = ++descriptor->model->version;
+        ps_online_raise_version(learner);
     learner->recoded = false;
     return describes || others || recoded;
 }
 
 int ps_online_assess(ps_online *learner, ps_error *error)
 {
-    ps_trained_model *t = ps_is_rbm_alone(learner) ? &learner->rbm : &learner->descriptor;
+    ps_trained_model *t = &learner->rbm;
     const int pairs = ps_replay_count(&learner->replays[PS_FOR_VERDICT]);
-    if (pairs < MIN_HELD_OUT || !learner->totals.updates)
+    if (!learner->first_rbm || pairs < MIN_HELD_OUT || !learner->totals.updates)
         return PS_OK;
     PS_TRY(hold(learner, t, PS_FOR_VERDICT, error));
-    learner->totals.verdict_pairs = pairs;
-    return ps_gate_compare(t->gate, t->origin, t->published, &learner->totals.verdict, error);
+    learner->totals.rbm_pairs = pairs;
+    return ps_gate_compare(t->gate, learner->first_rbm, t->published, &learner->totals.rbm_errors,
+                           error);
 }

@@ -8,6 +8,7 @@
  */
 #include "learners/pairs/miner.h"
 
+#include "learners/adaptation/miner.h"
 #include "learners/pairs/chains.h"
 #include "learners/pairs/outcomes.h"
 #include "matchers/grid.h"
@@ -23,7 +24,8 @@ struct ps_miner {
     ps_tracker *tracker;
     ps_chains *chains;
     ps_outcomes *outcomes;
-    int64_t frame, next_track;
+    ps_frame_miner *frames;
+    int64_t source, frame, next_track;
     ps_point_grid detections, tracks;
     ps_sighting *sightings;
     size_t capacity;
@@ -47,6 +49,8 @@ static int assemble(ps_miner *miner, const ps_mining_config *config, const ps_tr
     PS_TRY(ps_tracker_create(&miner->tracker, &own, error));
     PS_TRY(
         ps_chains_create(&miner->chains, config, ps_model_patch_side(user->model), source, error));
+    miner->source = source;
+    PS_TRY(ps_frame_miner_create(&miner->frames, source, user->dense, user->arithmetic.isa, error));
     return ps_outcomes_create(&miner->outcomes, source, error);
 }
 
@@ -64,6 +68,7 @@ void ps_miner_destroy(ps_miner *miner)
     if (!miner)
         return;
     free(miner->outcomes);
+    ps_frame_miner_destroy(miner->frames);
     ps_chains_destroy(miner->chains);
     ps_tracker_destroy(miner->tracker);
     ps_model_destroy(miner->model);
@@ -113,7 +118,8 @@ static int64_t point_of(ps_miner *miner, const ps_frame_result *seen, int index)
 int ps_miner_flush(ps_miner *miner, ps_mined_pairs *pairs, ps_error *error)
 {
     *pairs = (ps_mined_pairs){0};
-    return ps_chains_push(miner->chains, NULL, pairs, error);
+    PS_TRY(ps_chains_push(miner->chains, NULL, pairs, error));
+    return ps_frame_miner_push(miner->frames, NULL, NULL, NULL, &pairs->frames, error);
 }
 
 int ps_miner_push(ps_miner *miner, const ps_frame *given, ps_mined_pairs *pairs, ps_error *error)
@@ -139,11 +145,15 @@ int ps_miner_push(ps_miner *miner, const ps_frame *given, ps_mined_pairs *pairs,
         miner->sightings[i] = (ps_sighting){seen.tracks[i], link ? point_of(miner, &seen, i) : -1,
                                             tracked->keypoints[i], link};
     }
-    const ps_sighted_frame sighted = {miner->frame++,       frame.picture.width,
-                                      frame.picture.height, space,
-                                      miner->tracker,       miner->sightings,
-                                      tracked->count,       seen.next_track > miner->next_track};
+    const bool held_out = ps_use_of_frame(miner->source, miner->frame) == PS_FOR_VERDICT;
+    const ps_sighted_frame sighted = {
+        miner->frame++,       frame.picture.width,
+        frame.picture.height, space,
+        miner->tracker,       miner->sightings,
+        tracked->count,       seen.next_track > miner->next_track && !held_out};
     miner->next_track = seen.next_track;
     ps_outcomes_push(miner->outcomes, &sighted, pairs);
-    return ps_chains_push(miner->chains, &sighted, pairs, error);
+    PS_TRY(ps_chains_push(miner->chains, &sighted, pairs, error));
+    return ps_frame_miner_push(miner->frames, &frame.picture, &frame.colour, frame.mask,
+                               &pairs->frames, error);
 }

@@ -16,7 +16,8 @@ typedef struct ps_miner ps_miner;
 
 /* `user` is the setup of the user's own tracker, whose model is the one that training starts from.
  * Detections are ranked by that model, which is borrowed, and patches are ps_mined_side of its own
- * wide. `source` is copied to each pair's origin. */
+ * wide. If it has a dense model, frames are mined for that to train on too. `source` is copied to
+ * each pair's origin. */
 int ps_miner_create(ps_miner **miner, const ps_mining_config *config, const ps_tracker_setup *user,
                     int64_t source, ps_error *error);
 void ps_miner_destroy(ps_miner *miner);

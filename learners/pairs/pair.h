@@ -1,6 +1,7 @@
 /* Positive pairs: two views of one point. */
 #pragma once
 
+#include "core/file.h"
 #include "detectors/ranking.h"
 
 typedef struct {
@@ -38,6 +39,7 @@ typedef struct {
     const uint8_t *patches; /* two for each pair */
     int outcome_count;
     const ps_outcome *outcomes;
+    ps_span frames; /* pairs of them, packed as in learners/adaptation/miner.h */
 } ps_mined_pairs;
 
 /* A pair as a trainer takes it. Pairs of one `point` are never each other's negatives. */

@@ -36,3 +36,14 @@ static inline ps_use ps_use_of(int64_t source, int64_t track)
     const uint64_t eighth = ps_random_stream((uint64_t)source, (uint64_t)track).state % 8;
     return eighth < PS_FOR_TRAINING ? (ps_use)eighth : PS_FOR_TRAINING;
 }
+
+/* What a stretch of a video's mined frames is used for. No pair with a frame of the verdict's is
+ * trained on. The gate here is the dense net's, whose pairs hold whole scenes. Sources start at
+ * different places of the pattern, so that short clips take turns. */
+enum { PS_STRETCH_FRAMES = 15 };
+
+static inline ps_use ps_use_of_frame(int64_t source, int64_t frame)
+{
+    const uint64_t eighth = ((uint64_t)frame / PS_STRETCH_FRAMES + 2 * (uint64_t)source) % 8;
+    return eighth == 2 ? PS_FOR_VERDICT : eighth == 3 ? PS_FOR_GATE : PS_FOR_TRAINING;
+}

@@ -18,5 +18,5 @@ typedef struct {
     const ps_tracker *tracker;
     const ps_sighting *sightings; /* in the order of their tracks */
     int count;
-    bool refilled; /* the detections have been given tracks, as far as the budget allows */
+    bool refilled; /* the detections have been given tracks, and the frame is not held out */
 } ps_sighted_frame;

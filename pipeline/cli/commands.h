@@ -29,8 +29,8 @@ void ps_paths_read_scene(ps_paths *paths, const ps_scene *scene);
 
 /* The part of `eval` that takes footage, and whether an argument is for it. */
 bool ps_names_a_clip(const char *name);
-int ps_eval_clips(const ps_options *options, ps_model *const *models, const char *const *names,
-                  int count, ps_bytes *output, ps_error *error);
+int ps_eval_clips(const ps_options *options, ps_model *const *models, ps_dense_model *const *dense,
+                  const char *const *names, int count, ps_bytes *output, ps_error *error);
 
 /* Opens labelled pictures, and refuses them if one is an output. Destroy them after that too. */
 int ps_open_pictures(ps_pictures **pictures, const char *name, ps_paths *paths, ps_error *error);

@@ -12,12 +12,29 @@ typedef struct {
     ps_thread_pool *pool;
     ps_scene *scenes[MAX_ENTRIES];
     const char *names[MAX_ENTRIES];
-    ps_model *models[MAX_ENTRIES]; /* NULL for a file of descriptors */
+    ps_model *models[MAX_ENTRIES];      /* NULL for a file of descriptors */
+    ps_dense_model *dense[MAX_ENTRIES]; /* for clips */
     int scene_count, model_count;
     ps_evaluation *results;
 } session;
 
-static int open_models(session *s, ps_error *error)
+/* A learner's folder gives both of its models. On clips a dense model may be named alone too. */
+static int open_model(session *s, int index, bool for_clips, ps_error *error)
+{
+    ps_config config = s->options->config;
+    const char *name = s->names[index];
+    PS_TRY(ps_settings_set(ps_config_settings(&config),
+                           for_clips && ps_names_dense_model(name) ? "describer.dense"
+                                                                   : "describer.model",
+                           name, error));
+    PS_TRY(ps_models_name_folder(&config, error));
+    ps_paths_read(s->options->paths, config.describer.model, PS_READ_MODEL);
+    ps_paths_read(s->options->paths, config.describer.dense, PS_READ_MODEL);
+    PS_TRY(ps_model_open(&s->models[index], config.describer.model, error));
+    return for_clips ? ps_dense_model_open(&s->dense[index], config.describer.dense, error) : PS_OK;
+}
+
+static int open_models(session *s, bool for_clips, ps_error *error)
 {
     const ps_options *options = s->options;
     for (int i = 0; i < options->models.count; i++)
@@ -25,7 +42,7 @@ static int open_models(session *s, ps_error *error)
     if (!s->model_count && !options->descriptors.count)
         s->names[s->model_count++] = options->config.describer.model;
     for (int i = 0; i < s->model_count; i++)
-        PS_TRY(ps_model_open(&s->models[i], s->names[i], error));
+        PS_TRY(open_model(s, i, for_clips, error));
     for (int i = 0; i < options->descriptors.count; i++)
         s->names[s->model_count++] = options->descriptors.paths[i];
     return PS_OK;
@@ -87,14 +104,16 @@ void ps_paths_read_scene(ps_paths *paths, const ps_scene *scene)
 static int evaluate_all(session *s, ps_bytes *output, ps_error *error)
 {
     const ps_options *options = s->options;
-    PS_TRY(open_models(s, error));
+    bool clips = false;
+    for (int i = 0; i < options->arguments.count; i++)
+        clips |= ps_names_a_clip(options->arguments.paths[i]);
+    PS_TRY(open_models(s, clips, error));
     /* HPatches too is a folder of folders of pictures. */
     if (options->train || options->methods.count ||
         (!options->hpatches && ps_names_pictures(options->arguments.paths[0])))
         return ps_eval_pictures(options, s->models, s->names, s->model_count, output, error);
-    for (int i = 0; i < options->arguments.count; i++)
-        if (ps_names_a_clip(options->arguments.paths[i]))
-            return ps_eval_clips(options, s->models, s->names, s->model_count, output, error);
+    if (clips)
+        return ps_eval_clips(options, s->models, s->dense, s->names, s->model_count, output, error);
     if (options->frames)
         return PS_REFUSE(error, "--frames is for clips, and not for scenes");
     if (options->hpatches)
@@ -145,6 +164,7 @@ int ps_eval_command(const ps_options *options, ps_bytes *output, ps_error *error
     for (int i = 0; i < MAX_ENTRIES; i++) {
         ps_scene_destroy(s.scenes[i]);
         ps_model_destroy(s.models[i]);
+        ps_dense_model_destroy(s.dense[i]);
     }
     ps_thread_pool_destroy(s.pool);
     return status;

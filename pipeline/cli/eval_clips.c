@@ -67,7 +67,7 @@ static int end_clip(comparison *c, ps_error *error)
 static int score_clips(comparison *c, ps_error *error)
 {
     const ps_playlist_frame *frame = &c->inputs.frame;
-    c->setup.mask = c->inputs.mask;
+    c->setup.judge.mask = c->inputs.mask;
     int status;
     for (int64_t clip = -1; (status = ps_command_inputs_next(&c->inputs, error)) > 0;
          clip = frame->mark.clip) {
@@ -76,10 +76,11 @@ static int score_clips(comparison *c, ps_error *error)
             PS_TRY(ps_path_list_add(&c->clips, ps_reader_name(frame->reader), error));
             PS_TRY(ps_clip_scorer_create(&c->scorer, &c->setup, error));
         }
-        ps_image picture;
+        ps_image picture, rgb;
         PS_TRY(ps_reader_grey(frame->reader, &picture, error));
-        PS_TRY(
-            ps_clip_scorer_push(c->scorer, &picture, ps_reader_tell(frame->reader).still, error));
+        PS_TRY(ps_reader_rgb(frame->reader, &rgb, error));
+        PS_TRY(ps_clip_scorer_push(c->scorer, &picture, &rgb, ps_reader_tell(frame->reader).still,
+                                   error));
         if (!c->options->quiet)
             ps_show_progress("frame %lld", (long long)c->inputs.taken);
     }
@@ -99,16 +100,18 @@ static int compare(comparison *c, ps_bytes *output, ps_error *error)
     return report ? ps_report_clips(results, count, models, report, error) : PS_OK;
 }
 
-int ps_eval_clips(const ps_options *options, ps_model *const *models, const char *const *names,
-                  int count, ps_bytes *output, ps_error *error)
+int ps_eval_clips(const ps_options *options, ps_model *const *models, ps_dense_model *const *dense,
+                  const char *const *names, int count, ps_bytes *output, ps_error *error)
 {
     const ps_config *config = &options->config;
     comparison c = {options, names,
                     .setup = {{config->eval.max_gap, config->eval.overlap},
-                              config->detector,
-                              {config->matcher, ps_config_arithmetic(config),
-                               .seed = (uint64_t)config->pipeline.seed},
-                              .models = models,
+                              {config->detector,
+                               {config->matcher, ps_config_arithmetic(config),
+                                .seed = (uint64_t)config->pipeline.seed},
+                               NULL},
+                              models,
+                              dense,
                               count}};
     const int status = compare(&c, output, error);
     ps_clip_scorer_destroy(c.scorer);

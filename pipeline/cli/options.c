@@ -35,7 +35,7 @@ typedef struct {
 
 static const option table[] = {
     {"model", "M", MATCH, SETS("describer.model"),
-     "a model file, or default, fast, rbm, sift, rootsift, raw"},
+     "a model file, a learner's folder, or default, fast, rbm, sift, rootsift, raw"},
     {"out", "FILE", PS_COMMAND_INDEX, MEMBER(TEXT, out), "the index to make, or to add to"},
     {"out", "DIR", SCENE, MEMBER(TEXT, out), "the folder for the images, the model and the report"},
     {"views", "N", SCENE, MEMBER(COUNT, views),
@@ -67,7 +67,7 @@ static const option table[] = {
     {"grid", "N[@FRAME]", MATCH | TRACK, MEMBER(TEXT, grid),
      "follow N rows of N points, up to 100"},
     {"model", "M", TRACK, SETS("describer.model"),
-     "a dense model's file, in place of the shipped one"},
+     "a dense model's file or a learner's folder, in place of the shipped one"},
     {"adapt", NULL, TRACK, SETS("adapt.enabled"), "learn from the clip first, for closer tracks"},
     {"loops", NULL, MATCH, MEMBER(FLAG, loops), "report when a frame shows an earlier place"},
     {"frames", "N", TRACK | MATCH | LEARN | EVAL | PLACES | SCENE, MEMBER(COUNT, frames),
@@ -345,6 +345,7 @@ int ps_options_parse(ps_options *options, ps_command command, int argc, char **a
     for (int i = 0; i < options->models.count; i++)
         if (ps_model_name_is_built_in(options->models.paths[i]))
             warn_of_namesake(options->models.paths[i], "model");
+    PS_TRY(ps_models_name_folder(&options->config, error));
     ps_paths_read_config(options->paths, &options->config);
     ps_paths_read_all(options->paths, &options->models, PS_READ_MODEL);
     ps_paths_read_all(options->paths, &options->descriptors, PS_READ_INPUT);

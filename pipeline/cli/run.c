@@ -137,8 +137,9 @@ static const char *socket_path(const char *address)
 /* Only the outputs of the stages that are on this host. */
 static int claim_paths(const ps_run *run, const ps_options *options, ps_error *error)
 {
-    static const char *const models[] = {PS_CONVNET_FILE, PS_RBM_FILE, NULL},
-                             *const state[] = {PS_STATE_FILE, PS_START_FILE, PS_JOURNAL_FILE, NULL},
+    static const char *const models[] = {PS_CONVNET_FILE, PS_RBM_FILE, PS_DENSE_FILE, NULL},
+                             *const state[] = {PS_STATE_FILE, PS_DENSE_STATE_FILE, PS_START_FILE,
+                                               PS_JOURNAL_FILE, NULL},
                              *const scene[] = {"info.txt", "m50_*.txt", "patches*.bmp", NULL};
     const bool sink = is_needed_by(options, PS_STAGE_SINK),
                learner = is_needed_by(options, PS_STAGE_LEARN) && run->learn_folder;

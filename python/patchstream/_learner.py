@@ -1,6 +1,6 @@
 from numpy.typing import ArrayLike
 
-from ._arguments import Channels, Path, Settings, c_text, grey, grey_mask, is_bgr, settings_text
+from ._arguments import Channels, Path, Settings, c_text, colour, grey_mask, is_bgr, settings_text
 from ._library import Handle, library
 
 
@@ -23,7 +23,7 @@ class Learner(Handle):
 
     def feed(self, frame: ArrayLike) -> None:
         """Collects training pairs from the next frame of a video."""
-        self._call("ps_learner_feed", grey(frame, self._bgr))
+        self._call("ps_learner_feed_colour", colour(frame, self._bgr))
 
     def end_video(self) -> None:
         """Ends the video's tracks, which gives its last pairs."""
@@ -41,5 +41,5 @@ class Learner(Handle):
             self._call("ps_learner_train", 1)
 
     def save(self) -> None:
-        """Writes the folder. Its convnet.safetensors is a model for Engine, Tracker and the command."""
+        """Writes the folder, which is then a `model` for Engine, Tracker, track and the command."""
         self._call("ps_learner_save")

@@ -106,6 +106,11 @@ void ps_console_summary(const ps_run *run, const ps_totals *totals)
                run->learn_folder);
         ps_say("versions     %" PRId64 " published, %" PRId64 " refused and rolled back\n",
                learner->learned.published, learner->learned.refused);
+        if (ps_run_learns_dense(run))
+            ps_say("dense net    %" PRId64 " updates; versions: %" PRId64 " published, %" PRId64
+                   " refused\n",
+                   learner->learned.dense_updates, learner->learned.dense_published,
+                   learner->learned.dense_refused);
         ps_say("rankings     %" PRId64 " published\n", learner->learned.rankings);
         ps_say("%s updates  %" PRId64 ", in %.1f s of the learner's time; versions: %" PRId64
                " published, %" PRId64 " refused\n",

@@ -188,7 +188,7 @@ void ps_source_frame_free(ps_source_frame *frame)
 
 /* After a failure the caller still has the packet to destroy, unless that is NULL. */
 int ps_weights_packet(ps_packet **packet, const ps_model *model, const ps_model *rbm,
-                      ps_error *error)
+                      const ps_dense_model *dense, ps_error *error)
 {
     PS_TRY(ps_packet_create(packet, PS_WEIGHTS, model->version, error));
     for (int i = 0; i < (rbm ? 2 : 1); i++) {
@@ -196,5 +196,9 @@ int ps_weights_packet(ps_packet **packet, const ps_model *model, const ps_model 
         PS_TRY(ps_model_encode(i ? rbm : model, &file, error));
         PS_TRY(ps_packet_put(*packet, PS_SECTION_MODEL + i, file.data, file.size, error));
     }
-    return PS_OK;
+    if (!dense)
+        return PS_OK;
+    PS_SCOPED(ps_bytes) file = {0};
+    PS_TRY(ps_dense_model_encode(dense, &file, error));
+    return ps_packet_put(*packet, PS_SECTION_DENSE, file.data, file.size, error);
 }

@@ -53,6 +53,8 @@ enum {
     PS_SECTION_HOW_FOUND,    /* a byte for each keypoint, as the tracker gives them */
     PS_SECTION_COLOUR,       /* for the dense search: the reduced picture, in packed RGB */
     PS_SECTION_QUERY_FRAMES, /* as in query_frames.h; with the first frame of a round */
+    PS_SECTION_FRAME_PAIRS,  /* mined, as in learners/adaptation/miner.h */
+    PS_SECTION_DENSE,        /* the model, if it learns */
     PS_SECTION_EXIF,         /* with PS_COLOUR: the tags of a photograph */
 };
 
@@ -193,6 +195,6 @@ int ps_read_loop(const ps_packet *packet, const ps_frame_info *info, bool expect
 int ps_put_loop(ps_packet *packet, const ps_loop *loop, ps_error *error);
 int ps_put_pixels(ps_packet *packet, const ps_image *image, int channels, ps_error *error);
 
-/* A packet of weights, for the caller to destroy. The RBM may be NULL. */
+/* A packet of weights, for the caller to destroy. The RBM and the dense model may be NULL. */
 int ps_weights_packet(ps_packet **packet, const ps_model *model, const ps_model *rbm,
-                      ps_error *error);
+                      const ps_dense_model *dense, ps_error *error);

@@ -26,6 +26,7 @@ int ps_reporter_read(ps_reporter *r, const ps_packet *packet, const ps_frame_inf
     *pairs = (ps_mined_pairs){info->pairs, (const void *)r->origins.data, .patches = NULL};
     PS_TRY(ps_read_outcomes(packet, &r->outcomes, pairs, error));
     PS_TRY(ps_packet_view(packet, PS_SECTION_PATCHES, size, &pairs->patches, error));
+    pairs->frames = ps_packet_section(packet, PS_SECTION_FRAME_PAIRS);
 
     ps_learner_report *report = &r->report;
     report->frames += ps_packet_kind(packet) == PS_FRAME;
@@ -56,7 +57,8 @@ int ps_reporter_acknowledge(const ps_reporter *r, const ps_frame_info *info, ps_
 void ps_reporter_update(ps_reporter *r, const ps_learning *loop)
 {
     r->report.version = ps_online_published(loop->learner)->version;
-    r->report.learned = ps_online_totals_of(loop->learner);
+    r->report.learned = ps_learning_totals(loop);
+    r->report.learned.paused = r->report.paused;
     r->report.progress = fmin(ps_learning_progress(loop), 1);
 }
 
@@ -78,13 +80,14 @@ int ps_reporter_finish(ps_reporter *r, ps_learning *loop, ps_error *error)
 {
     const ps_run *run = r->stage->run;
     PS_TRY(ps_learning_save(loop, error));
-    PS_TRY(ps_online_assess(loop->learner, error));
+    PS_TRY(ps_learning_assess(loop, error));
+    ps_reporter_update(r, loop);
     const bool rbm_alone =
         ps_online_subject(loop->learner) == ps_online_published_rbm(loop->learner);
     const char *rbm = strcmp(run->config.describer.rbm, "auto") ? run->config.describer.rbm : "rbm";
-    const ps_learning_about about = {run->learn_folder,
-                                     rbm_alone ? rbm : run->config.describer.model, &run->inputs,
-                                     run->config.learn.gate ? run->config.learn.max_drift : NAN};
+    const ps_learning_about about = {
+        run->learn_folder, rbm_alone ? rbm : run->config.describer.model, &run->inputs,
+        run->config.learn.gate ? run->config.learn.max_drift : NAN, &r->report.learned};
     if (run->report)
         PS_TRY(ps_report_learning(loop->learner, &about, run->report, error));
     if (run->save_pairs)

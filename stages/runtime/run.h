@@ -64,6 +64,11 @@ static inline bool ps_run_learns(const ps_run *run)
     return run->graph.purpose & PS_LEARNING;
 }
 
+static inline bool ps_run_learns_dense(const ps_run *run)
+{
+    return ps_run_learns(run) && ps_learns_dense(&run->config, run->models.model);
+}
+
 /* Whether it is `track`, which goes through its frames and back. */
 static inline bool ps_run_goes_both_ways(const ps_run *run)
 {

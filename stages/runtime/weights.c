@@ -4,6 +4,7 @@ void ps_weights_free(ps_weights *weights)
 {
     ps_model_destroy(weights->fetched);
     ps_model_destroy(weights->fetched_rbm);
+    ps_dense_model_destroy(weights->dense);
     *weights = (ps_weights){0};
 }
 
@@ -20,6 +21,10 @@ static int fetch(ps_stage *stage, int64_t version, ps_weights *weights, ps_error
         file.size ? ps_model_decode(&weights->fetched, file.data, file.size, error) : PS_OK;
     if (!status && rbm.size && ps_run_scores(stage->run))
         status = ps_model_decode(&weights->fetched_rbm, rbm.data, rbm.size, error);
+    const ps_span dense = ps_packet_section(reply, PS_SECTION_DENSE);
+    if (!status && dense.size && stage->kind == PS_STAGE_MATCH &&
+        ps_run_searches_densely(stage->run))
+        status = ps_dense_model_decode(&weights->dense, dense.data, dense.size, error);
     ps_packet_destroy(reply);
     return status;
 }
@@ -37,6 +42,7 @@ int ps_weights_use(ps_weights *weights, ps_stage *stage, int64_t version, ps_err
             return 0;
         if (weights->fetched->version != version ||
             !ps_model_same_shape(weights->fetched, run->models.model) ||
+            (weights->dense && !ps_dense_model_same_shape(weights->dense, run->models.dense)) ||
             (weights->fetched_rbm && !ps_model_same_shape(weights->fetched_rbm, run->models.rbm)))
             return PS_FAIL(error, "the weights that came are of another model");
     }

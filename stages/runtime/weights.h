@@ -8,6 +8,7 @@
 typedef struct {
     ps_model *fetched, *fetched_rbm; /* NULL while the run's first ones are in use */
     const ps_model *model, *rbm;     /* the second is NULL unless matches are scored */
+    ps_dense_model *dense;           /* fetched for a match stage that searches densely; or NULL */
     int64_t version;
 } ps_weights;
 

@@ -49,6 +49,9 @@ static void read_extras(const ps_packet *packet, const ps_frame_info *info, ps_b
     ps_span rest = ps_packet_section(packet, PS_SECTION_QUERY_FRAMES);
     for (ps_frame frame; ps_query_frames_next(&rest, &frame, &ignored) > 0;)
         require(frame.colour.pixels + frame.colour.stride * frame.colour.height == rest.data);
+    rest = ps_packet_section(packet, PS_SECTION_FRAME_PAIRS);
+    for (ps_mined_frames mined; !ps_mined_frames_next(&rest, &mined, copy, &ignored);)
+        require((const uint8_t *)mined.packed.data + mined.packed.size == rest.data);
     (void)ps_read_outcomes(packet, copy, &(ps_mined_pairs){0}, &ignored);
     (void)ps_read_reported(packet, info, copy, &(const int64_t *){NULL},
                            &(const ps_keypoint *){NULL}, &ignored);

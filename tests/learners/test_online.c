@@ -136,20 +136,22 @@ static ps_paired_result assess(trial *t)
 {
     OK(ps_online_assess(t->learner, &problem));
     const ps_online_totals totals = ps_online_totals_of(t->learner);
-    AT_LEAST((double)totals.verdict_pairs, 50);
+    AT_LEAST((double)totals.rbm_pairs, 50);
     end(t);
-    return totals.verdict;
+    return totals.rbm_errors;
 }
 
-TEST(the_verdict_tells_harm_from_no_change)
+TEST(the_verdict_on_an_rbm_is_of_this_run_alone)
 {
-    trial t = begin("idle", "default", PAIRS, "optimizer.rate=0.001", NULL);
-    verdict_after(&t, 2);
+    trial t = begin("alone", "default", PAIRS, "rbm_training.share=1", "learn.gate=no");
+    verdict_after(&t, 60);
+    OK(ps_online_save(t.learner, &problem));
+    CHECK(assess(&t).high < 0);
+    t = begin_with("alone", "default", "alone/" PS_RBM_FILE, 0, "rbm_training.share=1",
+                   "rbm_training.rate=0");
+    verdict_after(&t, 1);
     const ps_paired_result idle = assess(&t);
     CHECK(idle.low < 0 && idle.high > 0);
-    t = begin("harmed", "default", PAIRS, "optimizer.rate=100", "learn.gate=no");
-    verdict_after(&t, 4);
-    CHECK(assess(&t).low > 0);
 }
 
 TEST(a_trained_rbm_passes_through_the_gate)
@@ -257,7 +259,7 @@ TEST(a_repeated_pattern_is_no_negative)
 }
 
 TEST_MAIN(CASE(what_is_refused_is_rolled_back_and_logged), CASE(what_helps_is_published),
-          CASE(the_verdict_tells_harm_from_no_change), CASE(a_trained_rbm_passes_through_the_gate),
-          CASE(a_new_network_copies_its_teacher),
+          CASE(the_verdict_on_an_rbm_is_of_this_run_alone),
+          CASE(a_trained_rbm_passes_through_the_gate), CASE(a_new_network_copies_its_teacher),
           CASE(a_crash_between_the_files_of_a_save_loses_nothing),
           CASE(a_collapsed_model_has_the_worst_error), CASE(a_repeated_pattern_is_no_negative))

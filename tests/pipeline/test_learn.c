@@ -4,7 +4,8 @@
 #include "tests/support/scenes.h"
 
 #define SMALL                                                                                      \
-    " --keypoints 150 --set train.batch=32 --set learn.replay=600 --set mining.max_gap=10 "
+    " --keypoints 150 --set train.batch=32 --set learn.replay=600 --set mining.max_gap=10 "        \
+    "--set learn.dense_updates=0 "
 
 static ps_model counters_of(const char *name)
 {
@@ -36,6 +37,46 @@ TEST(new_weights_arrive_while_no_frame_is_lost)
     CHECK(counters_of("live/convnet.safetensors").version >
           json_integer_value(field(frames, 69, "model")));
     json_decref(frames);
+}
+
+TEST(new_dense_weights_reach_the_targets_and_the_folder_is_a_model)
+{
+    save_clip("clip.y4m", 48, 1);
+#define FOLLOW " clip.y4m --follow 170,130@26 --follow 140,100,50,40@26"
+    expect_status(
+        0, "patchstream match" FOLLOW " --jsonl plain.jsonl && "
+           "patchstream match" FOLLOW " --learn run --jsonl learned.jsonl" SMALL EVERY_PAIR
+           "--set learn.dense_updates=1 --set learn.updates_per_frame=0.25 --set learn.gate=no "
+           "--set learn.publish_every=2 --set pipeline.window=3");
+    CHECK(strstr(read_file("err.txt", NULL), "the points held"));
+    json_t *plain = read_frames("plain.jsonl"), *learned = read_frames("learned.jsonl");
+    for (size_t frame = 26; frame < 48; frame++)
+        for (size_t id = 0; id < 2; id++) {
+            const json_t *a = json_array_get(field(plain, frame, "followed"), id),
+                         *b = json_array_get(field(learned, frame, "followed"), id);
+            CHECK(json_is_true(json_object_get(b, "visible")));
+            NEAR(json_number_value(json_object_get(a, "x")),
+                 json_number_value(json_object_get(b, "x")), 1);
+        }
+    CHECK(!json_equal(field(plain, 47, "followed"), field(learned, 47, "followed")));
+    json_decref(plain);
+    json_decref(learned);
+
+#define TRACK "patchstream track clip.y4m --frames 4 --grid 3 "
+    expect_status(
+        0, TRACK
+        "--csv a.csv --model run && " TRACK "--csv b.csv --model run/dense.safetensors && " TRACK
+        "--csv c.csv && "
+        "patchstream eval clip.y4m --frames 10 --keypoints 100 --model default --model run --json");
+    CHECK(same_contents("a.csv", "b.csv") && !same_contents("a.csv", "c.csv"));
+    BETWEEN(eval_figure(1, "held"), 70, 100);
+    expect_refusal(1, "no learner has saved", "mkdir empty && " TRACK "--csv - --model empty");
+    expect_refusal(2, "would be overwritten", TRACK "--model run --csv run/dense.safetensors");
+
+    /* What earlier runs have gained is not this one's. */
+    expect_status(0, "patchstream learn lavfi:color=gray:64x48:d=1 --steps 2 --out run --set "
+                     "learn.gate=no" SMALL);
+    CHECK(strstr(read_file("err.txt", NULL), "Whether learning helped is not known"));
 }
 
 static double pairs_mined(const char *flags)
@@ -209,7 +250,7 @@ TEST(a_run_is_reported_and_its_pairs_become_a_scene)
         "patchstream learn clip.y4m --out '<b>' --steps 20 --set "
         "learn.publish_every=5 --report r.html --save-pairs mined" SMALL UNDOUBLED EVERY_PAIR;
     expect_status(0, command);
-    CHECK(strstr(read_file("err.txt", NULL), "held-out pairs went from"));
+    CHECK(strstr(read_file("err.txt", NULL), "held-out pair of frames"));
     const char *page = read_file("r.html", NULL);
     CHECK(strstr(page, "Training loss") && strstr(page, "have moved from") &&
           strstr(page, "base64,iVBOR") && strstr(page, "&#60;b&#62;"));
@@ -244,6 +285,7 @@ TEST(every_format_still_opens_and_resumes)
 }
 
 TEST_MAIN(CASE(new_weights_arrive_while_no_frame_is_lost),
+          CASE(new_dense_weights_reach_the_targets_and_the_folder_is_a_model),
           CASE(beside_matching_only_a_share_of_the_later_frames_is_mined),
           CASE(only_so_many_inputs_are_read_at_once), CASE(learning_from_nothing_improves_matching),
           CASE(a_budget_of_steps_gives_the_same_model_and_naming_the_folder_resumes),
