@@ -122,7 +122,7 @@ void ps_tracker_destroy(ps_tracker *t)
     if (!t)
         return;
     ps_reference *references[] = {&t->now, &t->previous, &t->anchor};
-    for (int i = 0; i < PS_COUNT(references); i++) {
+    for (int i = 0; i < PS_COUNT(t->pyramids); i++) {
         ps_pyramid_free(&t->pyramids[i]);
         ps_held_features_free(&references[i]->features);
         free(references[i]->tracks);

@@ -97,7 +97,7 @@ def track_gives_the_commands_paths():
     assert np.abs(grey[0][0, 0] - (118, 79)).max() < 0.3 and grey[1].all() and grey.corners is None
     for queries, words in [([(10, 5, 5)], "query 0"), ([(0, 5)], "query 0"), ([(3, 500, 5)], "outside frame 3")]:
         refused((ValueError, ps.Error), words, ps.track, pictures, queries)
-    names = {"frames": COLOUR[:3]}
+    names = {"patchstream": ps, "frames": COLOUR[:3]}
     exec(example("guide/python.md", "python", "patchstream.track("), names)
     assert names["visible"].all()
 

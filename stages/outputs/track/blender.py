@@ -4,7 +4,7 @@ It opens the clip, and gives it a track for each target. A plane also gets a tra
 """
 from typing import Any
 
-import bpy  # type: ignore[import]
+import bpy
 
 Point = tuple[float, float]
 
