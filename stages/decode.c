@@ -140,7 +140,8 @@ int ps_decode_main(ps_stage *stage, ps_error *error)
                                   .fingerprint = run->fingerprint,
                                   .rereadable = true,
                                   send_packet,
-                                  stage->control};
+                                  stage->control,
+                                  run->frame_pool};
     for (int i = 0; i < run->inputs.count; i++)
         setup.rereadable &= ps_input_kind_of(run->inputs.paths[i]) == PS_INPUT_FILE;
     int status;

@@ -29,6 +29,9 @@
 /* A socket's path holds only 107 bytes. A frame pool is never given back, so large frames do
  * without. */
 enum { FOLDER_SIZE = 100, MAX_TEMPORARY_PATH = 70, MAX_SLOT_BYTES = 16 << 20 };
+enum {
+    PICTURE_BYTES = 9 << 20
+}; /* for 4K and its reduced colours; only what is used costs memory */
 
 typedef struct {
     pid_t pid; /* 0 while it is not running */
@@ -108,11 +111,13 @@ static int acquire_resources(ps_run *run, char folder[FOLDER_SIZE], ps_error *er
         return PS_OK;
     const size_t side = (size_t)ps_model_patch_side(run->models.model),
                  count = (size_t)ps_round_up(run->config.detector.keypoints, 16);
-    ps_frame_pool pool = {.patch_bytes = count * side * side,
-                          count * ps_descriptor_size(ps_model_descriptor_type(run->models.model))};
-    const size_t slot = pool.patch_bytes + pool.descriptor_bytes;
+    const size_t patches = count * side * side,
+                 described = patches + count * ps_descriptor_size(
+                                                   ps_model_descriptor_type(run->models.model)),
+                 slot = PICTURE_BYTES + described;
+    ps_frame_pool pool = {.ends = {PICTURE_BYTES, PICTURE_BYTES + patches, slot}};
     pool.memory.size = slot * run->config.pipeline.window;
-    if (ps_graph_has(run->graph, PS_STAGE_DESCRIBE) && slot <= MAX_SLOT_BYTES &&
+    if (ps_graph_has(run->graph, PS_STAGE_DESCRIBE) && described <= MAX_SLOT_BYTES &&
         (pool.memory.data = ps_shared_alloc(pool.memory.size)))
         run->frame_pool = pool;
     return make_folder(run, folder, error);

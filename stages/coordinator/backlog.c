@@ -104,6 +104,30 @@ void ps_backlog_acknowledge(ps_backlog *b, int64_t frames)
     b->sent = PS_MAX(b->sent, b->oldest);
 }
 
+/* The pictures go by way of the frame's slot, unless the learner, which may lag, is to have them.
+ * The packet keeps its own, since it may be sent again when the slot is another frame's. */
+static int send_frame(const ps_backlog *b, int client, const ps_source_frame *frame,
+                      ps_error *error)
+{
+    ps_packet *packet = frame->frame;
+    const ps_span grey = ps_packet_section(packet, PS_SECTION_PIXELS),
+                  colour = ps_packet_section(packet, PS_SECTION_COLOUR);
+    uint8_t *room = frame->info.to_learn.round || !grey.size
+                        ? NULL
+                        : ps_frame_pool_room(&b->setup->pool, frame->info.slot, PS_POOL_PICTURES,
+                                             grey.size + colour.size);
+    if (room)
+        ps_packet_refer(packet, PS_SECTION_PIXELS,
+                        (ps_span){memcpy(room, grey.data, grey.size), grey.size});
+    if (room && colour.size)
+        ps_packet_refer(packet, PS_SECTION_COLOUR,
+                        (ps_span){memcpy(room + grey.size, colour.data, colour.size), colour.size});
+    const int status = b->setup->send(b->setup->context, client, packet, error);
+    ps_packet_refer(packet, PS_SECTION_PIXELS, grey);
+    ps_packet_refer(packet, PS_SECTION_COLOUR, colour);
+    return status;
+}
+
 static int send_one(ps_backlog *b, ps_source_frame *frame, ps_error *error)
 {
     const ps_coordinator_setup *setup = b->setup;
@@ -123,8 +147,8 @@ static int send_one(ps_backlog *b, ps_source_frame *frame, ps_error *error)
         PS_TRY(ps_best_effort(setup->send(setup->context, PS_STAGE_SINK, frame->colour, error)));
     /* A match stage that is not there starts a new round when it comes. */
     if (!needs_worker && does(b, PS_MATCHING))
-        return ps_best_effort(setup->send(setup->context, PS_STAGE_MATCH, frame->frame, error));
-    const int status = setup->send(setup->context, client, frame->frame, error);
+        return ps_best_effort(send_frame(b, PS_STAGE_MATCH, frame, error));
+    const int status = send_frame(b, client, frame, error);
     b->peers->members[client].present &= status != PS_UNREACHABLE;
     return status;
 }

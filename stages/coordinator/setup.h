@@ -15,4 +15,5 @@ typedef struct {
     /* Returns as ps_socket_send does. */
     int (*send)(void *context, int client, const ps_packet *packet, ps_error *error);
     void *context;
+    ps_frame_pool pool;
 } ps_coordinator_setup;

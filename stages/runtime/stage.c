@@ -16,8 +16,9 @@
 int ps_stage_reserve(const ps_stage *stage, ps_packet *packet, const ps_frame_info *info,
                      int section, size_t size, void **room, ps_error *error)
 {
-    if (!(*room = ps_frame_pool_room(&stage->run->frame_pool, info->slot,
-                                     section == PS_SECTION_PATCHES, size)))
+    if (!(*room = ps_frame_pool_room(
+              &stage->run->frame_pool, info->slot,
+              section == PS_SECTION_PATCHES ? PS_POOL_PATCHES : PS_POOL_DESCRIPTORS, size)))
         return ps_packet_reserve(packet, section, size, room, error);
     ps_packet_refer(packet, section, (ps_span){*room, size});
     return PS_OK;
