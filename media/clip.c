@@ -15,7 +15,7 @@ int ps_clip_open(ps_clip **out, const ps_playlist_setup *setup, int64_t limit, p
         return PS_NO_MEMORY(error);
     clip->limit = limit ? limit : INT64_MAX;
     ps_playlist_setup own = *setup;
-    own.how.trusts_stamps = true;
+    own.how.trusts_stamps = !limit; /* past a limit, it would not see them repeat */
     PS_RETURN_NEW(out, clip, ps_clip_close, ps_playlist_open(&clip->playlist, &own, error));
 }
 
@@ -39,6 +39,12 @@ static void add_mark(ps_clip *clip, const ps_bookmark *mark)
     clip->marks[clip->known++] = *mark;
 }
 
+static bool is_same_frame(const ps_bookmark *a, const ps_bookmark *b)
+{
+    return a->input == b->input && a->at.index == b->at.index &&
+           (a->at.stamp == b->at.stamp || a->at.stamp == INT64_MIN || b->at.stamp == INT64_MIN);
+}
+
 static int take_next(ps_clip *clip, ps_playlist_frame *frame, ps_error *error)
 {
     const int64_t number = clip->next;
@@ -46,8 +52,7 @@ static int take_next(ps_clip *clip, ps_playlist_frame *frame, ps_error *error)
     const int got = ps_playlist_next(clip->playlist, frame, error);
     if (got <= 0)
         return got;
-    if (number < clip->known && (frame->mark.input != clip->marks[number].input ||
-                                 frame->mark.at.index != clip->marks[number].at.index))
+    if (number < clip->known && !is_same_frame(&frame->mark, &clip->marks[number]))
         return PS_FAIL(error, "%s has changed since it was first read",
                        ps_reader_name(frame->reader));
     PS_GROW(clip->marks, clip->capacity, number + 1, error);

@@ -1,4 +1,16 @@
-/* The stages, and what passes between them. */
+/* The stages, and what passes between them. An ordinary frame of a video goes this way:
+ *
+ *     decode  coordinator/feed.c     reads it (media/playlist.c), and packs its pixels
+ *             decode.c               takes it, and marks whether a keyframe is due
+ *             coordinator/backlog.c  numbers it, sends it, and keeps it until it is acknowledged
+ *     match   match.c                gives it to matchers/tracking/tracker.c, and sends the result
+ *     sink    sink.c                 hands that to the outputs, and acknowledges it
+ *             outputs/jsonl.c        makes its record, which outputs/records.c writes; if that is
+ *                                    to a pipe, by way of pipeline/supervisor/relay.c
+ *
+ * A frame that is due to be a keyframe goes through detect.c and describe.c before match. Every
+ * stage but decode gets its packets from ps_stage_serve, and passes them on by ps_stage_forward.
+ * Beside the inputs that are listed below, all stages up to match are sent the frame's pictures. */
 #include "stages/runtime/stage.h"
 
 #define IN(name) PS_SECTION_BIT(PS_SECTION_##name)

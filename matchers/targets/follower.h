@@ -26,7 +26,8 @@ int ps_follower_use_first(ps_follower *follower, int64_t number, const ps_pyrami
                           ps_field *matches, ps_error *error);
 
 /* Puts the targets where an earlier follower had them. Unless `exactly` in the frame of the last
- * step, they are hidden until they are found. One whose first frame it has not had starts anew. */
+ * step, they are hidden until they are found. One whose first frame it has not had starts anew, if
+ * it was visible. */
 int ps_follower_resume(ps_follower *follower, const ps_followed *states, bool exactly,
                        ps_error *error);
 

@@ -259,6 +259,17 @@ const char *ps_target_label(const ps_target_list *list, int id, char room[16])
     return room;
 }
 
+int ps_targets_check_labels(const ps_target_list *list, ps_error *error)
+{
+    char room[16];
+    for (int id = 0; id < list->count; id++)
+        if (!list->targets[id].name &&
+            json_object_get(list->named, ps_target_label(list, id, room)))
+            return PS_REFUSE(
+                error, "target %d has no name, and so goes by its id, which is another's name", id);
+    return PS_OK;
+}
+
 int ps_targets_check(const ps_target_list *list, const ps_query *query, int width, int height,
                      ps_error *error)
 {

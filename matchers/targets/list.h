@@ -88,6 +88,9 @@ int ps_targets_check(const ps_target_list *list, const ps_query *query, int widt
 /* A target's name, or else its id, which is written to `room`. */
 const char *ps_target_label(const ps_target_list *list, int id, char room[16]);
 
+/* Refuses a name that is the label of a target without one. */
+int ps_targets_check_labels(const ps_target_list *list, ps_error *error);
+
 /* Sets the centre from the corners. */
 void ps_followed_set_centre(ps_followed *followed);
 

@@ -17,6 +17,11 @@ void ps_recover_by_dense_features(const ps_step *s)
             !ps_pyramid_holds(s->pyramid, track->dense->position, 0))
             continue;
         const ps_point from = {track->key.x, track->key.y}, to = track->dense->position;
+        const bool fits = s->geometry.kind
+                              ? ps_geometry_error(&s->geometry, from, to) < s->config.tolerance
+                              : s->anchor || s->config.geometry == PS_GEOMETRY_NONE;
+        if (!track->missed && !fits && s->config.geometry != PS_GEOMETRY_AUTO)
+            continue;
         ps_keypoint key = track->key;
         key.x = to.x;
         key.y = to.y;
@@ -24,9 +29,7 @@ void ps_recover_by_dense_features(const ps_step *s)
         if (track->missed)
             continue;
         track->velocity = ps_point_minus(to, from);
-        const bool fits = ps_geometry_error(&s->geometry, from, to) < s->config.tolerance;
         track->how_found = fits ? PS_TRACKED : PS_MOVING;
-        track->visible = fits || s->config.geometry == PS_GEOMETRY_AUTO;
         if (fits && !s->anchor)
             track->match =
                 (ps_match){track->index, .distance = ps_patch_distance(track->dense->confidence)};

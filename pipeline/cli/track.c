@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "media/clip.h"
 #include "media/writer.h"
 #include "pipeline/cli/commands.h"
 #include "stages/outputs/track/result.h"
@@ -12,15 +13,16 @@
 
 /* What can be known of the footage before it is read; each is 0 otherwise. */
 typedef struct {
-    int64_t frames; /* at most */
-    int width, height;
+    int64_t frames;    /* at most */
+    int width, height; /* of the first frame */
+    const ps_run *run;
 } footage;
 
 static int look_at_footage(const ps_run *run, footage *known, ps_error *error)
 {
     const ps_source_config *source = &run->config.source;
     const int first = run->reference == PS_REFERENCE_FIXED;
-    *known = (footage){.frames = run->frames ? run->frames + first : 0};
+    *known = (footage){.frames = run->frames ? run->frames + first : 0, .run = run};
     if (!ps_run_goes_both_ways(run))
         return PS_OK;
     ps_reader *reader;
@@ -35,9 +37,29 @@ static int look_at_footage(const ps_run *run, footage *known, ps_error *error)
     /* A process that will fork must not decode a photograph. */
     if (run->inputs.count == 1 && !position.photo && (status = ps_reader_next(reader, error)) > 0)
         status = ps_reader_grey(reader, &picture, error);
+    if (picture.width && !position.still && ps_reader_tell(reader).at.stamp == INT64_MIN)
+        ps_say(
+            "patchstream: warning: %s has no timestamps to seek by, so the way back through a long "
+            "one is slow; `ffmpeg -i FILE -c copy FILE.mp4` gives it some\n",
+            ps_reader_name(reader));
     ps_reader_close(reader);
     known->width = picture.width;
     known->height = picture.height;
+    return status;
+}
+
+/* A video may change its size, so the query's own frame has the last word. */
+static int check_in_own_frame(const ps_run *run, const ps_query *query, ps_error *error)
+{
+    ps_clip *clip;
+    ps_playlist_frame frame;
+    ps_image picture;
+    PS_TRY(ps_clip_open(
+        &clip, &(ps_playlist_setup){&run->inputs, .how.config = &run->config.source}, 0, error));
+    int status = ps_clip_frame(clip, query->frame, &frame, error);
+    if (status > 0 && !(status = ps_reader_grey(frame.reader, &picture, error)))
+        status = ps_targets_check(NULL, query, picture.width, picture.height, error);
+    ps_clip_close(clip);
     return status;
 }
 
@@ -50,7 +72,9 @@ static int check_query(void *context, const ps_query *query, ps_error *error)
                          "; frames are counted "
                          "as in the records, from 0 whatever --start is",
                          query->frame, known->frames - 1);
-    return known->width ? ps_targets_check(NULL, query, known->width, known->height, error) : PS_OK;
+    return known->width && ps_targets_check(NULL, query, known->width, known->height, error)
+               ? check_in_own_frame(known->run, query, error)
+               : PS_OK;
 }
 
 typedef int text_reader(ps_target_list *list, const char *text, int64_t first_frame,
@@ -90,6 +114,7 @@ int ps_list_targets(ps_run *run, const ps_options *options, ps_error *error)
     if (options->grid)
         PS_TRY(add_option(run, "grid", ps_targets_add_grid, options->grid, &known, error));
     ps_targets_sort(&run->targets);
+    PS_TRY(ps_targets_check_labels(&run->targets, error));
     return PS_MIN(run->query_frames = ps_memory_file_create(error), PS_OK);
 }
 

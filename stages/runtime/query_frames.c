@@ -1,5 +1,7 @@
 #include "stages/runtime/query_frames.h"
 
+#include "stages/runtime/terminal.h"
+
 typedef struct {
     int64_t number;
     int32_t width, height;
@@ -35,8 +37,12 @@ int ps_query_frames_add(int file, int64_t *size, const ps_frame *frame, ps_error
     const ps_span parts[] = {{&head, sizeof head},
                              {frame->picture.pixels, size_of(&frame->picture)},
                              {frame->colour.pixels, size_of(&frame->colour)}};
-    if (*size + parts[1].size > PS_MAX_QUERY_FRAME_BYTES)
+    if (*size + parts[1].size > PS_MAX_QUERY_FRAME_BYTES) {
+        ps_warn_rarely(
+            "too many frames have targets for more to be kept; if a stage is killed, later "
+            "targets that are hidden then will be lost");
         return PS_OK;
+    }
     for (int i = 0; i < PS_COUNT(parts); *size += (int64_t)parts[i++].size)
         PS_TRY(ps_memory_file_write(file, *size, parts[i], error));
     return PS_OK;

@@ -97,10 +97,22 @@ def targets_are_read_as_spreadsheets_save_them():
     film("clip.mp4", 3, "-pix_fmt", "yuv420p")
     for row, words in [("c,0,five,5", "the x, 'five'"), ("c,0.5,5,5", "whole"), ("c,3,5,5", "after the last frame"), ("c,0,900,5", "outside"),
                        ("c,0,5,5,9", "the height"), ("=b,1,5,5", "is a box"), ("c,0,5,5,,,7", "more fields"), ('"c,0,5,5', "quotation"),
-                       ('c,0,"1,234",5', "plain number")]:
+                       ('c,0,"1,234",5', "plain number"), ("c,1.000,5,5", "plain whole")]:
         Path("t.csv").write_text(f"{plain}\n{row}\n")
         said = patchstream("track", "clip.mp4", "--targets", "t.csv", "--csv", "no.csv", status=2)
         assert "t.csv, row 5" in said and words in said and not os.path.exists("no.csv"), said
+    for row in ["a\t0\t1,200\t5", "a;0;1.200;5"]:
+        Path("t.csv").write_text(row[1].join(["name", "frame", "x", "y"]) + f"\n{row}")
+        assert "plain number" in patchstream("track", "clip.mp4", "--targets", "t.csv", "--csv", "no.csv", status=2)
+
+
+def a_target_may_lie_in_a_later_and_larger_picture():
+    film("a.ts", 3, "-s", "96x64", "-q:v", "2")
+    film("b.ts", 3, "-q:v", "2")
+    Path("both.ts").write_bytes(Path("a.ts").read_bytes() + Path("b.ts").read_bytes())
+    patchstream("track", "both.ts", "--follow", "150,100@3", "--jsonl", "t.jsonl")
+    records = frames_of("t.jsonl")
+    assert (records[0]["width"], records[3]["width"], records[3]["followed"][0]["x"]) == (96, 192, 150)
 
 
 def what_cannot_be_tracked_is_refused():
@@ -109,6 +121,7 @@ def what_cannot_be_tracked_is_refused():
     for source in ["-", "pipe", "/dev/video0", "rtsp://127.0.0.1:9/a", "lavfi:testsrc"]:
         assert "patchstream match" in patchstream("track", source, "--follow", "5,5", "--csv", "t.csv", status=2)
     for arguments, words in [(["--csv", "t.csv"], "needs --follow"), (["--follow", "5,5"], "needs an output"),
+                             (["--follow", "1=5,5", "--follow", "9,9", "--csv", "t.csv"], "another's name"),
                              (["--follow", "5,5", "--npz", "clip.mkv"], "is an input"),
                              (["clip.mkv", "--follow", "5,5", "--blender", "t.py"], "needs one video")]:
         assert words in patchstream("track", "clip.mkv", *arguments, status=2)
@@ -177,4 +190,4 @@ def blender_has_its_markers_on_our_points():
 
 main(every_output_has_the_same_true_paths, adapting_reads_only_what_there_is, the_way_back_is_right_in_every_container,
      targets_are_read_as_spreadsheets_save_them, what_cannot_be_tracked_is_refused, killed_stages_lose_no_frame_in_either_direction,
-     an_interruption_keeps_what_is_done, blender_has_its_markers_on_our_points)
+     an_interruption_keeps_what_is_done, a_target_may_lie_in_a_later_and_larger_picture, blender_has_its_markers_on_our_points)

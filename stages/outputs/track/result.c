@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "matchers/targets/passes.h"
@@ -43,6 +44,10 @@ int ps_track_write_text(const ps_track_result *r, const char *path, ps_track_tex
                         ps_error *error)
 {
     const bool is_file = strcmp(path, "-") != 0;
+    /* A pipe may wait for ever for its reader, so signals must be able to end that. */
+    sigset_t blocked, none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, !is_file || ps_file_may_never_end(path) ? &none : NULL, &blocked);
     const int file =
         is_file ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : dup(STDOUT_FILENO);
     ps_bytes text = {0};
@@ -56,6 +61,7 @@ int ps_track_write_text(const ps_track_result *r, const char *path, ps_track_tex
     const int status = written ? ps_bytes_status(&text, error)
                                : PS_FAIL(error, "cannot write %s: %s",
                                          is_file ? path : "standard output", strerror(errno));
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     ps_bytes_free(&text);
     return status;
 }

@@ -70,16 +70,27 @@ static int take_field(reading *r, const char *text, size_t size, ps_error *error
     return PS_OK;
 }
 
+/* Whether it may be thousands that are set off, as in 1,234, where the mark is not surely a decimal
+ * one. */
+static bool may_be_grouped(const char *text, char decimal_mark)
+{
+    const size_t lead = strspn(text, "0123456789");
+    return lead >= 1 && lead <= 3 && *text != '0' && text[lead] && text[lead] != decimal_mark &&
+           strlen(text + lead) == 4;
+}
+
 static int read_number(reading *r, int column, double *value, ps_error *error)
 {
     char *text = r->cells[column], *comma = strchr(text, ',');
-    if (comma && (r->separator != ',' || column != FRAME))
+    /* No picture is 100,000 pixels wide, so three digits before a mark leave no doubt. */
+    const bool unclear =
+        column == FRAME ? may_be_grouped(text, 0)
+                        : may_be_grouped(text, r->separator == ';' ? ',' : '.') && strlen(text) < 7;
+    if (comma)
         *comma = '.';
     const bool is_number = ps_parse_real(text, -1e15, 1e15, value);
     if (comma)
         *comma = ',';
-    /* In a file of commas, 1,234 may be a thousand and more. */
-    const bool unclear = comma && r->separator == ',' && strlen(comma) == 4;
     return is_number && !unclear && (column != FRAME || *value == floor(*value))
                ? PS_OK
                : PS_REFUSE(error, "the %s, '%s', is not a plain %snumber", column_names[column],

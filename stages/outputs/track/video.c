@@ -18,7 +18,8 @@ static bool is_interrupted(void)
 {
     sigset_t pending;
     return !sigpending(&pending) &&
-           (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
+           (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+            sigismember(&pending, SIGHUP));
 }
 
 static int add_frame(video *v, const ps_track_result *r, int64_t number, ps_error *error)
