@@ -86,6 +86,11 @@ ps_camera ps_camera_guess(int width, int height, double focal_length)
         {focal_length > 0 ? focal_length : 1.2 * PS_MAX(width, height), width / 2.0, height / 2.0}};
 }
 
+ps_camera ps_camera_pinhole(int width, int height, double focal_length)
+{
+    return (ps_camera){SIMPLE_PINHOLE, 3, {focal_length, width / 2.0, height / 2.0}};
+}
+
 ps_camera ps_camera_for_picture(const ps_camera *camera, int width, int height, int turns)
 {
     ps_camera turned = *camera;

@@ -25,6 +25,9 @@ bool ps_camera_is_sound(const ps_camera *camera);
  * nothing. */
 ps_camera ps_camera_guess(int width, int height, double focal_length);
 
+/* The same with a focal length, and without a term for the lens. */
+ps_camera ps_camera_pinhole(int width, int height, double focal_length);
+
 /* The calibration for an upright picture, which was turned clockwise by `turns` right angles to be
  * so. It is changed only if it is plainly for a picture of height x width: the same camera, held
  * the other way. If `turns` does not say which way, the principal point goes to the middle. */

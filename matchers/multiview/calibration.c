@@ -19,6 +19,7 @@ enum { SCANNED = 13, REFINEMENTS = 16 };
 #define SHORTEST 0.3   /* focal length that is scanned, in the picture's longer sides */
 #define SCAN_STEP 1.26 /* three to an octave */
 #define BEND_STEP 0.04 /* the first step of the distortion */
+#define SLIGHT_BEND 0.03
 #define NOISE 0.3f     /* in error units */
 #define WORST_COST 5.f /* of one match */
 #define CLEAR_RISE 0.1 /* of the cost, as a share, where f is wrong by a step of the scan */
@@ -147,7 +148,14 @@ int ps_calibrate_camera(ps_view_graph *g, int index, ps_error *error)
              try_camera(&p, best.focal_length / SCAN_STEP, best.bend, &best).cost);
     if (beside > (1 + CLEAR_RISE) * best.cost) {
         camera->lens = lens_of(&p, &best);
-        camera->known = true;
+        camera->known = camera->estimated = true;
     }
     return PS_OK;
+}
+
+void ps_drop_slight_distortion(ps_graph_camera *camera)
+{
+    const double *p = camera->lens.parameters, corner = hypot(p[1], p[2]) / p[0];
+    if (camera->estimated && fabs(p[3]) * corner * corner < SLIGHT_BEND)
+        camera->lens = ps_camera_pinhole(camera->width, camera->height, p[0]);
 }

@@ -7,7 +7,8 @@
 typedef struct {
     ps_camera lens;
     int width, height;
-    bool known; /* its focal length was given, or has been estimated */
+    bool estimated; /* by ps_calibrate_camera */
+    bool known;     /* its focal length was given, or has been estimated */
 } ps_graph_camera;
 
 typedef struct {

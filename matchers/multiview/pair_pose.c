@@ -160,3 +160,17 @@ int ps_estimate_pair_pose(const ps_view_graph *g, ps_graph_pair *pair, ps_error 
                                     ps_degrees_between(&pose.rotation, &PS_NO_ROTATION);
     return PS_OK;
 }
+
+bool ps_is_on_plane(const ps_view_graph *g, const ps_graph_pair *pair, int k)
+{
+    ps_point ends[2];
+    double ray[3];
+    for (int end = 0; end < 2; end++)
+        ends[end] = ps_camera_undistort(&ps_pair_camera(g, pair, end)->lens,
+                                        g->points[ps_pair_point(g, pair, k, end)], true)
+                        .at;
+    ps_matrix3_apply(&pair->homography, (double[]){ends[0].x, ends[0].y, 1}, ray);
+    return hypot(ray[0] / ray[2] - ends[1].x, ray[1] / ray[2] - ends[1].y) *
+               ps_pair_camera(g, pair, 1)->lens.parameters[0] <
+           2 * PLANE_TOLERANCE;
+}

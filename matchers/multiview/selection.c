@@ -1,8 +1,8 @@
 /* A photograph is a view unless there is a gap to keep, and so is a video's first frame.
  *
- * A later frame is due when the tracks that it shares with the last view have moved far enough at
- * the median, and the gap has passed. If it is more blurred than the frames just before it, a
- * sharper one is awaited for half as long again.
+ * A later frame is due when the gap has passed, and a quarter of the tracks that it shares with the
+ * last view have moved far enough. On a walk forward the rest hardly move. If it is more blurred
+ * than the frames just before it, a sharper one is awaited for half as long again.
  *
  * Overlap comes before all that. No frame can be had again, so one is taken if the next would share
  * too few tracks with the last view, should they go on being lost at the same rate. */
@@ -12,7 +12,7 @@
 
 #include "core/basics.h"
 
-enum { LEAST_SHARED_ONE_IN = 4, SAMPLES_ACROSS = 128, FULL_SIZE = 1024 };
+enum { MOVED_ONE_IN = 4, LEAST_SHARED_ONE_IN = 4, SAMPLES_ACROSS = 128, FULL_SIZE = 1024 };
 
 #define PATIENCE 1.5f
 #define SHARP_ENOUGH 0.95f /* of the usual */
@@ -63,7 +63,8 @@ static bool is_next_view(ps_view_selector *s, const ps_view_candidate *frame, ps
     /* Gaps are counted from the first frame, so that waiting does not lower the number of views. */
     const double gaps = floor((double)s->last.frame / rule.gap) + (sharp ? 1 : PATIENCE);
     return LEAST_SHARED_ONE_IN * next_shared < features->count ||
-           (2 * moved > shared && (rule.gap <= 1 || (double)frame->number >= gaps * rule.gap));
+           (MOVED_ONE_IN * moved > shared &&
+            (rule.gap <= 1 || (double)frame->number >= gaps * rule.gap));
 }
 
 int ps_select_view(ps_view_selector *s, const ps_view_candidate *frame, ps_view_rule rule,

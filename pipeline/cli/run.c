@@ -247,6 +247,7 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
                                                : options->learn,
                   .learn_server = remote ? options->learn : NULL,
                   .exhaustive = options->exhaustive,
+                  .reconstructs = options->command == PS_COMMAND_RECONSTRUCT,
                   .shared = ps_shared_alloc(sizeof(ps_shared)),
                   .quiet = options->quiet};
     run.config.tracker.seeks_loops = options->loops;
@@ -262,7 +263,7 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
     if (!status && is_track)
         status = ps_finish_track(&run, options, error);
     /* An interruption is how a live source ends, but a part of a file is not what was asked for. */
-    if (!status && options->command == PS_COMMAND_RECONSTRUCT && run.shared->draining && !run.live)
+    if (!status && run.reconstructs && run.shared->draining && !run.live)
         status = PS_FAIL(error, "interrupted before the mapper started");
     const int files[] = {run.query_frames, run.clip_frames, run.target_rows};
     for (int i = 0; i < PS_COUNT(files); i++)

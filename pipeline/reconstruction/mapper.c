@@ -13,9 +13,10 @@
 #include "stages/outputs/colmap/program.h"
 #include "stages/runtime/terminal.h"
 
-enum { OUR_STARTS = 2, MAX_WORDS = 24, LEAST_VIEWS = 3 };
+enum { OUR_STARTS = 2, MAX_WORDS = 32, LEAST_VIEWS = 3 };
 
-#define NEARLY_ALL 0.95 /* of the views */
+#define USUAL_PARALLAX 1.5f /* degrees */
+#define NEARLY_ALL 0.95     /* of the views */
 
 typedef struct {
     const ps_scene_model *scene;
@@ -56,6 +57,10 @@ static void put_options(ps_bytes *options, const ps_scene_model *scene, const ps
         ps_bytes_puts(options,
                       "--Mapper.ba_refine_focal_length=0\n--Mapper.ba_refine_extra_params=0\n"
                       "--Mapper.max_extra_param=1e9\n");
+    /* Far ahead of a camera that goes straight, few points show the parallax that it asks for. */
+    if (start && start->best.parallax / 3 < USUAL_PARALLAX)
+        ps_bytes_printf(options, "--Mapper.filter_min_tri_angle=%f\n--Mapper.tri_min_angle=%f\n",
+                        start->best.parallax / 3, start->best.parallax / 3);
     if (start)
         ps_bytes_printf(options,
                         "--Mapper.init_image_id1=%d\n--Mapper.init_image_id2=%d\n"

@@ -42,6 +42,7 @@ typedef struct {
     const char *learn_folder, *learn_server; /* a learner of its own, or a shared one's address */
     unsigned needs;                          /* of all the outputs */
     bool exhaustive, quiet;
+    bool reconstructs;    /* the command will run the mapper itself */
     ps_models models;     /* as the run starts */
     uint64_t fingerprint; /* of that model, where stages may have been started apart */
     ps_mask *mask;

@@ -57,7 +57,7 @@ static void begin(double relief, const double step[3], double turn, double bend)
     }
     ps_view_graph *g = &scene.graph;
     OK(ps_graph_add_camera(
-        g, (ps_graph_camera){ps_camera_guess(WIDTH, HEIGHT, FOCAL), WIDTH, HEIGHT, true},
+        g, (ps_graph_camera){ps_camera_guess(WIDTH, HEIGHT, FOCAL), WIDTH, HEIGHT, .known = true},
         &problem));
     for (int v = 0; v < VIEWS; v++) {
         scene.views[v] =
@@ -131,11 +131,16 @@ TEST(the_pairs_give_the_focal_length_and_the_lens_unless_the_camera_only_slides)
         begin(2, sideways, -3 * turns, -0.1 * turns);
         add_true_pairs(3);
         ps_graph_camera *camera = scene.graph.cameras;
-        *camera = (ps_graph_camera){ps_camera_guess(WIDTH, HEIGHT, 0), WIDTH, HEIGHT, false};
+        *camera = (ps_graph_camera){ps_camera_guess(WIDTH, HEIGHT, 0), WIDTH, .height = HEIGHT};
         OK(ps_calibrate_camera(&scene.graph, 0, &problem));
         assert_int_equal(camera->known, turns);
         NEAR(camera->lens.parameters[0], turns ? FOCAL : 1.2 * WIDTH, 0.04 * FOCAL);
         NEAR(camera->lens.parameters[3], -0.1 * turns, 0.03);
+        ps_drop_slight_distortion(camera);
+        assert_int_equal(camera->lens.count, 4);
+        camera->lens.parameters[3] /= 10;
+        ps_drop_slight_distortion(camera);
+        assert_int_equal(camera->lens.count, 4 - turns);
         ps_view_graph_free(&scene.graph);
     }
 }
@@ -192,7 +197,7 @@ TEST(a_walk_toward_a_wall_leaves_the_mapper_no_false_start_and_a_deep_scene_lose
         add_true_pairs(VIEWS);
         ps_view_graph *g = &scene.graph;
         OK(ps_check_pairs(g, &problem));
-        ps_thin_false_starts(g);
+        assert_int_equal(ps_thin_false_starts(g, &problem), deep);
         for (const ps_graph_pair *pair = g->pairs; pair < g->pairs + g->pair_count; pair++) {
             const int gap = pair->views[1] - pair->views[0];
             if (deep || gap == 1)

@@ -16,6 +16,7 @@
 #include "stages/outputs/colmap/review.h"
 #include "stages/outputs/colmap/views.h"
 #include "stages/outputs/output.h"
+#include "stages/runtime/terminal.h"
 
 enum { NAME_SIZE = sizeof((ps_view_header *)0)->name, MAX_STEM = 200 };
 
@@ -296,7 +297,12 @@ static int finish(void *self, const ps_totals *totals, ps_error *error)
     ps_view_file_close(p->views);
     p->database = NULL;
     p->views = NULL;
-    PS_TRY(ps_review_database(p->folder, attend, p->stage, error));
+    const int doubtful = ps_review_database(p->folder, attend, p->stage, error);
+    PS_TRY(doubtful);
+    if (doubtful && !p->stage->run->reconstructs)
+        ps_warn("no two views are far enough apart, sideways, for `colmap mapper` to start from, "
+                "so it may build nothing or a bent scene; `patchstream reconstruct` gives it a "
+                "start, and checks the result");
     return ps_view_file_remove(p->folder, error);
 }
 

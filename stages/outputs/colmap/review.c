@@ -10,6 +10,7 @@
 #include "stages/outputs/colmap/sensors.h"
 
 enum { KEYPOINT_COLUMNS = 6 };
+enum { MAPPED_VIEWS = 10 }; /* the fewest of which the mapper usually keeps a model */
 
 static int damaged(ps_error *error)
 {
@@ -135,16 +136,15 @@ int ps_load_view_graph(const char *folder, ps_view_graph *graph, ps_path_list *n
     return status;
 }
 
-static int calibrate(ps_sql *sql, ps_view_graph *g, ps_error *error)
+static int store_cameras(ps_sql *sql, const ps_view_graph *g, ps_error *error)
 {
     for (int view = 0, next = 0; view < g->view_count; view++) {
+        const ps_graph_camera *camera = &g->cameras[g->views[view].camera];
         if (g->views[view].camera != next)
             continue;
-        const ps_graph_camera *camera = &g->cameras[next++];
-        if (camera->known)
-            continue;
-        PS_TRY(ps_calibrate_camera(g, next - 1, error));
-        PS_TRY(PS_SQL(sql, error, "UPDATE cameras SET params = ? WHERE camera_id = ?",
+        next++;
+        PS_TRY(PS_SQL(sql, error, "UPDATE cameras SET model = ?, params = ? WHERE camera_id = ?",
+                      {.number = camera->lens.model},
                       {.data = camera->lens.parameters, camera->lens.count * sizeof(double)},
                       {.number = view + 1}));
     }
@@ -188,16 +188,22 @@ static int review(ps_sql *sql, const char *folder, ps_view_graph *g, ps_error *e
     PS_TRY(ps_sql_checksum(sql, PS_OUR_TABLES, &before, error));
     PS_TRY(ps_look_up_sensors(sql, folder, attend_to_graph, g, error));
     PS_TRY(load(sql, g, error));
-    PS_TRY(calibrate(sql, g, error));
+    for (int c = 0; c < g->camera_count; c++)
+        PS_TRY(g->cameras[c].known ? PS_OK : ps_calibrate_camera(g, c, error));
     PS_TRY(ps_check_pairs(g, error));
-    ps_thin_false_starts(g);
+    const int has_start = ps_thin_false_starts(g, error);
+    PS_TRY(has_start);
+    for (int c = 0; c < g->camera_count && !has_start; c++)
+        ps_drop_slight_distortion(&g->cameras[c]);
+    PS_TRY(store_cameras(sql, g, error));
     for (int k = 0; k < g->pair_count; k++)
         PS_TRY(store_pair(sql, g, &g->pairs[k], error));
     PS_TRY(ps_sql_checksum(sql, PS_OUR_TABLES, &after, error));
     PS_TRY(PS_SQL(sql, error,
                   "UPDATE patchstream_checksums SET of_rows = of_rows + ? WHERE image_id = 1",
                   {.number = after - before}));
-    return ps_sql_execute(sql, "COMMIT", error);
+    PS_TRY(ps_sql_execute(sql, "COMMIT", error));
+    return !has_start && g->view_count >= MAPPED_VIEWS;
 }
 
 int ps_review_database(const char *folder, void (*attend)(void *), void *context, ps_error *error)

@@ -11,5 +11,6 @@ int ps_load_view_graph(const char *folder, ps_view_graph *graph, ps_path_list *n
                        ps_error *error);
 
 /* Finds the focal lengths that are not known, takes out the pairs that others contradict, and thins
- * those that could give the mapper a false start. `attend` is as in a graph. */
+ * those that could give the mapper a false start. `attend` is as in a graph. Returns 1 if the
+ * mapper, left to itself, may still take a false start. */
 int ps_review_database(const char *folder, void (*attend)(void *), void *context, ps_error *error);
