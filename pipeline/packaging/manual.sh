@@ -45,7 +45,7 @@ Results go to standard output, and progress and messages to standard error.
 .nf
 patchstream match clip.mp4 \-\-learn run/ \-\-jsonl matches.jsonl \-\-video matches.mp4
 patchstream match /dev/video0 \-\-view
-patchstream match photos/ \-\-colmap scene/
+patchstream reconstruct photos/ \-\-out scene/
 .fi
 .SH SEE ALSO
 The manual, in share/doc/patchstream under the prefix of the installation.
