@@ -27,7 +27,7 @@ static float median_error(const ps_view_graph *g, const ps_graph_pair *pair,
         pose.translation[k] = b->translation[k] - pose.translation[k];
     const ps_matrix3 essential = ps_essential_of(&pose);
     ps_match_sample sample;
-    float errors[PS_SAMPLED_MATCHES];
+    float errors[PS_SAMPLED_MATCHES] = {0};
     ps_sample_matches(&sample, g, pair, &a->lens, &b->lens, PS_SAMPLED_MATCHES);
     for (int k = 0; k < sample.taken; k++)
         errors[k] = k < sample.pairs.count ? ps_sample_error(&sample, k, &essential) : INFINITY;

@@ -31,7 +31,7 @@ static ps_pair_pose judge(const ps_point_pairs *pairs, ps_relative_pose pose)
     ps_relative_pose opposite = pose;
     for (int k = 0; k < 3; k++)
         opposite.translation[k] = -pose.translation[k];
-    float angles[PS_SAMPLED_MATCHES];
+    float angles[PS_SAMPLED_MATCHES] = {0};
     int ahead = 0, behind = 0;
     for (int k = 0; k < pairs->count; k++) {
         double p[3], q[3] = {pairs->u[k], pairs->v[k], 1}, across[3];
@@ -89,7 +89,7 @@ static bool decompose(const ps_matrix3 *h, const ps_point_pairs *pairs, ps_pair_
         high = values[k] > values[high] ? k : high;
         low = values[k] < values[low] ? k : low;
     }
-    if (!(values[high] > (1 + 1e-4) * values[low]))
+    if (high == low || !(values[high] > (1 + 1e-4) * values[low]))
         return false;
     const int middle = 3 - high - low;
     for (int n = 0; n < 2; n++) {

@@ -77,14 +77,14 @@ TEST(a_point_is_one_exact_observation_in_each_view_that_shows_it)
 {
     begin(true);
     for (int n = 0; n < VIEWS; n++)
-        AT_LEAST(add_view(1, NULL), n ? POINTS / 2 : 0);
+        AT_LEAST(add_view(1, NULL), n ? POINTS / 2.0 : 0);
     const ps_linked_view *last = &run.views[VIEWS - 1];
     for (int k = 0; k < VIEWS - 1; k++) {
         ps_linked_pair pair;
         OK(ps_linker_pair(run.linker, k, &pair, &problem));
         const int n = VIEWS - 2 - k;
         assert_int_equal(pair.id, n + 1);
-        AT_LEAST(pair.views.count, POINTS / 2);
+        AT_LEAST(pair.views.count, POINTS / 2.0);
         float *errors = scratch((size_t)pair.views.count, sizeof *errors);
         int same_point = 0;
         for (int c = 0; c < pair.views.count; c++) {
@@ -124,7 +124,7 @@ TEST(no_point_is_carried_into_the_mask)
     const ps_linked_view *masked = &run.views[1];
     AT_LEAST(masked->count, masked->features.count + 10);
     for (int i = masked->features.count; i < masked->count; i++)
-        AT_LEAST(masked->observations[i].shape.centre.x, WIDTH / 2 - 1);
+        AT_LEAST(masked->observations[i].shape.centre.x, WIDTH / 2.0 - 1);
     ps_mask_destroy(mask);
     end();
 }
@@ -133,7 +133,7 @@ TEST(without_alignment_the_observations_are_the_features)
 {
     begin(false);
     add_view(1, NULL);
-    AT_LEAST(add_view(1, NULL), POINTS / 4);
+    AT_LEAST(add_view(1, NULL), POINTS / 4.0);
     assert_int_equal(run.views[1].count, run.views[1].features.count);
     ps_linked_pair pair;
     OK(ps_linker_pair(run.linker, 0, &pair, &problem));
