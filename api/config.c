@@ -169,7 +169,7 @@ static const ps_key keys[] = {
      "The fewest frames between the two ends of a loop in video."},
     {KEY(loops.min_matches), INTEGER(15, 1000), "30",
      "The fewest matches of a loop. A higher value misses more loops, and risks fewer false ones."},
-    {KEY(loops.min_share), REAL(0, 1), "0.1",
+    {KEY(loops.min_share), REAL(0, 1), "0.07",
      "A loop must also match this share of the points that the poorer of its two places has."},
     {KEY(loops.max_zoom), REAL(1, 100), "1.5",
      "No loop joins two frames if one shows the place more than this many times as large."},

@@ -3,10 +3,14 @@
  *     forgotten | left behind | still in view
  *             first          left            end
  *
- * A frame is matched with the oldest places that are in view, and those that it no longer shows are
- * left behind. Only these can close a loop, so a camera that stands still, or drives at a far
- * landmark, closes none. The frame is then matched with the few of them that rank best. Lastly it
- * becomes a place itself, unless the newest one is much the same.
+ * A frame is matched with some of the places that are in view, and those up to one that it no
+ * longer shows are left behind. Only these can close a loop, so a camera that stands still, or
+ * drives at a far landmark, closes none. The frame is then matched with the few of them that rank
+ * best. Lastly it becomes a place itself, unless the newest one is much the same.
+ *
+ * The view has changed if most of a frame's tracks are new, or far from where they were in the last
+ * frame that was searched. So frames are searched at the pace of the camera, whatever the rate at
+ * which they were filmed.
  *
  * A place has the detections that lie on one of the frame's reported keypoints, each at that
  * keypoint's position. So it needs no descriptors but those that the frame came with. */
@@ -16,12 +20,16 @@
 #include <string.h>
 
 #include "matchers/grid.h"
+#include "matchers/id_table.h"
 #include "matchers/limits.h"
 #include "matchers/places/ranker.h"
 
 enum { MAX_POINTS = 1000, CANDIDATES = 3, MAX_LEAVING = 3, IN_VIEW_MATCHES = 10 };
 
-#define SAME_SHARE 0.5f /* of a frame's points, for it to add nothing to the newest place */
+#define FAR_SHARE 0.03f    /* of the diagonal, beyond which a track has not stayed */
+#define STEP_SHARE 0.5f    /* of a frame's tracks, that stay through a small step */
+#define STAYING_SHARE 0.1f /* through several; lower, since such frames cost less than a search */
+#define SAME_SHARE 0.35f   /* of a frame's points, for it to add nothing to the newest place */
 
 /* A number here moves only when the slots that it takes in are complete. */
 typedef struct {
@@ -39,6 +47,9 @@ struct ps_loop_finder {
     queue *queue;
     ps_ranker *ranker;
     int64_t base; /* the place that is the ranker's first */
+    int64_t last; /* the frame that was pushed last */
+    ps_id_table last_tracks;
+    ps_bytes last_keypoints;
     ps_verifier *verifier;
     ps_point_grid grid;
     ps_held_features chosen; /* each one's keypoint is its track */
@@ -98,12 +109,39 @@ void ps_loop_finder_destroy(ps_loop_finder *f)
         return;
     ps_ranker_destroy(f->ranker);
     ps_verifier_destroy(f->verifier);
+    ps_id_table_free(&f->last_tracks);
+    ps_bytes_free(&f->last_keypoints);
     ps_point_grid_free(&f->grid);
     ps_held_features_free(&f->chosen);
     ps_bytes_free(&f->place);
     ps_bytes_free(&f->taken);
     ps_bytes_free(&f->matches);
     free(f);
+}
+
+bool ps_loop_view_has_changed(const ps_loop_finder *f, const ps_loop_frame *frame)
+{
+    const ps_keypoint *then = (const void *)f->last_keypoints.data;
+    const float far = FAR_SHARE * hypotf((float)frame->extent.width, (float)frame->extent.height);
+    int stayed = 0;
+    for (int j = 0; f->last_tracks.count && j < frame->count; j++) {
+        const int i = ps_id_table_find(&f->last_tracks, frame->tracks[j]);
+        stayed += i >= 0 && hypotf(frame->keypoints[j].x - then[i].x,
+                                   frame->keypoints[j].y - then[i].y) < far;
+    }
+    const float least = frame->number == f->last + 1 ? STEP_SHARE : STAYING_SHARE;
+    return (float)stayed < least * (float)frame->count;
+}
+
+static int keep_tracks(ps_loop_finder *f, const ps_loop_frame *frame, ps_error *error)
+{
+    f->last = frame->number;
+    f->last_tracks.count = 0;
+    f->last_keypoints.size = 0;
+    ps_bytes_append(&f->last_keypoints, frame->keypoints, frame->count * sizeof *frame->keypoints);
+    PS_TRY(ps_bytes_status(&f->last_keypoints, error));
+    return ps_id_table_build(&f->last_tracks, frame->tracks, sizeof *frame->tracks, frame->count,
+                             error);
 }
 
 /* The nearest keypoint on the detection's spot that is not taken, or -1. */
@@ -158,22 +196,29 @@ static int make_place(ps_loop_finder *f, const ps_loop_frame *frame, ps_place **
     return PS_OK;
 }
 
-/* Returns the number of matches with the newest place. If that one is out of view, all are. */
-static int leave_behind(ps_loop_finder *f, int64_t frame, ps_error *error)
+/* If a place is out of view, the camera has been elsewhere since all before it. Leaves those
+ * behind, and returns the place's number of matches. */
+static int leave_up_to(ps_loop_finder *f, int64_t number, int64_t frame, ps_error *error)
 {
     queue *q = f->queue;
-    const int newest =
-        q->left < q->end ? ps_verifier_match(f->verifier, place_at(f, q->end - 1), error) : 0;
-    PS_TRY(newest);
-    int64_t left = newest < IN_VIEW_MATCHES ? q->end : q->left;
-    for (; left < PS_MIN(q->end - 1, q->left + MAX_LEAVING); left++) {
-        const int matches = ps_verifier_match(f->verifier, place_at(f, left), error);
-        PS_TRY(matches);
-        if (matches >= IN_VIEW_MATCHES)
-            break;
-    }
-    for (; q->left < left; q->left++)
+    const int matches = ps_verifier_match(f->verifier, place_at(f, number), error);
+    for (; matches >= 0 && matches < IN_VIEW_MATCHES && q->left <= number; q->left++)
         slot_at(f, q->left)->left_at = frame;
+    return matches;
+}
+
+/* Returns the number of matches with the newest place. */
+static int leave_behind(ps_loop_finder *f, int64_t frame, ps_error *error)
+{
+    const queue *q = f->queue;
+    const int newest = q->left < q->end ? leave_up_to(f, q->end - 1, frame, error) : 0;
+    PS_TRY(newest);
+    /* In a small room a wide view stays in sight while the camera goes there and back. */
+    if (q->end - q->left > 2)
+        PS_TRY(leave_up_to(f, (q->left + q->end) / 2, frame, error));
+    for (int k = 0, matches = 0;
+         k < MAX_LEAVING && matches < IN_VIEW_MATCHES && q->left < q->end - 1; k++)
+        PS_TRY(matches = leave_up_to(f, q->left, frame, error));
     return newest;
 }
 
@@ -242,6 +287,7 @@ int ps_loop_finder_push(ps_loop_finder *f, const ps_loop_frame *frame, ps_loop *
 {
     *loop = (ps_loop){.frame = -1};
     ps_place *place;
+    PS_TRY(keep_tracks(f, frame, error));
     PS_TRY(make_place(f, frame, &place, error));
     PS_TRY(ps_verifier_ask(f->verifier, place, error));
     const int shared = leave_behind(f, frame->number, error);

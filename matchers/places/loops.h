@@ -24,6 +24,7 @@ typedef struct {
     ps_features detections; /* best first, all described by one version of the weights */
     /* The keypoints that are reported for the frame, and that a loop's matches index. */
     const ps_keypoint *keypoints;
+    const int64_t *tracks;
     int count;
     ps_camera camera; /* may be unknown */
 } ps_loop_frame;
@@ -46,6 +47,10 @@ size_t ps_loop_memory_size(const ps_loops_setup *setup);
 int ps_loop_finder_create(ps_loop_finder **finder, const ps_loops_setup *setup, void *memory,
                           int64_t next_frame, ps_error *error);
 void ps_loop_finder_destroy(ps_loop_finder *finder);
+
+/* Whether a frame is so unlike the last that was pushed that it should be too. It need have no
+ * detections yet. */
+bool ps_loop_view_has_changed(const ps_loop_finder *finder, const ps_loop_frame *frame);
 
 /* Frames come in rising order, but need not be consecutive. The loop's matches are valid until the
  * next one. */

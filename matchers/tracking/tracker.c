@@ -369,15 +369,17 @@ static int seek_loop(ps_tracker *t, ps_frame_result *result, ps_error *error)
     if (!t->loop_finder)
         PS_TRY(
             ps_loop_finder_create(&t->loop_finder, &setup, t->setup.places, frame->number, error));
-    const bool is_footage = t->setup.mode != PS_REFERENCE_FIXED || t->has_anchor;
-    if (!is_footage || !(frame->still || is_regular(&t->setup.config, frame->number)))
-        return PS_OK;
     ps_loop_frame view = {frame->number,
                           frame->still,
                           {frame->picture.width, frame->picture.height, t->step.pixel},
                           .keypoints = result->features.keypoints,
+                          .tracks = result->tracks,
                           .count = result->features.count,
                           .camera = t->now.camera};
+    const bool is_footage = t->setup.mode != PS_REFERENCE_FIXED || t->has_anchor;
+    if (!is_footage || !(frame->still || is_regular(&t->setup.config, frame->number) ||
+                         ps_loop_view_has_changed(t->loop_finder, &view)))
+        return PS_OK;
     PS_TRY(describe_place(t, &view.detections, error));
     PS_TRY(ps_loop_finder_push(t->loop_finder, &view, &result->loop, error));
     result->loop.geometry = ps_geometry_without_doubt(&result->loop.geometry);

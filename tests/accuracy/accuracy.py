@@ -100,6 +100,9 @@ def real(program: str) -> Iterator[Figure]:
     for subject, figures in limits.items():
         for name, limit in figures.items():
             yield f"{subject}: {name}", scores[subject][name], "<=" if name == "error" else ">=", limit
+    hard = scorer("score_hard_pairs.py", program)
+    yield f"hard pairs: solved, of {hard['pairs']}", hard["solved"], ">=", 27
+    yield "hard pairs: misled", len(hard["misled"]), "<=", 0
     yield "unrelated pairs with a geometry, of 200", unrelated_pairs(program, 200), "<=", 0
 
 

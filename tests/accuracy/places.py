@@ -35,21 +35,25 @@ def loops_in(records: IO[bytes]) -> list[tuple[int, int]]:
 
 
 def drive(program: str, scratch: Path) -> Iterator[Figure]:
-    folder, seconds = DATA / "posed/kitti00", []
-    for loops_option in "", "--loops":
+    folder = DATA / "posed/kitti00"
+    cameras, returns = np.loadtxt(folder / "poses.txt")[:, 1:4], np.loadtxt(folder / "loops.txt")[:, 0]
+
+    def seconds_of(*options: str) -> float:
         before = cpu_seconds()
-        subprocess.run([program, "match", folder / "video.mp4", *loops_option.split(), "--quiet", "--jsonl", scratch / "records"],
-                       check=True)
-        seconds.append(cpu_seconds() - before)
-    with open(scratch / "records", "rb") as records:
-        loops = loops_in(records)
-    cameras = np.loadtxt(folder / "poses.txt")[:, 1:4]
-    metres = {later: float(np.linalg.norm(cameras[later] - cameras[earlier])) for later, earlier in loops}
-    found = [any(abs(frame - later) <= NEAR_FRAMES and apart <= NEAR_METRES for later, apart in metres.items())
-             for frame in np.loadtxt(folder / "loops.txt")[:, 0]]
-    yield "kitti00: share of returns with a loop", sum(found) / len(found), ">=", 0.9
-    yield f"kitti00: widest of {len(loops)} loops, m", max(metres.values(), default=0), "<=", NEAR_METRES
-    yield f"kitti00: CPU time, over {seconds[0]:.0f} s without", seconds[1] / seconds[0], "<=", 1.25
+        subprocess.run([program, "match", folder / "video.mp4", *options, "--quiet", "--jsonl", scratch / "records"], check=True)
+        return cpu_seconds() - before
+
+    for every in 10, 5, 1:
+        seconds = seconds_of("--loops", "--every", str(every))
+        with open(scratch / "records", "rb") as records:
+            metres = {every * later: float(np.linalg.norm(cameras[every * later] - cameras[every * earlier]))
+                      for later, earlier in loops_in(records)}
+        found = [any(abs(frame - later) < NEAR_FRAMES and apart <= NEAR_METRES for later, apart in metres.items())
+                 for frame in returns[returns % every == 0]]
+        yield f"kitti00, every {every}: returns found, of {len(found)}", sum(found), ">=", len(found)
+        yield f"kitti00, every {every}: widest of {len(metres)} loops, m", max(metres.values(), default=0), "<=", NEAR_METRES
+    without = seconds_of()
+    yield f"kitti00: CPU time, over {without:.0f} s without", seconds / without, "<=", 1.25
 
 
 def joined(program: str, scratch: Path) -> Iterator[Figure]:

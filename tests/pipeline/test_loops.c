@@ -91,8 +91,9 @@ TEST(a_return_is_a_loop_whatever_the_workers)
     save_shots();
     expect_status(0, MATCH
                   "shots.y4m --geometry homography --jsonl one.jsonl --set pipeline.workers=1");
-    CHECK(strstr(read_file("err.txt", NULL), "loops        2\n"));
-    assert_int_equal(count_loops("one.jsonl", "homography"), 2);
+    const int loops = count_loops("one.jsonl", "homography");
+    AT_LEAST(loops, 2);
+    CHECK(strstr(read_file("err.txt", NULL), text("loops        %d\n", loops)));
     expect_status(0, MATCH
                   "shots.y4m --geometry homography --jsonl two.jsonl --set pipeline.workers=2");
     CHECK(same_contents("one.jsonl", "two.jsonl"));
@@ -104,7 +105,7 @@ TEST(the_oldest_places_are_forgotten)
     expect_status(
         0, MATCH
         "shots.y4m --config redetect --geometry similarity --jsonl out.jsonl --set loops.places=6");
-    assert_int_equal(count_loops("out.jsonl", "similarity"), 2);
+    AT_LEAST(count_loops("out.jsonl", "similarity"), 2);
     expect_status(0, MATCH "shots.y4m --config redetect --jsonl out.jsonl --set loops.places=2");
     assert_int_equal(count_loops("out.jsonl", ""), 0);
 }
@@ -124,7 +125,7 @@ TEST(places_outlast_the_weights)
     CHECK(json_integer_value(field(frames, RETURN, "model")) >
           json_integer_value(field(frames, SHOT, "model")));
     json_decref(frames);
-    assert_int_equal(count_loops("out.jsonl", "homography"), 2);
+    AT_LEAST(count_loops("out.jsonl", "homography"), 2);
 }
 
 /* The last shot is held back until the stage has been killed. */
@@ -140,8 +141,51 @@ TEST(places_outlast_the_match_stage)
     CHECK(!kill(stage_pid(group, "match"), SIGKILL));
     write_text("go", "");
     assert_int_equal(finish(group), 0);
-    assert_int_equal(count_loops("out.jsonl", "homography"), 2);
+    AT_LEAST(count_loops("out.jsonl", "homography"), 2);
+}
+
+/* Films a long wall. Each row has a frame's place along it, its zoom, and the frame to which it
+ * must close a loop, or -1. */
+static void expect_loops_along_a_wall(const float (*rows)[3], int count)
+{
+    enum { WALL = 1400 };
+    const ps_image wall = dead_leaves(WALL, SCENE, 1);
+    ps_bytes file = {0};
+    ps_bytes_printf(&file, "YUV4MPEG2 W%d H%d F1:1 Ip A1:1 Cmono\n", WIDTH, HEIGHT);
+    for (int k = 0; k < count; k++) {
+        const view v = {
+            {rows[k][0], SCENE / 2.f}, {WIDTH / 2.f, HEIGHT / 2.f}, rows[k][1], 0.02f * (float)k};
+        ps_bytes_puts(&file, "FRAME\n");
+        ps_bytes_append(&file, render(&wall, &v, WIDTH, HEIGHT).pixels, WIDTH * HEIGHT);
+    }
+    write_file("wall.y4m", file.data, file.size);
+    ps_bytes_free(&file);
+    expect_status(
+        0,
+        "patchstream match wall.y4m --loops --keypoints 400 --set loops.gap=3 --jsonl out.jsonl");
+    json_t *frames = read_frames("out.jsonl");
+    for (int k = 0; k < count; k++) {
+        const json_t *earlier = json_object_get(field(frames, (size_t)k, "loop"), "frame");
+        assert_int_equal(earlier ? json_integer_value(earlier) : -1, (int)rows[k][2]);
+    }
+    json_decref(frames);
+}
+
+TEST(every_frame_of_a_fast_camera_is_searched)
+{
+    const float rows[][3] = {{200, 1, -1},  {340, 1, -1},  {480, 1, -1}, {620, 1, -1}, {900, 1, -1},
+                             {1200, 1, -1}, {1060, 1, -1}, {350, 1, 1},  {490, 1, 2},  {630, 1, 3}};
+    expect_loops_along_a_wall(rows, PS_COUNT(rows));
+}
+
+TEST(a_wide_view_that_stays_in_sight_holds_back_no_loop)
+{
+    const float rows[][3] = {{500, 0.55f, -1}, {340, 1, -1}, {500, 1, -1},
+                             {660, 1, -1},     {500, 1, 1},  {345, 1, 1}};
+    expect_loops_along_a_wall(rows, PS_COUNT(rows));
 }
 
 TEST_MAIN(CASE(a_return_is_a_loop_whatever_the_workers), CASE(the_oldest_places_are_forgotten),
-          CASE(places_outlast_the_weights), CASE(places_outlast_the_match_stage))
+          CASE(places_outlast_the_weights), CASE(places_outlast_the_match_stage),
+          CASE(every_frame_of_a_fast_camera_is_searched),
+          CASE(a_wide_view_that_stays_in_sight_holds_back_no_loop))
