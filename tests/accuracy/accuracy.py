@@ -91,6 +91,17 @@ def unrelated_pairs(program: str, pairs: int) -> int:
     return sum(frame["geometry"] is not None for frame in records(program, *pictures))
 
 
+def chosen_targets(program: str) -> Iterator[Figure]:
+    forward, boxes = scorer("score_points.py", program), scorer("score_boxes.py", program)
+    for name, limit in {"jaccard": 60, "position": 73, "visibility": 87}.items():
+        yield f"points: {name}", forward[name], ">=", limit
+    os.environ["BOTH_WAYS"] = "1"
+    yield "points both ways: jaccard", scorer("score_points.py", program)["jaccard"], ">=", 68
+    del os.environ["BOTH_WAYS"]
+    yield "boxes: overlap", boxes["overlap"], ">=", 61
+    yield "boxes: astray", boxes["astray"], "<=", 8.4
+
+
 def real(program: str) -> Iterator[Figure]:
     limits: dict[str, dict[str, float]] = {
         "planar": {"correct": 700, "auc": 67, "precision": 0.9}, "multiview": {"correct": 320, "auc": 75, "error": 0.18},
@@ -100,6 +111,7 @@ def real(program: str) -> Iterator[Figure]:
     for subject, figures in limits.items():
         for name, limit in figures.items():
             yield f"{subject}: {name}", scores[subject][name], "<=" if name == "error" else ">=", limit
+    yield from chosen_targets(program)
     hard = scorer("score_hard_pairs.py", program)
     yield f"hard pairs: solved, of {hard['pairs']}", hard["solved"], ">=", 27
     yield "hard pairs: misled", len(hard["misled"]), "<=", 0

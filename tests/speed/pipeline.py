@@ -77,20 +77,20 @@ def megabytes_of(pid: int) -> float:
     return own * 1024 / 1e6 + sum(megabytes_of(int(child)) for child in children)
 
 
-def match(*arguments: str, cores: int = 0) -> Cost:
+def match(*arguments: str, cores: int = 0, command: str = "match") -> Cost:
     pinning = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))] if cores else []
     before, start, samples = os.times(), time.perf_counter(), list[float]()
-    with subprocess.Popen([*pinning, PROGRAM, "match", *arguments, "--quiet", "--jsonl", "-"], stdout=subprocess.PIPE) as run:
+    with subprocess.Popen([*pinning, PROGRAM, command, *arguments, "--quiet", "--jsonl", "-"], stdout=subprocess.PIPE) as run:
         # Only the last record is kept: 50,000 frames make gigabytes.
         with subprocess.Popen(["tail", "-n", "1"], stdin=run.stdout, stdout=subprocess.PIPE) as tail:
             while run.poll() is None:
-                if time.perf_counter() - start > len(samples) + 1:
+                if time.perf_counter() - start > (len(samples) + 1) * min(1, 0.05 + len(samples) / 100):
                     samples.append(megabytes_of(run.pid))
                 time.sleep(0.01)
             after, seconds = os.times(), time.perf_counter() - start
             last = tail.communicate()[0]
     if run.returncode:
-        sys.exit(f"match {' '.join(arguments)} failed")
+        sys.exit(f"{command} {' '.join(arguments)} failed")
     cpu = after.children_user + after.children_system - before.children_user - before.children_system
     return Cost(seconds, cpu, samples, json.loads(last))
 
@@ -206,13 +206,49 @@ def stills() -> None:
           f"OpenCV ORB {opencv_ms('far/%d.jpg', cv2.ORB_create(1000), cv2.NORM_HAMMING, count):.0f}")
 
 
+def follow(count: int, width: int, height: int) -> list[str]:
+    places = np.random.default_rng(1).uniform(0.3, 0.7, (count, 2)) * (width, height)
+    return [word for x, y in places for word in ("--follow", f"{x:.1f},{y:.1f}")]
+
+
+def targets() -> None:
+    clip = make_clip(640, 480)
+    cv2.setNumThreads(1)
+    video, start = cv2.VideoCapture(clip), time.process_time()
+    greys = [cv2.cvtColor(video.read()[1], cv2.COLOR_BGR2GRAY) for _ in range(11)]
+    for a, b in [*zip(greys, greys[1:]), *zip(greys[1:], greys)]:
+        cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(a, b, None)
+    flow, start, tracker = 100 * (time.process_time() - start), time.process_time(), cv2.TrackerCSRT_create()
+    tracker.init(video.read()[1], (280, 200, 80, 80))
+    for _ in range(40):
+        tracker.update(video.read()[1])
+    box = 25 * (time.process_time() - start)
+    print(f"CPU ms a 640x480 frame: 25 points {match(clip, *follow(25, 640, 480)).cpu_ms:.1f}, OpenCV's DIS both ways {flow:.1f}; "
+          f"a box {match(clip, '--follow', '280,200,80,80').cpu_ms:.1f}, OpenCV's CSRT {box:.1f}")
+
+
+def lengths() -> None:
+    for name, flags, counts in [("10 points", follow(10, 640, 480), (150, 1500)), ("a grid of 10,000", ["--grid", "100"], (4, 40))]:
+        for frames in counts:
+            cost = match(looped(make_clip(640, 480), frames), *flags, command="track")
+            print(f"track, {name} through {frames} frames: {cost.cpu_seconds:.1f} CPU s, {max(cost.megabytes):.0f} MB")
+
+
+def large() -> None:
+    for width, height in (1920, 1080), (3840, 2160):
+        cost = match(looped(make_clip(width, height, 30), 300), "--live", *follow(10, width, height))
+        print(f"Live {width}x{height} at 30 fps, 1,000 tracks and ten targets: {cost.totals['dropped']} of 300 frames dropped, "
+              f"latency {cost.totals['latency_ms']} ms, {max(cost.megabytes):.0f} MB")
+
+
 def endurance() -> None:
     memory = match(looped(make_clip(640, 480), 50000)).megabytes[:-1]
     print(f"Peak memory at 640x480: {max(memory[:len(memory) // 10]):.1f} MB in 5,000 frames, {max(memory):.1f} MB in 50,000")
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (peers, live, learning, cores, sizes, mining, stills, endurance)}
+    sections = {section.__name__: section for section in (peers, live, learning, cores, sizes, mining, stills, targets, lengths, large,
+                                                          endurance)}
     chosen = sys.argv[1:] or [name for name in sections if name != "endurance"]  # That takes a quarter of an hour.
     if not set(chosen) <= set(sections):
         sys.exit(f"{__doc__}\nSections: {', '.join(sections)}")
