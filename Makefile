@@ -81,7 +81,7 @@ $(BUILD)/%.o: %.c Makefile | libraries
 # The folders are prerequisites too, so that a removed file is noticed.
 $(BUILD)/presets.o: configs $(wildcard configs/*/) $(sort $(wildcard configs/*/*.ini))
 $(BUILD)/models.o: descriptors/models $(sort $(wildcard descriptors/models/*.safetensors))
-$(BUILD)/page.o: $(sort $(wildcard $(addprefix stages/outputs/view/*.,html css js)))
+$(BUILD)/page.o: $(sort $(wildcard $(foreach d,stages/outputs/view pipeline/editor,$d/*.html $d/*.css $d/*.js)))
 $(BUILD)/scripts.o: stages/outputs/track/blender.py
 $(BUILD)/scripts.o: TABLE := ps_scripts
 $(BUILD)/page.o: TABLE := ps_view_assets

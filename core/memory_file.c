@@ -29,3 +29,14 @@ int ps_memory_file_map(int file, size_t size, void **bytes, ps_error *error)
     *bytes = mapped == MAP_FAILED ? NULL : mapped;
     return mapped == MAP_FAILED ? fail(error) : PS_OK;
 }
+
+int ps_memory_file_copy(int file, size_t size, void **bytes, ps_error *error)
+{
+    void *mapped;
+    *bytes = NULL;
+    PS_TRY(ps_memory_file_map(file, size, &mapped, error));
+    if (size && (*bytes = ps_shared_alloc(size)))
+        memcpy(*bytes, mapped, size);
+    ps_shared_free(mapped, size);
+    return size && !*bytes ? PS_NO_MEMORY(error) : PS_OK;
+}

@@ -9,3 +9,6 @@ int ps_memory_file_write(int file, int64_t offset, ps_span bytes, ps_error *erro
 
 /* Its first bytes, to read or change; ps_shared_free lets go of them. None give NULL. */
 int ps_memory_file_map(int file, size_t size, void **bytes, ps_error *error);
+
+/* Likewise, but a copy of them. */
+int ps_memory_file_copy(int file, size_t size, void **bytes, ps_error *error);

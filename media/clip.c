@@ -83,6 +83,20 @@ int ps_clip_frame(ps_clip *clip, int64_t number, ps_playlist_frame *frame, ps_er
     return got > 0 ? wanted == number : got;
 }
 
+int ps_clip_start_at(ps_clip *clip, const ps_bookmark *mark, ps_error *error)
+{
+    PS_GROW(clip->marks, clip->capacity, 1, error);
+    clip->marks[0] = *mark;
+    clip->known = 1;
+    clip->next = -1;
+    return PS_OK;
+}
+
+const ps_bookmark *ps_clip_mark(const ps_clip *clip, int64_t number)
+{
+    return &clip->marks[number];
+}
+
 int64_t ps_clip_known(const ps_clip *clip)
 {
     return clip->known;

@@ -37,6 +37,7 @@ struct ps_reader {
     bool held;           /* the current frame is yet to be returned */
     bool damaged_header; /* or the packets that were read with it */
     int bad_reads, broken_by;
+    const int64_t *sought; /* the stamp that a seek is decoding its way to, or NULL */
     struct {
         int32_t matrix[9];
         int width, height; /* of the frames that it holds for */
@@ -55,7 +56,9 @@ static int open_decoder(ps_reader *reader)
         return AVERROR(ENOMEM);
     const int code = avcodec_parameters_to_context(reader->decoder, parameters);
     reader->decoder->max_pixels = PS_MAX_PIXELS;
-    reader->decoder->thread_count = reader->position.still ? 1 : ps_clamp(ps_cpu_cores() / 4, 1, 4);
+    reader->decoder->thread_count = reader->position.still ? 1
+                                    : reader->how.hurries  ? PS_MIN(ps_cpu_cores(), 8)
+                                                           : ps_clamp(ps_cpu_cores() / 4, 1, 4);
     if (reader->position.live) /* each thread of frames would hold one back */
         reader->decoder->thread_type = FF_THREAD_SLICE;
     return code < 0 ? code : avcodec_open2(reader->decoder, codec, NULL);
@@ -161,6 +164,9 @@ static int feed(ps_reader *reader)
         reader->broken_by = code;
     if (code >= 0)
         reader->bad_reads = 0;
+    const bool passed_by = reader->sought && reader->packet->pts != AV_NOPTS_VALUE &&
+                           reader->packet->pts < *reader->sought;
+    reader->decoder->skip_frame = passed_by ? AVDISCARD_NONREF : AVDISCARD_DEFAULT;
     const int sent = avcodec_send_packet(reader->decoder, code < 0 ? NULL : reader->packet);
     /* A stream that is joined halfway starts with pieces. */
     if (code >= 0 && (sent < 0 || reader->packet->flags & AV_PKT_FLAG_CORRUPT) &&
@@ -343,7 +349,12 @@ static int wind_to(ps_reader *reader, ps_reader_place place, ps_error *error)
     const ps_demuxer *d = &reader->demuxer;
     const bool indexed = ps_demuxer_is(d, "mp4,matroska");
     if (place.index > 0 && place.stamp != INT64_MIN && (indexed || reader->how.trusts_stamps)) {
-        if (seek(reader, place.stamp, indexed)) {
+        /* Only in H.264 is a frame that is marked as no reference surely needed by no other. */
+        reader->sought =
+            indexed && reader->decoder->codec_id == AV_CODEC_ID_H264 ? &place.stamp : NULL;
+        const bool found = seek(reader, place.stamp, indexed);
+        reader->sought = NULL;
+        if (found) {
             reader->time_offset = place.time - (double)place.stamp * av_q2d(d->stream->time_base);
             reader->position.at = place;
             reader->irregular = false;

@@ -16,6 +16,7 @@ typedef struct {
     int input;               /* its number, for the spool */
     int pipe;                /* a named pipe that is open already */
     bool trusts_stamps;      /* no frame of the file has the stamp of one that is returned to */
+    bool hurries;            /* a person waits for each frame, so it is decoded on all cores */
 } ps_reading;
 
 static inline bool ps_reading_is_stopped(const ps_reading *how)

@@ -12,4 +12,6 @@ void ps_put_png_url(ps_bytes *out, const ps_image *image);
 
 void ps_put_png(ps_bytes *out, const ps_image *rgb);
 void ps_put_jpeg(ps_bytes *out, const ps_image *rgb);
+/* Coarser, and reduced to at most `side` pixels each way. */
+void ps_put_draft_jpeg(ps_bytes *out, const ps_image *rgb, int side);
 void ps_put_jpeg_url(ps_bytes *out, const ps_image *rgb);

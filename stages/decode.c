@@ -55,7 +55,8 @@ static int start_feed(source *s, const ps_position *start, ps_error *error)
                                  run->frames,
                                  run->needs & PS_NEEDS_COLOUR,
                                  ps_run_searches_densely(run) || ps_run_learns_dense(run),
-                                 ps_run_goes_both_ways(run)};
+                                 ps_run_goes_both_ways(run),
+                                 run->first};
     run->shared->sources_away = 0; /* this stage may have been killed while one was */
     s->last_mark = start->last;
     return ps_feed_start(&s->feed, &setup, error);

@@ -5,8 +5,8 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "core/error.h"
 #include "core/image.h"
+#include "core/memory.h"
 
 enum {
     PS_MAX_TARGETS = 10000,
@@ -56,6 +56,7 @@ typedef struct {
 } ps_target_list;
 
 void ps_targets_free(ps_target_list *list);
+PS_SCOPE_STRUCT(ps_target_list, ps_targets_free)
 
 /* From X,Y, or X,Y,W,H, or the eight numbers of four corners. */
 int ps_query_make(ps_query *query, const double *numbers, int count, int64_t frame,

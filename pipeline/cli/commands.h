@@ -22,7 +22,7 @@ int ps_check_track_inputs(const ps_options *options, ps_error *error);
 int ps_list_targets(ps_run *run, const ps_options *options, ps_error *error);
 int ps_prepare_track(ps_run *run, const ps_options *options, ps_error *error);
 int ps_adapt_to_clip(ps_run *run, ps_error *error);
-int ps_finish_track(const ps_run *run, const ps_options *options, ps_error *error);
+int ps_run_track(ps_run *run, const ps_options *options, ps_error *error);
 
 /* Notes the sheets and lists of a scene as inputs. */
 void ps_paths_read_scene(ps_paths *paths, const ps_scene *scene);

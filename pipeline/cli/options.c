@@ -96,6 +96,8 @@ static const option table[] = {
     {"blender", "FILE.py", TRACK, MEMBER(TEXT, blender),
      "write a script that makes Blender's tracks"},
     {"video", "FILE", TRACK, MEMBER(TEXT, video), "write the footage with the targets drawn on it"},
+    {"view", "[PORT]", TRACK, MEMBER(PORT, editor),
+     "place and correct the targets on a web page, on this host only"},
     {NULL, NULL, MATCH, OUTPUTS, 0, NULL, NULL},
     {"camera", "FX,FY,CX,CY", MATCH | SCENE, SETS("camera.calibration"),
      "the calibration; add K1,K2,P1,P2, or give MODEL,PARAMS"},

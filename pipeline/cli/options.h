@@ -30,8 +30,8 @@ typedef struct {
     ps_path_list arguments, models, descriptors, follow, methods;
     const char *reference, *learn, *out, *jsonl, *validate, *pairs, *report, *save_pairs, *hpatches,
         *listen, *onnx, *mask, *index, *train, *targets, *grid;
-    const char *csv, *npz, *blender, *video; /* of track */
-    const char *outputs[PS_MAX_OUTPUTS];     /* in the order of ps_outputs */
+    const char *csv, *npz, *blender, *video, *editor; /* of track */
+    const char *outputs[PS_MAX_OUTPUTS];              /* in the order of ps_outputs */
     int64_t frames, steps, worker, top, views;
     double minutes;
     bool model_named; /* by an option, even if as `default` */

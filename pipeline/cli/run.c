@@ -259,9 +259,8 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
     if (!status)
         status = options->listen ? ps_learn_server_run(&run, options->listen, error)
                  : options->command == PS_COMMAND_STAGE ? run_one_stage(&run, options, error)
+                 : is_track                             ? ps_run_track(&run, options, error)
                                                         : ps_supervise(&run, error);
-    if (!status && is_track)
-        status = ps_finish_track(&run, options, error);
     /* An interruption is how a live source ends, but a part of a file is not what was asked for. */
     if (!status && run.reconstructs && run.shared->draining && !run.live)
         status = PS_FAIL(error, "interrupted before the mapper started");

@@ -7,8 +7,11 @@
 #include "media/clip.h"
 #include "media/writer.h"
 #include "pipeline/cli/commands.h"
-#include "stages/outputs/track/result.h"
+#include "pipeline/editor/clicks.h"
+#include "pipeline/editor/editor.h"
+#include "pipeline/supervisor/supervisor.h"
 #include "stages/outputs/track/target_file.h"
+#include "stages/outputs/view/http.h"
 #include "stages/runtime/terminal.h"
 
 /* What can be known of the footage before it is read; each is 0 otherwise. */
@@ -96,9 +99,9 @@ static int add_option(ps_run *run, const char *option, text_reader *add, const c
 int ps_list_targets(ps_run *run, const ps_options *options, ps_error *error)
 {
     footage known;
-    if (!options->follow.count && !options->targets && !options->grid)
+    if (!options->follow.count && !options->targets && !options->grid && !options->editor)
         return ps_run_goes_both_ways(run)
-                   ? PS_REFUSE(error, "track needs --follow, --targets or --grid")
+                   ? PS_REFUSE(error, "track needs --follow, --targets, --grid or --view")
                    : PS_OK;
     if (options->out)
         return PS_REFUSE(error, "--out is learn's, and does not go with --follow");
@@ -129,66 +132,32 @@ int ps_check_track_inputs(const ps_options *options, ps_error *error)
     return PS_OK;
 }
 
-enum { OUTPUTS = 5 };
-
-static ps_track_writer *const writers[OUTPUTS] = {ps_track_write_csv, ps_track_write_npz,
-                                                  ps_track_write_blender, ps_track_write_jsonl,
-                                                  ps_track_write_video};
-
-static void list_outputs(const ps_options *options, const char *paths[OUTPUTS])
+static void list_outputs(const ps_options *options, const char *paths[PS_TRACK_OUTPUTS])
 {
-    const char *const named[OUTPUTS] = {options->csv, options->npz, options->blender,
-                                        options->jsonl, options->video};
+    const char *const named[PS_TRACK_OUTPUTS] = {options->csv, options->npz, options->blender,
+                                                 options->jsonl, options->video};
     memcpy(paths, named, sizeof named);
-}
-
-/* Blender finds the pictures of a sequence by their numbers. */
-static int check_one_clip(const ps_run *run, ps_error *error)
-{
-    const ps_path_list *inputs = &run->inputs;
-    ps_reader *reader;
-    PS_TRY(ps_reader_open(&reader, inputs->paths[0], NULL, error));
-    const bool is_still = ps_reader_tell(reader).still;
-    ps_reader_close(reader);
-    for (int i = 1; i < inputs->count; i++) {
-        long long numbers[2];
-        for (int k = 0; k < 2; k++) {
-            const char *name = ps_path_name(inputs->paths[i - k]), *digits = strrchr(name, '.');
-            for (digits = digits ? digits : name;
-                 digits > name && !strchr("0123456789", digits[-1]);)
-                digits--;
-            while (digits > name && strchr("0123456789", digits[-1]))
-                digits--;
-            numbers[k] = strtoll(digits, NULL, 10);
-        }
-        if (numbers[0] != numbers[1] + 1 || !is_still)
-            return PS_REFUSE(
-                error,
-                "--blender needs one video, or pictures that are numbered one after the "
-                "other, and %s does not follow %s",
-                inputs->paths[i], inputs->paths[i - 1]);
-    }
-    return PS_OK;
 }
 
 int ps_prepare_track(ps_run *run, const ps_options *options, ps_error *error)
 {
-    const char *paths[OUTPUTS];
+    const char *paths[PS_TRACK_OUTPUTS];
     list_outputs(options, paths);
     int count = 0;
-    for (int i = 0; i < OUTPUTS; i++) {
+    for (int i = 0; i < PS_TRACK_OUTPUTS; i++) {
         count += paths[i] != NULL;
         ps_paths_write(options->paths, paths[i], PS_WRITE_FILE);
     }
-    if (!count)
-        return PS_REFUSE(error,
-                         "track needs an output: --csv, --npz, --jsonl, --blender or --video");
+    if (!count && !options->editor)
+        return PS_REFUSE(
+            error, "track needs an output: --csv, --npz, --jsonl, --blender, --video or --view");
     if (options->npz && (!strcmp(options->npz, "-") || ps_file_may_never_end(options->npz)))
         return PS_REFUSE(error, "--npz takes an ordinary file");
     if (options->blender)
-        PS_TRY(check_one_clip(run, error));
+        PS_TRY(ps_track_check_blender(run, error));
     if (options->video)
         PS_TRY(ps_writer_check(options->video, error));
+    run->needs |= PS_NEEDS_DENSE;
     PS_TRY(run->clip_frames = ps_memory_file_create(error));
     return PS_MIN(run->target_rows = ps_memory_file_create(error), PS_OK);
 }
@@ -208,22 +177,34 @@ static void summarise(const ps_track_result *r)
            100 * (double)visible / fmax((double)r->frames * run->targets.count, 1));
 }
 
-int ps_finish_track(const ps_run *run, const ps_options *options, ps_error *error)
+static int edit(const ps_run *run, const ps_options *options, const char *const *outputs,
+                ps_error *error)
 {
-    const char *paths[OUTPUTS];
+    int port;
+    char saved[PS_PATH_SIZE];
+    PS_TRY(ps_http_parse_port(options->editor, &port, error));
+    PS_TRY(ps_clicks_path(saved, run, error));
+    ps_paths_write(options->paths, saved, PS_WRITE_FILE);
+    PS_TRY(ps_paths_claim(options->paths, error));
+    return ps_edit(run, port, saved, outputs, error);
+}
+
+int ps_run_track(ps_run *run, const ps_options *options, ps_error *error)
+{
+    const char *paths[PS_TRACK_OUTPUTS];
     list_outputs(options, paths);
+    if (options->editor)
+        return edit(run, options, paths, error);
+    PS_TRY(ps_supervise(run, error));
     ps_track_result result;
-    const int opened = ps_track_result_open(&result, run, error);
-    int status = opened;
-    if (!opened && result.totals.returned < result.frames - 1)
+    int status = ps_track_result_open(&result, run, error);
+    if (!status && result.totals.returned < result.frames - 1)
         ps_say("patchstream: warning: stopped early; of the %" PRId64
                " frames that were followed forward, "
                "the last %" PRId64 " were followed back\n",
                result.frames, result.totals.returned);
-    /* One output that cannot be written does not cost the others. */
-    for (int i = 0; !opened && i < OUTPUTS; i++)
-        if (paths[i] && writers[i](&result, paths[i], status ? &(ps_error){0} : error))
-            status = PS_FAILED;
+    if (!status)
+        status = ps_track_write_all(&result, paths, error);
     if (!status && !run->quiet)
         summarise(&result);
     ps_track_result_close(&result);

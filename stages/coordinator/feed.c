@@ -245,6 +245,8 @@ int ps_feed_start(ps_feed **out, const ps_feed_setup *setup, ps_error *error)
                  : setup->both_ways
                      ? ps_clip_open(&feed->clip, &feed->setup.playlist, setup->frames, error)
                      : ps_playlist_open(&feed->playlist, &feed->setup.playlist, error);
+    if (!status && setup->first)
+        status = ps_clip_start_at(feed->clip, setup->first, error);
     if (!status && pthread_create(&feed->thread, NULL, decode_all, feed))
         status = PS_FAIL(error, "cannot start a thread");
     feed->started = !status;

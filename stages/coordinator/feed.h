@@ -12,6 +12,7 @@ typedef struct {
     int64_t frames;              /* a limit, or 0 */
     bool colour, reduced_colour; /* for the outputs, and for the dense search */
     bool both_ways;              /* after the last frame come the others again, from the back */
+    const ps_bookmark *first;    /* as in ps_run */
 } ps_feed_setup;
 
 /* Starts after the frames that the sink has written. First come those that restore the match stage,

@@ -33,7 +33,8 @@ typedef struct {
     bool live;           /* some input is, by its name */
     ps_path_list inputs; /* a fixed reference image is the first */
     ps_reference_mode reference;
-    int64_t frames; /* a limit, or 0 */
+    int64_t frames;           /* a limit, or 0 */
+    const ps_bookmark *first; /* the frame at which `track` starts, if not the clip's first */
     ps_budget budget;
     ps_target_list targets;
     /* Each may be NULL. */

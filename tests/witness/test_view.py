@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 import scenes
-from browser import browser_at
+from browser import browser_at, place
 from support import PATIENCE, PROGRAM, main, patchstream, run, until
 
 Y4M = b"YUV4MPEG2 W320 H240 F10:1 Ip A1:1 Cmono\n"
@@ -58,22 +58,6 @@ def stage(process, name):
     return int(run("pgrep", "-s", process.pid, "-x", f"ps-{name}"))
 
 
-def keep(browser, name):
-    if "SCREENSHOTS" in os.environ:
-        browser.screenshot(f"{os.environ['SCREENSHOTS']}/{name}.png")
-
-
-def panes(browser):
-    """For each picture on the canvas: its record, its scale, and where in the window its corner is."""
-    return browser.evaluate("""import('./drawing.js').then(({panes}) => panes.map(({frame, x, y, scale, box}) => {
-        const {left, top} = canvas.getBoundingClientRect();
-        return {record: frame.record, followed: frame.followed, scale, box, corner: [left + x, top + y]}; }))""")
-
-
-def place(pane, point):
-    return np.array(pane["corner"]) + (np.array(point[:2]) + 0.5) * pane["scale"]
-
-
 def sliding(count):
     """Frames of Y4M whose scene moves two pixels to the left in each."""
     scene = scenes.texture(1)[:240, :, 1]
@@ -91,12 +75,12 @@ def the_page_shows_the_run_and_pauses_learning():
         until(lambda: browser.evaluate("document.querySelectorAll('#pairs img, #loss path.first').length") == 2)
         until(lambda: "Layer 0" in browser.text("filters") and "RBM" in browser.text("filters"))
         assert re.findall("[a-z]+", browser.text("stages")) == "decode detect describe match pair learn sink".split()
-        assert len(panes(browser)) == 1
+        assert len(browser.panes()) == 1
         assert browser.evaluate("new Set(canvas.getContext('2d').getImageData(0, 99, 400, 1).data).size") > 50
-        keep(browser, "tracks")
+        browser.keep("tracks")
         browser.click("matches")
-        until(lambda: len(panes(browser)) == 2)
-        keep(browser, "matches")
+        until(lambda: len(browser.panes()) == 2)
+        browser.keep("matches")
 
         browser.click("pause")
         until(lambda: browser.text("pause") == "Resume learning")
@@ -114,7 +98,7 @@ def the_page_shows_the_run_and_pauses_learning():
         until(lambda: browser.text("status") == "stopped")
         said = process.stderr.read()
         assert "learning" in browser.text("verdict").lower() and browser.text("verdict") in said, said
-        keep(browser, "verdict")
+        browser.keep("verdict")
 
 
 def a_match_is_inspected_and_a_point_and_a_box_are_followed():
@@ -124,10 +108,10 @@ def a_match_is_inspected_and_a_point_and_a_box_are_followed():
         def go(button, frame):
             browser.click(button)
             until(lambda: f"Frame {frame} (frozen)" in browser.text("caption"))
-            return panes(browser)[-1]
+            return browser.panes()[-1]
 
         def target():
-            return (panes(browser)[-1].get("followed") or [None])[0]
+            return (browser.panes()[-1].get("followed") or [None])[0]
 
         until(lambda: "Frame 39" in browser.text("caption"))
         go("freeze", 39)
@@ -146,7 +130,7 @@ def a_match_is_inspected_and_a_point_and_a_box_are_followed():
         before, after = (browser.evaluate(f"[...document.getElementById('{name}').getContext('2d').getImageData(24, 24, 48, 48).data]")
                          for name in ("before", "after"))
         assert np.corrcoef(before[::4], after[::4])[0, 1] > 0.9
-        keep(browser, "inspecting")
+        browser.keep("inspecting")
 
         browser.mouse(place(pane, (150, 100)), "pointerDown", "pointerUp")
         until(target)
@@ -156,26 +140,26 @@ def a_match_is_inspected_and_a_point_and_a_box_are_followed():
         until(lambda: "corners" in (target() or {}))
         go("forward", 39)
         assert np.abs(np.array(target()["corners"]) - [58, 60, 138, 60, 138, 120, 58, 120]).max() < 1.5
-        keep(browser, "following")
+        browser.keep("following")
         browser.click("unfollow")
         until(lambda: not target())
-        assert ask(page, "/follow/900,5@39", "POST")[0] == ask(page, "/follow/5,5@2", "POST")[0] == 404
+        assert ask(page, "/follow/900,5@39", "POST")[0] == ask(page, "/follow/5,5@2", "POST")[0] == 400
 
         browser.click("in")
-        zoomed = panes(browser)[0]
+        zoomed = browser.panes()[0]
         browser.mouse(place(zoomed, (160, 120)), "pointerDown", place(zoomed, (160, 120)) + (40, 0), "pointerUp")
-        assert zoomed["scale"] == 2 * pane["scale"] and abs(panes(browser)[0]["corner"][0] - zoomed["corner"][0] - 40) < 1.5
+        assert zoomed["scale"] == 2 * pane["scale"] and abs(browser.panes()[0]["corner"][0] - zoomed["corner"][0] - 40) < 1.5
 
         browser.click("matches")
         browser.resize(360, 1300)
         browser.call("/refresh", {"again": True})
-        first, second = until(lambda: len(panes(browser)) == 2 and panes(browser))
+        first, second = until(lambda: len(browser.panes()) == 2 and browser.panes())
         assert browser.evaluate("scrollY") == 0
         assert first["box"][0] == second["box"][0] and "Lines are drawn for" in browser.text("legend")
         assert browser.evaluate("document.documentElement.scrollWidth") <= 360
         browser.mouse(place(second, second["record"]["keypoints"][second["record"]["matches"][0][1]]))
         until(lambda: browser.evaluate("inspector.getBoundingClientRect().top >= canvas.getBoundingClientRect().bottom"))
-        keep(browser, "phone")
+        browser.keep("phone")
         assert browser.call("/se/log", {"type": "browser"}) == []
 
 
@@ -186,7 +170,7 @@ def each_of_six_states_is_told_apart():
     def expect(status, meanwhile=lambda: None):
         until(lambda: meanwhile() or browser.text("status") == status)
         looks[status] = browser.evaluate("getComputedStyle(document.getElementById('status')).backgroundColor")
-        keep(browser, status)
+        browser.keep(status)
 
     def kill_match_stage(process):
         os.kill(stage(process, "match"), signal.SIGKILL)
@@ -232,7 +216,7 @@ def a_loop_comes_with_both_its_frames():
         until(lambda: not browser.evaluate("document.getElementById('loop').hidden"))
         browser.click("loop")
         until(lambda: "Frame 4 is back at the place of frame 0" in browser.text("caption"))
-        shown = panes(browser)
+        shown = browser.panes()
         assert [pane["record"]["source"] for pane in shown] == ["0.png", "4.png"]
         for pane in shown:
             picture, points = cv2.imread(pane["record"]["source"]), np.mgrid[10:300:20, 30:300:20].reshape(2, -1).T
@@ -242,7 +226,7 @@ def a_loop_comes_with_both_its_frames():
             assert np.corrcoef(drawn, picture[points[:, 1], points[:, 0], 1])[0, 1] > 0.7
         browser.mouse(place(shown[1], shown[1]["record"]["keypoints"][shown[1]["record"]["loop"]["matches"][0][1]]))
         until(lambda: (browser.text("before-name"), browser.text("after-name")) == ("Frame 0", "Frame 4"))
-        keep(browser, "loop")
+        browser.keep("loop")
 
 
 def the_terminal_gives_a_latency_of_over_a_second():

@@ -58,3 +58,32 @@ int ps_track_write_blender(const ps_track_result *result, const char *path, ps_e
 {
     return ps_track_write_text(result, path, put_part, error);
 }
+
+/* Blender finds the pictures of a sequence by their numbers. */
+int ps_track_check_blender(const ps_run *run, ps_error *error)
+{
+    const ps_path_list *inputs = &run->inputs;
+    ps_reader *reader;
+    PS_TRY(ps_reader_open(&reader, inputs->paths[0], NULL, error));
+    const bool is_still = ps_reader_tell(reader).still;
+    ps_reader_close(reader);
+    for (int i = 1; i < inputs->count; i++) {
+        long long numbers[2];
+        for (int k = 0; k < 2; k++) {
+            const char *name = ps_path_name(inputs->paths[i - k]), *digits = strrchr(name, '.');
+            for (digits = digits ? digits : name;
+                 digits > name && !strchr("0123456789", digits[-1]);)
+                digits--;
+            while (digits > name && strchr("0123456789", digits[-1]))
+                digits--;
+            numbers[k] = strtoll(digits, NULL, 10);
+        }
+        if (numbers[0] != numbers[1] + 1 || !is_still)
+            return PS_REFUSE(
+                error,
+                "--blender needs one video, or pictures that are numbered one after the "
+                "other, and %s does not follow %s",
+                inputs->paths[i], inputs->paths[i - 1]);
+    }
+    return PS_OK;
+}

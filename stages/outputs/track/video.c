@@ -1,7 +1,7 @@
 /* track --video: the footage, read once more, with the targets alone drawn on it. */
 #include <inttypes.h>
-#include <signal.h>
 
+#include "core/interrupts.h"
 #include "media/writer.h"
 #include "stages/outputs/target_marks.h"
 #include "stages/outputs/track/result.h"
@@ -13,14 +13,6 @@ typedef struct {
     ps_canvas *canvas;
     ps_target_marks marks;
 } video;
-
-static bool is_interrupted(void)
-{
-    sigset_t pending;
-    return !sigpending(&pending) &&
-           (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
-            sigismember(&pending, SIGHUP));
-}
 
 static int add_frame(video *v, const ps_track_result *r, int64_t number, ps_error *error)
 {
@@ -47,7 +39,7 @@ static int write_all(video *v, const ps_track_result *r, const char *path, ps_er
     PS_TRY(ps_writer_open(&v->writer, path, r->totals.width, r->totals.height, r->totals.rate, 0,
                           error));
     int64_t number = 0;
-    for (; number < r->frames && !(number && is_interrupted()); number++) {
+    for (; number < r->frames && !(number && ps_is_interrupted()); number++) {
         PS_TRY(add_frame(v, r, number, error));
         if (!run->quiet)
             ps_show_progress("video: frame %" PRId64 "/%" PRId64, number + 1, r->frames);

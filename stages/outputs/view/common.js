@@ -8,10 +8,35 @@ export const counted = (number, one, many = `${one}s`) => `${count(number)} ${nu
 // Whether the run would use any CPU time that the page leaves it.
 export const isBusy = (state) => state?.state === "running" && state.limit !== "source";
 
-export async function ask(path, method = "GET", signal = AbortSignal.timeout(20000)) {
-  const reply = await fetch(path, { method, signal });
-  if (!reply.ok) throw new Error(reply.statusText);
+export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1).trimEnd()}.`;
+
+// The message of what it throws is fit to show.
+export async function ask(path, method = "GET", { seconds = 20, body } = {}) {
+  const reply = await fetch(path, { method, body, signal: seconds ? AbortSignal.timeout(1000 * seconds) : null })
+    .catch(() => { throw new Error("the program does not answer"); });
+  if (!reply.ok) throw new Error(await reply.text());
   return reply;
+}
+
+// Says why something that the user asked for was not done, or with no text takes that away.
+export function notify(text = "") {
+  show("notice-text", text);
+  element("notice").hidden = !text;
+}
+element("notice-close").onclick = () => notify();
+
+export function saveAs(name, blob) {
+  const href = URL.createObjectURL(blob);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(URL.revokeObjectURL, 60000, href);
+}
+
+export function showStatus(status, reason) {
+  show("status", status);
+  show("reason", reason ?? "");
+  element("status").className = element("reason").className = status;
+  element("reason").hidden = !reason;
+  document.title = `patchstream: ${status}`;
 }
 
 export const askJson = async (...request) => (await ask(...request)).json();

@@ -1,80 +1,11 @@
-// Draws a scene: one frame with its tracks, or two with their matches. A pane is a frame's part of
-// the canvas. All panes show the same part of their pictures, as `camera` says.
-import { count, counted, element } from "./common.js";
+// Draws a scene of the live page: one frame with its tracks, or two with their matches.
+import { drawPicture, holds, label, layOut, line, panes, pen, ring, toCanvas, within } from "./canvas.js";
+import { count, counted } from "./common.js";
 
-const OLD_AGE = 24, MOST_LINES = 40, GAP = 6, TALLEST = 0.72, CHOSEN = "#ff28ff";
-const canvas = element("canvas"), pen = canvas.getContext("2d");
-
-// The point in the middle, in shares of the picture's sides.
-export const camera = { zoom: 1, x: 0.5, y: 0.5 };
-export let panes = [];
+const OLD_AGE = 24, MOST_LINES = 40, CHOSEN = "#ff28ff";
 
 export const nameOf = ({ source }) => source === "-" ? "standard input" : source;
-export const toCanvas = (pane, [x, y]) => [pane.x + (x + 0.5) * pane.scale, pane.y + (y + 0.5) * pane.scale];
-export const toPicture = (pane, [x, y]) => [(x - pane.x) / pane.scale - 0.5, (y - pane.y) / pane.scale - 0.5];
-export const holds = ({ box: [left, top, width, height] }, [x, y]) => x >= left && x <= left + width && y >= top && y <= top + height;
-
-// Two frames stand side by side or stacked, whichever shows them larger.
-function layOut(frames) {
-  const room = [canvas.clientWidth, Math.max(TALLEST * innerHeight, 240)];
-  const size = ["width", "height"].map((side) => Math.max(...frames.map((frame) => frame.record[side])));
-  const cellIn = (grid) => room.map((length, k) => (length - GAP * (grid[k] - 1)) / grid[k]);
-  const scaleIn = (cell) => Math.min(cell[0] / size[0], cell[1] / size[1]);
-  const [beside, stacked] = [[frames.length, 1], [1, frames.length]];
-  const grid = scaleIn(cellIn(stacked)) > scaleIn(cellIn(beside)) ? stacked : beside;
-  const width = cellIn(grid)[0], height = size[1] * scaleIn(cellIn(grid));
-  for (const axis of "xy") camera[axis] = Math.min(Math.max(camera[axis], 0.5 / camera.zoom), 1 - 0.5 / camera.zoom);
-  panes = frames.map((frame, k) => {
-    const box = [grid === beside ? k * (width + GAP) : 0, grid === beside ? 0 : k * (height + GAP), width, height];
-    const { record } = frame, scale = camera.zoom * Math.min(width / record.width, height / record.height);
-    return { frame, box, scale, x: box[0] + width / 2 - camera.x * record.width * scale, y: box[1] + height / 2 - camera.y * record.height * scale };
-  });
-  // At the screen's resolution, so that lines stay thin and sharp whatever the picture's.
-  const pixels = [room[0], grid[1] * (height + GAP) - GAP].map((length) => Math.max(1, Math.floor(length * devicePixelRatio)));
-  if (canvas.width !== pixels[0] || canvas.height !== pixels[1]) [canvas.width, canvas.height] = pixels;
-  pen.reset();
-  pen.scale(devicePixelRatio, devicePixelRatio);
-}
-
-// Without a GPU, a line of one pixel is far quicker to draw than any wider one.
-function line(colour, points, width = 1) {
-  Object.assign(pen, { strokeStyle: colour, lineWidth: width });
-  pen.beginPath();
-  for (const point of points) pen.lineTo(...point);
-  pen.stroke();
-}
-
-function ring(colour, point, radius, width = 1) {
-  Object.assign(pen, { strokeStyle: colour, lineWidth: width });
-  pen.beginPath();
-  pen.arc(...point, radius, 0, 7);
-  pen.stroke();
-}
-
 const mark = (pane, colour, key) => ring(colour, toCanvas(pane, key), Math.min(Math.max(key[2] * pane.scale, 2.4), 10));
-
-function label(text, [x, y], background) {
-  pen.font = "12px system-ui, sans-serif";
-  pen.fillStyle = background;
-  pen.fillRect(x, y, pen.measureText(text).width + 10, 18);
-  pen.fillStyle = "#fff";
-  pen.fillText(text, x + 5, y + 13);
-}
-
-function within(pane, draw) {
-  pen.save();
-  pen.beginPath();
-  pen.rect(...pane.box);
-  pen.clip();
-  draw();
-  pen.restore();
-}
-
-function drawPicture({ frame: { image, record }, x, y, scale }) {
-  pen.imageSmoothingEnabled = scale < 4;
-  pen.globalAlpha = 0.75; // so that the marks stand out
-  pen.drawImage(image, x, y, record.width * scale, record.height * scale);
-}
 
 function drawTarget(pane, target, name) {
   const centre = toCanvas(pane, [target.x, target.y]);
@@ -116,7 +47,7 @@ function drawMatches(matches) {
 // `pointed` has a keypoint for each pane, and `box` two corners on the canvas. Returns the legend.
 export function draw(scene, pointed, box) {
   layOut(scene.paired ? [scene.reference, scene.latest] : [scene.latest]);
-  for (const pane of panes) within(pane, () => drawPicture(pane));
+  for (const pane of panes) within(pane, () => drawPicture(pane, 0.75)); // so that the marks stand out
   const newest = panes.at(-1);
   let legend = scene.paired && drawMatches(scene.matches);
   within(newest, () => {

@@ -46,21 +46,15 @@ static void put_frame(ps_bytes *out, ps_kept_frame *kept, const ps_bytes *detail
     ps_kept_frame_release(kept);
 }
 
-/* The rest of a path that starts so, or NULL. */
-static const char *after(const char *path, const char *start)
-{
-    return strncmp(path, start, strlen(start)) ? NULL : path + strlen(start);
-}
-
-static bool get_frames(ps_view_state *state, const char *path, ps_bytes *out)
+static void get_frames(ps_view_state *state, const char *path, ps_bytes *out)
 {
     const ps_history *history = &state->history;
-    const char *frozen = after(path, "/frozen/");
+    const char *frozen = ps_http_after(path, "/frozen/");
     const bool loop = !strcmp(path, "/loop"), alone = !strcmp(path, "/frame");
     long long number = 0;
     if (frozen ? !ps_parse_integer(frozen, 0, INT64_MAX, &number)
                : !loop && !alone && strcmp(path, "/frames") != 0)
-        return false;
+        return;
     const ps_frame_span *span = frozen ? &history->frozen : &history->recent;
     ps_bytes details = {0};
     pthread_mutex_lock(&state->lock);
@@ -79,7 +73,6 @@ static bool get_frames(ps_view_state *state, const char *path, ps_bytes *out)
     put_frame(out, reference, &(ps_bytes){0});
     ps_bytes_puts(out, "}");
     ps_bytes_free(&details);
-    return true;
 }
 
 static void freeze(ps_view_state *state, ps_bytes *out)
@@ -92,42 +85,48 @@ static void freeze(ps_view_state *state, ps_bytes *out)
                     frozen->end - 1);
 }
 
-static bool is_inside(const ps_frame_span *span, const ps_query *target)
+/* Call it under the lock. */
+static int check_choice(const ps_history *history, const ps_query *target, ps_error *error)
 {
+    const ps_frame_span *span =
+        target->frame >= history->recent.first ? &history->recent : &history->frozen;
     const ps_kept_frame *kept =
         target->frame >= span->first ? ps_frame_span_find(span, target->frame) : NULL;
-    return kept &&
-           !ps_targets_check(NULL, target, kept->info.width, kept->info.height, &(ps_error){0});
+    return kept ? ps_targets_check(NULL, target, kept->info.width, kept->info.height, error)
+                : PS_REFUSE(error,
+                            "frame %" PRId64 " is not kept; freeze the picture, and choose again",
+                            target->frame);
 }
 
 /* With no text, nothing is followed any more. */
-static bool choose(ps_view_state *state, const char *text, ps_bytes *out)
+static int choose(ps_view_state *state, const char *text, ps_bytes *out, ps_error *error)
 {
-    const ps_history *history = &state->history;
     ps_target_list list = {0};
-    ps_error error;
     pthread_mutex_lock(&state->lock);
-    const bool sound =
-        !text ||
-        (!ps_targets_add_text(&list, text, history->recent.end - 1, &error) &&
-         (is_inside(&history->recent, list.queries) || is_inside(&history->frozen, list.queries)));
-    if (sound) {
+    int status =
+        text ? ps_targets_add_text(&list, text, state->history.recent.end - 1, error) : PS_OK;
+    if (text && !status)
+        status = check_choice(&state->history, list.queries, error);
+    if (!status) {
         state->wanted = text ? *list.queries : (ps_query){.frame = -1};
         ps_bytes_printf(out, "{\"choice\":%" PRId64 "}", ++state->requests);
     }
     pthread_mutex_unlock(&state->lock);
     ps_targets_free(&list);
-    return sound;
+    return status;
 }
 
-bool ps_view_answer_frames(ps_view_state *state, bool posted, const char *path, ps_bytes *out)
+int ps_view_answer_frames(void *context, const ps_http_request *request, ps_http_reply *reply,
+                          ps_error *error)
 {
-    if (!posted)
-        return get_frames(state, path, out);
-    if (!strcmp(path, "/freeze")) {
-        freeze(state, out);
-        return true;
-    }
-    const char *target = after(path, "/follow/");
-    return (target || !strcmp(path, "/unfollow")) && choose(state, target, out);
+    ps_view_state *state = context;
+    const char *path = request->path, *target = ps_http_after(path, "/follow/");
+    if (!request->posted)
+        get_frames(state, path, &reply->body);
+    else if (!strcmp(path, "/freeze"))
+        freeze(state, &reply->body);
+    else if (target || !strcmp(path, "/unfollow"))
+        PS_TRY(choose(state, target, &reply->body, error));
+    reply->type = reply->body.size ? PS_HTTP_JSON : NULL;
+    return PS_OK;
 }

@@ -1,6 +1,6 @@
 // Shows the two patches of the match or the track under the pointer, and what is known of it.
+import { holds, panes, toCanvas } from "./canvas.js";
 import { count, counted, element, show } from "./common.js";
-import { holds, panes, toCanvas } from "./drawing.js";
 
 const REACH = 14, ROOM = 240, PATCH_SIGMAS = 24;
 const WAYS = { detected: "Newly detected", matched: "Matched by its descriptor", grown: "Grown from other matches",

@@ -1,5 +1,5 @@
 // The learner's figures and curves, and the buttons that pause it and save its weights.
-import { add, ask, count, counted, element, show } from "./common.js";
+import { add, ask, count, counted, element, saveAs, show } from "./common.js";
 
 let paused = false, wanted = null; // what the learner has said, and what it has yet to confirm
 
@@ -70,7 +70,5 @@ element("download").onclick = async (event) => {
   if (!file) return;
   const header = new Uint8Array(file, 8, new DataView(file).getUint32(0, true));
   const { version } = JSON.parse(new TextDecoder().decode(header)).__metadata__;
-  const href = URL.createObjectURL(new Blob([file]));
-  Object.assign(document.createElement("a"), { href, download: `model-version-${version}.safetensors` }).click();
-  setTimeout(URL.revokeObjectURL, 60000, href);
+  saveAs(`model-version-${version}.safetensors`, new Blob([file]));
 };

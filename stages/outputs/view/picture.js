@@ -1,10 +1,10 @@
 // Which frame is shown and how: fetching, freezing and stepping, zooming, and choosing a target.
+import { camera, canvas, holds, offerZoom, pan, panes, toPicture } from "./canvas.js";
 import { ask, askJson, count, counted, element, isBusy, repeat, show } from "./common.js";
-import { camera, draw, holds, nameOf, panes, toPicture } from "./drawing.js";
+import { draw, nameOf } from "./drawing.js";
 import { inspect } from "./inspector.js";
 
-const VIEWS = ["tracks", "matches", "loop"], TRAIL_POINTS = 6, MOST_ZOOM = 32, LEAST_DRAG = 5;
-const canvas = element("canvas");
+const VIEWS = ["tracks", "matches", "loop"], TRAIL_POINTS = 6, LEAST_DRAG = 5;
 let view = "tracks", state = null, scene = null;
 let frozen = null; // the first, the last and the wanted number of the frames that the run holds for us
 let fetched = ""; // what the scene was fetched for, so that nothing is fetched twice
@@ -94,17 +94,6 @@ function thaw() {
   showControls();
 }
 
-function zoom(factor, about) {
-  const pane = about && panes.find((one) => holds(one, about)), before = camera.zoom;
-  camera.zoom = Math.min(Math.max(before * factor, 1), MOST_ZOOM);
-  if (pane) {
-    const [x, y] = toPicture(pane, about), { width, height } = pane.frame.record, share = 1 - before / camera.zoom;
-    camera.x += share * ((x + 0.5) / width - camera.x);
-    camera.y += share * ((y + 0.5) / height - camera.y);
-  }
-  redraw();
-}
-
 async function follow(from, to) {
   const pane = panes.find((one) => holds(one, from));
   if (!pane) return;
@@ -132,11 +121,7 @@ canvas.onpointermove = (event) => {
   const before = pointer;
   pointer = [event.offsetX, event.offsetY];
   if (drag) drag.moved ||= Math.hypot(pointer[0] - drag.from[0], pointer[1] - drag.from[1]) > LEAST_DRAG;
-  if (drag?.moved && !drag.boxing && panes.length) {
-    const { scale, frame: { record } } = panes[0];
-    camera.x -= (pointer[0] - before[0]) / scale / record.width;
-    camera.y -= (pointer[1] - before[1]) / scale / record.height;
-  }
+  if (drag?.moved && !drag.boxing && panes.length) pan(before, pointer);
   redraw();
 };
 canvas.onpointerup = () => {
@@ -150,11 +135,6 @@ canvas.onpointerleave = canvas.onpointercancel = (event) => {
   pointer = drag = null;
   redraw();
 };
-canvas.onwheel = (event) => {
-  if (camera.zoom === 1 && event.deltaY > 0) return; // the page scrolls
-  event.preventDefault();
-  zoom(2 ** (-event.deltaY / 300), [event.offsetX, event.offsetY]);
-};
 onkeydown = ({ key, altKey }) => {
   if (!altKey && (key === "ArrowLeft" || key === "ArrowRight")) step(key === "ArrowLeft" ? -1 : 1);
 };
@@ -165,9 +145,6 @@ for (const name of VIEWS) element(name).onclick = () => location.replace(`#view=
 element("freeze").onclick = () => frozen ? thaw() : step(0);
 element("back").onclick = () => step(-1);
 element("forward").onclick = () => step(1);
-element("in").onclick = () => zoom(2);
-element("out").onclick = () => zoom(0.5);
-element("fit").onclick = () => zoom(0);
 element("box").onclick = () => {
   boxing = !boxing;
   showControls();
@@ -179,6 +156,7 @@ element("unfollow").onclick = () => {
   show("following", "");
 };
 
+offerZoom(redraw);
 choose();
 // Waiting in proportion to a frame's cost keeps the page's share of the machine small.
 repeat((took) => frozen || state?.ended ? 80 : Math.min(Math.max(60, (isBusy(state) ? 12 : 3) * took), 1000), update);

@@ -1,7 +1,6 @@
 /* The page's routes (docs/reference/formats.md). These run on the server's thread. */
 #include <string.h>
 
-#include "core/assets.h"
 #include "core/clock.h"
 #include "core/text.h"
 #include "descriptors/rbm/rbm.h"
@@ -11,23 +10,9 @@
 #include "stages/outputs/view/state.h"
 #include "stages/runtime/shared.h"
 
-static const char json[] = "application/json", html[] = "text/html; charset=utf-8",
-                  script[] = "text/javascript";
-
 /* A run has stalled when no frame has come for this long, and for this many of its intervals. */
 #define STALL_SECONDS 2.0
 #define STALL_INTERVALS 5
-
-/* Takes the value, which is NULL if making it failed. */
-static void put_json(ps_bytes *out, json_t *value)
-{
-    char *text = value ? json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(16)) : NULL;
-    out->failed |= !text;
-    if (text)
-        ps_bytes_puts(out, text);
-    free(text);
-    json_decref(value);
-}
 
 /* Takes the item. The array becomes NULL if either is. */
 static void append(json_t **array, json_t *item)
@@ -203,51 +188,38 @@ static void put_filters(ps_view_state *state, ps_bytes *out)
     }
 }
 
-static void put_asset(const char *path, ps_http_reply *reply)
+static int set_pause(ps_view_state *state, bool paused, ps_http_reply *reply, ps_error *error)
 {
-    static const char *const pages[][3] = {{"/", "page", html},
-                                           {"/style.css", "style", "text/css"},
-                                           {"/script.js", "script", script},
-                                           {"/common.js", "common", script},
-                                           {"/learning.js", "learning", script},
-                                           {"/picture.js", "picture", script},
-                                           {"/drawing.js", "drawing", script},
-                                           {"/inspector.js", "inspector", script}};
-    for (int i = 0; i < PS_COUNT(pages); i++) {
-        const ps_asset *asset =
-            strcmp(path, pages[i][0]) ? NULL : ps_asset_find(ps_view_assets, pages[i][1]);
-        if (asset) {
-            reply->type = pages[i][2];
-            ps_bytes_append(&reply->body, asset->data, asset->size);
-        }
-    }
+    if (!ps_run_learns(state->run))
+        return PS_REFUSE(error, "this run does not learn");
+    state->pause = paused;
+    return ps_http_put_json(reply, json_object(), error);
 }
 
-void ps_view_answer(void *context, bool posted, const char *path, ps_http_reply *reply)
+int ps_view_answer(void *context, const ps_http_request *request, ps_http_reply *reply,
+                   ps_error *error)
 {
     ps_view_state *state = context;
-    ps_bytes *body = &reply->body;
-    if (ps_view_answer_frames(state, posted, path, body)) {
-        reply->type = json;
-    } else if (posted) {
-        if (ps_run_learns(state->run) && (!strcmp(path, "/pause") || !strcmp(path, "/resume"))) {
-            state->pause = !strcmp(path, "/pause");
-            reply->type = json;
-            put_json(body, json_object());
-        }
-    } else if (!strcmp(path, "/state") || !strcmp(path, "/end")) {
+    const char *path = request->path;
+    PS_TRY(ps_view_answer_frames(state, request, reply, error));
+    if (reply->type)
+        return PS_OK;
+    if (request->posted)
+        return strcmp(path, "/pause") != 0 && strcmp(path, "/resume") != 0
+                   ? PS_OK
+                   : set_pause(state, !strcmp(path, "/pause"), reply, error);
+    if (!strcmp(path, "/state") || !strcmp(path, "/end")) {
         reply->waits = !strcmp(path, "/end");
-        reply->type = json;
-        put_json(body, describe_state(state));
-    } else if (!strcmp(path, "/pairs") || !strcmp(path, "/filters")) {
-        reply->type = html;
-        (strcmp(path, "/pairs") ? put_filters : put_pairs)(state, body);
+        return ps_http_put_json(reply, describe_state(state), error);
+    }
+    if (!strcmp(path, "/pairs") || !strcmp(path, "/filters")) {
+        reply->type = PS_HTTP_HTML;
+        (strcmp(path, "/pairs") ? put_filters : put_pairs)(state, &reply->body);
     } else if (!strcmp(path, "/model") || !strcmp(path, "/rbm")) {
         const bool rbm = !strcmp(path, "/rbm");
-        copy_out(state, &state->models[rbm], body);
-        reply->type = body->size ? "application/octet-stream" : NULL;
+        copy_out(state, &state->models[rbm], &reply->body);
+        reply->type = reply->body.size ? "application/octet-stream" : NULL;
         reply->file_name = rbm ? PS_RBM_FILE : "model.safetensors";
-    } else {
-        put_asset(path, reply);
     }
+    return ps_http_put_asset(reply, path, "page");
 }

@@ -1,18 +1,14 @@
 // The run's state and its stages. The other parts of the page hear of them from here.
-import { add, ask, askJson, count, counted, element, isBusy, repeat, show } from "./common.js";
+import { add, ask, askJson, count, counted, element, isBusy, repeat, show, showStatus } from "./common.js";
 import { showLearning } from "./learning.js";
 import { tellPicture } from "./picture.js";
 
 let last = null; // the state that the run last gave
 
-function showStatus(status, reason) {
-  show("status", status);
-  show("reason", reason ?? "");
-  element("status").className = element("reason").className = status;
-  element("reason").hidden = !reason;
+function showRun(status, reason) {
+  showStatus(status, reason);
   element("load").classList.toggle("stale", status !== "running");
   element("pause").disabled = !["running", "stalled", "reconnecting"].includes(status);
-  document.title = `patchstream: ${status}`;
 }
 
 function reasonFor(state) {
@@ -46,7 +42,7 @@ function showStages(state) {
 
 function showState(state) {
   last = state;
-  showStatus(state.state, reasonFor(state));
+  showRun(state.state, reasonFor(state));
   show("rate", state.rate.toFixed(1));
   show("source-rate", state.source_rate ? `; the source has ${+state.source_rate.toFixed(1)}` : "");
   show("latency", state.latency_ms.toFixed(0));
@@ -68,13 +64,13 @@ async function updateState() {
 
 // The program answers this as it ends, so a page that is busy, or asleep in a hidden tab, learns how.
 async function awaitEnd() {
-  if (!last?.ended) showState(await askJson("end", "GET", null));
+  if (!last?.ended) showState(await askJson("end", "GET", { seconds: 0 }));
 }
 
 // A run that has said how it ended is expected to go away.
 function lostContact() {
-  if (last?.ended) showStatus(last.state, `${reasonFor(last) ?? ""} The program has ended, so this page no longer changes.`);
-  else showStatus("unreachable", "The program does not answer: it may have been killed. This is the last that it sent.");
+  if (last?.ended) showRun(last.state, `${reasonFor(last) ?? ""} The program has ended, so this page no longer changes.`);
+  else showRun("unreachable", "The program does not answer: it may have been killed. This is the last that it sent.");
   element("download").ariaDisabled = true;
 }
 

@@ -51,5 +51,5 @@ typedef struct {
 /* Answers the page's requests; the context is the state. */
 ps_http_handler ps_view_answer;
 
-/* Its part that is about frames. Returns whether it has answered, with JSON. */
-bool ps_view_answer_frames(ps_view_state *state, bool posted, const char *path, ps_bytes *out);
+/* Its part that is about frames. It leaves the reply alone if the request is not. */
+ps_http_handler ps_view_answer_frames;

@@ -31,26 +31,18 @@ static void replace(ps_bytes *bytes, const void *data, size_t size)
     ps_bytes_append(bytes, data, size);
 }
 
-static int parse_port(const char *target, long long *port, ps_error *error)
-{
-    *port = 0;
-    return !*target || ps_parse_integer(target, 0, 65535, port)
-               ? PS_OK
-               : PS_REFUSE(error, "--view takes a port, not '%s'", target);
-}
-
 static int check(const char *target, const ps_run *run, ps_error *error)
 {
     (void)run;
-    return parse_port(target, &(long long){0}, error);
+    return ps_http_parse_port(target, &(int){0}, error);
 }
 
 static int open_output(void *self, const char *target, ps_stage *stage, ps_error *error)
 {
     const ps_run *run = stage->run;
     viewer *v = self;
-    long long wanted;
-    PS_TRY(parse_port(target, &wanted, error));
+    int wanted;
+    PS_TRY(ps_http_parse_port(target, &wanted, error));
     v->stage = stage;
     v->curve_step = 1;
     v->state.run = run;
@@ -65,10 +57,11 @@ static int open_output(void *self, const char *target, ps_stage *stage, ps_error
     ps_progress *progress = &run->shared->progress;
     _Static_assert(sizeof progress->view_secret > PS_HTTP_SECRET_LENGTH, "room for the secret");
     const int earlier = progress->view_port;
-    ps_http_address page = {.port = earlier ? earlier : (int)wanted};
+    ps_http_address page = {.port = earlier ? earlier : wanted};
     if (earlier)
         memcpy(page.secret, progress->view_secret, sizeof page.secret);
-    PS_TRY(ps_http_start(&v->server, &page, ps_view_answer, &v->state, error));
+    PS_TRY(
+        ps_http_start(&v->server, &page, PS_HTTP_IN_BACKGROUND, ps_view_answer, &v->state, error));
     memcpy(progress->view_secret, page.secret, sizeof page.secret);
     progress->view_port = page.port;
     if (!earlier)
