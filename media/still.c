@@ -82,15 +82,21 @@ void ps_put_bmp(ps_bytes *out, const ps_image *image)
     put_encoded(out, AV_CODEC_ID_BMP, AV_PIX_FMT_GRAY8, image, 0);
 }
 
+void ps_put_base64(ps_bytes *out, const ps_bytes *file)
+{
+    const int size = AV_BASE64_SIZE((int)file->size); /* with the NUL, for which `out` has room */
+    char *text = ps_bytes_extend(out, (size_t)size - 1);
+    out->failed |=
+        file->failed || !text || !av_base64_encode(text, size, file->data, (int)file->size);
+}
+
 static void put_url(ps_bytes *out, enum AVCodecID codec, enum AVPixelFormat format,
                     const char *type, const ps_image *image)
 {
     ps_bytes file = {0};
     put_encoded(&file, codec, format, image, 0);
     ps_bytes_printf(out, "data:image/%s;base64,", type);
-    const int size = AV_BASE64_SIZE((int)file.size); /* with the NUL, for which `out` has room */
-    char *text = ps_bytes_extend(out, (size_t)size - 1);
-    out->failed |= file.failed || !text || !av_base64_encode(text, size, file.data, (int)file.size);
+    ps_put_base64(out, &file);
     ps_bytes_free(&file);
 }
 

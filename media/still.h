@@ -7,6 +7,9 @@
 /* Appends an 8-bit BMP file. */
 void ps_put_bmp(ps_bytes *out, const ps_image *image);
 
+/* Appends any file in Base64. */
+void ps_put_base64(ps_bytes *out, const ps_bytes *file);
+
 /* Appends "data:image/png;base64,...", for a page that must stand alone. */
 void ps_put_png_url(ps_bytes *out, const ps_image *image);
 

@@ -1,5 +1,5 @@
 // The editor's state, its buttons and its keys.
-import { ask, askJson, count, counted, element, notify, repeat, saveAs, sentence, show, showStatus } from "./common.js";
+import { ask, askState, count, counted, damageOf, element, notify, refused, repeat, saveAs, sentence, show, showStatus } from "./common.js";
 import * as player from "./player.js";
 import { TOOLS, chooseTool, redraw } from "./scene.js";
 import { editName, showFrameInStrips, showStrips } from "./strips.js";
@@ -14,7 +14,7 @@ function reasonFor(now) {
   if (now === "unreachable") return "The program does not answer. Your targets are saved: run the same command again, and open the address that it prints.";
   if (now === "failed") return `Tracking failed. ${sentence(state.reason)}`;
   if (state.reason) return `The clip cannot be read past frame ${count(state.frames - 1)}. ${sentence(state.reason)}`;
-  return state.damaged ? `The clip has ${counted(state.damaged, "damaged packet or frame", "damaged packets or frames")}.` : null;
+  return damageOf(state);
 }
 
 function progressFor(now) {
@@ -54,7 +54,7 @@ async function download(name) {
   writing.add(name);
   showControls();
   await ask(name, "GET", { seconds: 0 }).then(async (reply) => saveAs(`${fileName().replace(/\.[^.]*$/, "")}-${name}`, await reply.blob()))
-    .catch((error) => notify(`That cannot be downloaded. ${sentence(error.message)}`));
+    .catch(refused("That cannot be downloaded"));
   writing.delete(name);
   showControls();
 }
@@ -103,7 +103,7 @@ model.listeners.push(redraw, () => showStrips(state.frames), showControls);
 player.listeners.push(redraw, showFrameInStrips, showControls);
 
 async function update() {
-  const frames = state?.frames, latest = await askJson("state");
+  const frames = state?.frames, latest = await askState((reason) => showStatus("stalled", reason));
   reachable = true;
   state ??= latest;
   await model.catchUp(latest); // so that it is not called finished before its paths are here

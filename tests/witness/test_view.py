@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 """The page of --view, in a browser and at its door. $SCREENSHOTS names a folder for pictures of it."""
 import contextlib
+import csv
 import http.client
 import json
 import os
@@ -9,6 +10,7 @@ import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import cv2
@@ -87,16 +89,18 @@ def the_page_shows_the_run_and_pauses_learning():
         paused = state(page)
         until(lambda: state(page)["learning"]["pairs"] > paused["learning"]["pairs"] + 100)
         assert state(page)["learning"]["updates"] == paused["learning"]["updates"]
-        with open("saved", "wb") as file:
-            file.write(ask(page._replace(path="/"), browser.evaluate("download.pathname"))[1])
+        assert browser.text("verdict").startswith("So far: ")
+        Path("saved").write_bytes(browser.download("#download"))
         version = re.search(r"version +(\d+)", patchstream("model", "info", "saved"))[1]
         until(lambda: browser.text("download") == f"Download model, version {version}")
         browser.click("pause")
         until(lambda: state(page)["learning"]["updates"] > paused["learning"]["updates"])
         assert browser.call("/se/log", {"type": "browser"}) == []
         process.terminate()
-        until(lambda: browser.text("status") == "stopped")
         said = process.stderr.read()
+        until(lambda: browser.text("status") == "stopped" and "The program has ended" in browser.text("reason"))
+        assert browser.download("#download") == Path("run/convnet.safetensors").read_bytes()
+        assert re.search(r"versions +(\d+ published, \d+ refused)", said)[1] in browser.text("progress"), said
         assert "learning" in browser.text("verdict").lower() and browser.text("verdict") in said, said
         browser.keep("verdict")
 
@@ -135,15 +139,23 @@ def a_match_is_inspected_and_a_point_and_a_box_are_followed():
         browser.mouse(place(pane, (150, 100)), "pointerDown", "pointerUp")
         until(target)
         go("forward", 38)
-        assert np.hypot(target()["x"] - 148, target()["y"] - 100) < 1 and "@37" in browser.text("following")
+        assert np.hypot(target()["x"] - 148, target()["y"] - 100) < 1 and until(lambda: "@37" in browser.text("following"))
         browser.mouse(place(pane, (60, 60)), "pointerDown", place(pane, (140, 120)), "pointerUp")
         until(lambda: "corners" in (target() or {}))
         go("forward", 39)
         assert np.abs(np.array(target()["corners"]) - [58, 60, 138, 60, 138, 120, 58, 120]).max() < 1.5
         browser.keep("following")
+        browser.call("/refresh", {"again": True})
+        until(lambda: "The box that was chosen in frame 38" in browser.text("following") and browser.panes() and target())
         browser.click("unfollow")
-        until(lambda: not target())
-        assert ask(page, "/follow/900,5@39", "POST")[0] == ask(page, "/follow/5,5@2", "POST")[0] == 400
+        until(lambda: not target() and browser.evaluate("document.getElementById('target').hidden"))
+        assert b"outside frame 39" in ask(page, "/follow/900,5@39", "POST")[1] and b"not kept" in ask(page, "/follow/5,5@2", "POST")[1]
+        assert browser.call("/se/log", {"type": "browser"}) == []
+        pane = browser.panes()[0]
+        browser.mouse(place(pane, (60, 60)), "pointerDown", place(pane, (140, 61)), "pointerUp")
+        browser.keep("refused")
+        until(lambda: "A box must be at least 4 pixels" in browser.text("notice-text"))
+        assert len(browser.call("/se/log", {"type": "browser"})) == 1
 
         browser.click("in")
         zoomed = browser.panes()[0]
@@ -157,9 +169,12 @@ def a_match_is_inspected_and_a_point_and_a_box_are_followed():
         assert browser.evaluate("scrollY") == 0
         assert first["box"][0] == second["box"][0] and "Lines are drawn for" in browser.text("legend")
         assert browser.evaluate("document.documentElement.scrollWidth") <= 360
-        browser.mouse(place(second, second["record"]["keypoints"][second["record"]["matches"][0][1]]))
+        browser.point("touch", [place(second, second["record"]["keypoints"][second["record"]["matches"][0][1]]), "pointerDown", "pointerUp"])
         until(lambda: browser.evaluate("inspector.getBoundingClientRect().top >= canvas.getBoundingClientRect().bottom"))
         browser.keep("phone")
+        middle = browser.evaluate("(({x, y, width, height}) => [x + width / 2, y + height / 2])(inspector.lastElementChild.getBoundingClientRect())")
+        browser.point("touch", [middle, "pointerDown", "pointerUp"])
+        until(lambda: browser.evaluate("inspector.hidden"))
         assert browser.call("/se/log", {"type": "browser"}) == []
 
 
@@ -190,6 +205,10 @@ def each_of_six_states_is_told_apart():
                     assert browser.text("rate") == "0.0" and "No frame has come" in browser.text("reason")
                     expect("running", lambda: feed(process, frames[5]))
                     assert "the source has 10" in browser.text("source-rate")
+                    os.killpg(process.pid, signal.SIGSTOP)
+                    until(lambda: "may be suspended" in browser.text("reason") and browser.text("status") == "stalled")
+                    os.killpg(process.pid, signal.SIGCONT)
+                    until(lambda: "may be suspended" not in browser.text("reason"))
                 # The page's timers stand still, as in a hidden tab, until the program has gone.
                 browser.evaluate("void (asleep = [], awake = setTimeout, setTimeout = (...call) => asleep.push(call))")
                 until(lambda: browser.evaluate("asleep.some((call) => call[3]?.name === 'updateState')"))
@@ -199,7 +218,43 @@ def each_of_six_states_is_told_apart():
                 until(lambda: "The program" in browser.text("reason"))
                 expect(ending)
                 assert ("stage match failed" in browser.text("reason")) == (ending == "failed")
+                assert browser.evaluate("['freeze', 'box', 'back', 'matches'].map((id) => document.getElementById(id))"
+                                        ".every(({disabled, title}) => disabled && title.startsWith('The program'))")
     assert len(set(looks.values())) == 6
+
+
+def a_target_of_a_live_file_is_steady_and_leaves_its_path():
+    scene = np.tile(scenes.texture(1)[:240, :, 1], 2)
+    offsets = 200 - abs(np.arange(400) - 200)
+    Path("cut.y4m").write_bytes((Y4M + b"".join(sliding(4)))[:-1000])
+    with open("swing.y4m", "wb") as file:
+        file.write(Y4M.replace(b"F10:1", b"F40:1") + b"".join(b"FRAME\n" + scene[:, x:x + 320].tobytes() for x in offsets))
+    with browser_at("about:blank") as browser:
+        with viewing("cut.y4m") as (page, _):
+            browser.call("/url", {"url": page.geturl()})
+            until(lambda: browser.text("status") == "finished with damage" and "1 damaged packet" in browser.text("reason"))
+            browser.keep("damaged")
+        with viewing(*["swing.y4m"] * 20, "--live") as (page, process):
+            browser.call("/url", {"url": page.geturl()})
+            os.kill(until(lambda: browser.panes() and stage(process, "match")), signal.SIGSTOP)
+            time.sleep(0.5)
+            os.kill(stage(process, "match"), signal.SIGCONT)
+            pane = until(lambda: [p for p in browser.panes() if p["record"]["source_frame"] > p["record"]["frame"]])[0]
+            browser.mouse(place(pane, (130, 60)), "pointerDown")
+            record = browser.panes()[0]["record"]
+            until(lambda: state(page)["frames"] > record["frame"] + 40)  # it has left the recent frames
+            assert browser.panes()[0]["record"] == record
+            browser.mouse(place(pane, (190, 120)), "pointerUp")
+            until(lambda: browser.text("following") and state(page)["choice"])
+            assert int(browser.text("following").split("@")[1]) % 400 == record["source_frame"]
+            assert all("followed" in json.loads(ask(page, "/frame")[1])["latest"] for _ in range(40))
+            process.terminate()
+            process.wait(PATIENCE)
+        until(lambda: "The program has ended" in browser.text("reason"))
+        rows = list(csv.DictReader(browser.download("#path").decode().splitlines()))
+    truth = np.array([160 + offsets[record["source_frame"]] - offsets[int(row["source_frame"])] for row in rows])
+    errors = np.abs([float(row["x"]) for row in rows] - truth)[abs(truth - 160) < 120]
+    assert int(rows[0]["source_frame"]) == record["source_frame"] and len(rows) > 32 and np.median(errors) < 2, errors
 
 
 def a_loop_comes_with_both_its_frames():
@@ -227,6 +282,16 @@ def a_loop_comes_with_both_its_frames():
         browser.mouse(place(shown[1], shown[1]["record"]["keypoints"][shown[1]["record"]["loop"]["matches"][0][1]]))
         until(lambda: (browser.text("before-name"), browser.text("after-name")) == ("Frame 0", "Frame 4"))
         browser.keep("loop")
+
+        with viewing(*[f"{number}.png" for number in range(4)] * 500, "--live", "--rate", "4", "--loops", "--set=loops.gap=2") as (page, _):
+            browser.call("/url", {"url": page.geturl() + "#view=loop"})
+            until(lambda: "is back" in browser.text("caption"))
+            browser.click("freeze")
+            held, loops = until(lambda: "(frozen) is back" in browser.text("caption") and (browser.text("caption"), int(browser.text("loops"))))
+            until(lambda: int(browser.text("loops")) > loops + 2)
+            assert browser.text("caption") == held
+            browser.click("freeze")
+            until(lambda: browser.text("caption").split()[1] != held.split()[1])
 
 
 def the_terminal_gives_a_latency_of_over_a_second():
@@ -291,6 +356,7 @@ def every_route_needs_a_secret_that_is_new_for_each_run_and_outlasts_the_sink():
 
 
 main(the_page_shows_the_run_and_pauses_learning, a_match_is_inspected_and_a_point_and_a_box_are_followed,
-     each_of_six_states_is_told_apart, a_loop_comes_with_both_its_frames, the_terminal_gives_a_latency_of_over_a_second,
+     each_of_six_states_is_told_apart, a_target_of_a_live_file_is_steady_and_leaves_its_path,
+     a_loop_comes_with_both_its_frames, the_terminal_gives_a_latency_of_over_a_second,
      no_stage_is_blamed_for_a_slow_reader, strangers_are_refused_and_a_stalled_reader_holds_nothing_up,
      every_route_needs_a_secret_that_is_new_for_each_run_and_outlasts_the_sink)

@@ -1,4 +1,6 @@
 /* track --csv: a row for each target in each frame. It begins with the columns of match --csv. */
+#include "stages/outputs/track/table.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -6,18 +8,11 @@
 #include "stages/outputs/track/result.h"
 #include "stages/outputs/track/target_file.h"
 
-static void put_rows(ps_bytes *text, const ps_track_result *r, int64_t frame)
+void ps_put_track_rows(ps_bytes *text, int64_t frame, const ps_clip_frame_info *about,
+                       const ps_target_list *list, const ps_followed *followed)
 {
-    if (frame < 0)
-        ps_bytes_puts(
-            text,
-            "frame,time,track,x,y,name,source_frame,visible,confidence,x1,y1,x2,y2,x3,y3,x4,y4\n");
-    if (frame < 0 || frame == r->frames)
-        return;
-    const ps_target_list *list = &r->run->targets;
-    const ps_followed *followed = ps_track_result_frame(r, frame);
     char start[80], room[16]; /* a time is under 1e30 */
-    (void)snprintf(start, sizeof start, "%" PRId64 ",%.6f,", frame, r->about[frame].time);
+    (void)snprintf(start, sizeof start, "%" PRId64 ",%.6f,", frame, about->time);
     for (int id = 0; id < list->count; id++) {
         const ps_followed *f = &followed[id];
         ps_bytes_puts(text, start);
@@ -26,7 +21,7 @@ static void put_rows(ps_bytes *text, const ps_track_result *r, int64_t frame)
         ps_put_real(text, f->centre.y, 3, ',');
         ps_put_csv_name(text, ps_target_label(list, id, room));
         ps_bytes_puts(text, ",");
-        ps_put_scaled(text, r->about[frame].source_frame, 0, ',');
+        ps_put_scaled(text, about->source_frame, 0, ',');
         ps_put_scaled(text, ps_is_visible(f), 0, ',');
         ps_put_real(text, f->confidence, 3, ',');
         for (int k = 0; f->kind != PS_POINT && k < 4; k++) {
@@ -35,6 +30,15 @@ static void put_rows(ps_bytes *text, const ps_track_result *r, int64_t frame)
         }
         ps_bytes_puts(text, f->kind == PS_POINT ? ",,,,,,,\n" : "");
     }
+}
+
+static void put_rows(ps_bytes *text, const ps_track_result *r, int64_t frame)
+{
+    if (frame < 0)
+        ps_bytes_puts(text, PS_TRACK_CSV_HEADER);
+    else if (frame < r->frames)
+        ps_put_track_rows(text, frame, &r->about[frame], &r->run->targets,
+                          ps_track_result_frame(r, frame));
 }
 
 int ps_track_write_csv(const ps_track_result *result, const char *path, ps_error *error)

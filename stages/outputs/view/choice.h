@@ -7,13 +7,15 @@
 
 /* Zero-initialise it. */
 typedef struct {
+    int64_t number;        /* as in the state */
     ps_tracker *tracker;   /* NULL while nothing is chosen */
     ps_target_list target; /* of one */
-    int64_t last, clip;    /* of the last frame that it was given */
+    int64_t steps;         /* the frames that it has been given */
+    int64_t last, clip;    /* of the last of those */
     ps_bytes grey;
 } ps_choice;
 
 /* Takes up what the page has asked for, and follows it to the newest frame. A target that cannot be
- * followed is given up. */
+ * followed is given up, with the reason in the state. */
 void ps_choice_advance(ps_choice *choice, ps_view_state *state);
 void ps_choice_free(ps_choice *choice);

@@ -1,4 +1,4 @@
-// Names reach the page as text only; the HTML from /pairs and /filters holds none.
+// What the live page and the editor share. Names reach the page as text only; the HTML from /pairs and /filters holds none.
 
 export const element = (id) => document.getElementById(id);
 export const show = (id, text) => { if (element(id).textContent !== text) element(id).textContent = text; };
@@ -25,21 +25,38 @@ export function notify(text = "") {
 }
 element("notice-close").onclick = () => notify();
 
+export const refused = (what) => (error) => notify(`${what}. ${sentence(error.message)}`);
+export const damageOf = ({ damaged }) => damaged ? `The input has ${counted(damaged, "damaged packet or frame", "damaged packets or frames")}.` : "";
+
 export function saveAs(name, blob) {
   const href = URL.createObjectURL(blob);
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(URL.revokeObjectURL, 60000, href);
 }
 
-export function showStatus(status, reason) {
-  show("status", status);
+export function showStatus(status, reason, damaged = false) {
+  show("status", damaged ? `${status} with damage` : status);
   show("reason", reason ?? "");
-  element("status").className = element("reason").className = status;
+  element("status").className = element("reason").className = damaged ? "damaged" : status;
   element("reason").hidden = !reason;
   document.title = `patchstream: ${status}`;
 }
 
 export const askJson = async (...request) => (await ask(...request)).json();
+
+// A suspended program leaves a request waiting, and `silent` hears of that.
+export async function askState(silent) {
+  const timer = setTimeout(silent, 3000, "The program has not answered for some seconds: it may be suspended.");
+  return askJson("state", "GET", { seconds: 0 }).finally(() => clearTimeout(timer));
+}
+
+// With no reason, it enables the control.
+export function disable(id, reason) {
+  const control = element(id);
+  control.dataset.title ??= control.title;
+  control.title = reason || control.dataset.title;
+  control.disabled = !!reason;
+}
 
 // Asks again only after the last answer is drawn, so that a slow browser just sees fewer frames.
 // `pause` gives the milliseconds to wait from those that the work took.

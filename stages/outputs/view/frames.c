@@ -9,7 +9,7 @@
 #include "stages/outputs/view/state.h"
 
 /* What a record does not say. Call it under the lock. */
-static void put_details(ps_bytes *out, const ps_history *history, const ps_kept_frame *kept)
+static void put_details(ps_bytes *out, const ps_view_state *state, const ps_kept_frame *kept)
 {
     static const char *const ways[PS_WAYS_FOUND] = {
         "\"detected\"", "\"matched\"", "\"grown\"", "\"tracked\"", "\"found again\"", "\"moving\""};
@@ -17,7 +17,7 @@ static void put_details(ps_bytes *out, const ps_history *history, const ps_kept_
     const int count = kept->info.keypoints;
     ps_bytes_puts(out, count ? ",\"ages\":[" : ",\"ages\":[]");
     for (int j = 0; j < count; j++)
-        ps_put_scaled(out, ps_history_age(history, frame->tracks[j], frame->number), 0,
+        ps_put_scaled(out, ps_history_age(&state->history, frame->tracks[j], frame->number), 0,
                       j + 1 < count ? ',' : ']');
     ps_bytes_puts(out, ",\"how_found\":[");
     for (int j = 0; j < count; j++) {
@@ -25,7 +25,7 @@ static void put_details(ps_bytes *out, const ps_history *history, const ps_kept_
         ps_bytes_puts(out, ways[frame->how_found[j]]);
     }
     ps_bytes_puts(out, "]");
-    if (kept->chosen.started)
+    if (kept->choice && kept->choice >= state->choice.answered)
         ps_jsonl_followed(out, NULL, &kept->chosen);
 }
 
@@ -46,9 +46,17 @@ static void put_frame(ps_bytes *out, ps_kept_frame *kept, const ps_bytes *detail
     ps_kept_frame_release(kept);
 }
 
+/* Call it under the lock. The very newest frame may yet be without the page's target. */
+static int64_t newest_to_show(const ps_view_state *state)
+{
+    const ps_frame_span *span = &state->history.recent;
+    const ps_kept_frame *newest = ps_frame_span_find(span, span->end - 1);
+    return span->end - 1 - (state->choice.followed && newest && !newest->choice);
+}
+
 static void get_frames(ps_view_state *state, const char *path, ps_bytes *out)
 {
-    const ps_history *history = &state->history;
+    ps_history *history = &state->history;
     const char *frozen = ps_http_after(path, "/frozen/");
     const bool loop = !strcmp(path, "/loop"), alone = !strcmp(path, "/frame");
     long long number = 0;
@@ -59,13 +67,16 @@ static void get_frames(ps_view_state *state, const char *path, ps_bytes *out)
     ps_bytes details = {0};
     pthread_mutex_lock(&state->lock);
     ps_kept_frame *latest = ps_kept_frame_hold(
-        loop ? history->loop[0] : ps_frame_span_find(span, frozen ? number : span->end - 1));
+        loop ? history->loop[0]
+             : ps_frame_span_find(span, frozen ? number : newest_to_show(state)));
     ps_kept_frame *reference =
         ps_kept_frame_hold(!latest || alone ? NULL
                            : loop           ? history->loop[1]
                                             : ps_frame_span_find(span, latest->info.reference));
+    ps_history_note_sent(history, loop ? NULL : reference); /* a loop's is reduced */
+    ps_history_note_sent(history, latest);
     if (latest)
-        put_details(&details, history, latest);
+        put_details(&details, state, latest);
     pthread_mutex_unlock(&state->lock);
     ps_bytes_puts(out, "{\"latest\":");
     put_frame(out, latest, &details);
@@ -85,34 +96,35 @@ static void freeze(ps_view_state *state, ps_bytes *out)
                     frozen->end - 1);
 }
 
-/* Call it under the lock. */
-static int check_choice(const ps_history *history, const ps_query *target, ps_error *error)
+/* Call it under the lock. With no text, nothing is followed any more. */
+static int set_choice(ps_view_state *state, const char *text, ps_error *error)
 {
-    const ps_frame_span *span =
-        target->frame >= history->recent.first ? &history->recent : &history->frozen;
-    const ps_kept_frame *kept =
-        target->frame >= span->first ? ps_frame_span_find(span, target->frame) : NULL;
-    return kept ? ps_targets_check(NULL, target, kept->info.width, kept->info.height, error)
-                : PS_REFUSE(error,
-                            "frame %" PRId64 " is not kept; freeze the picture, and choose again",
-                            target->frame);
+    ps_kept_frame *kept = NULL;
+    if (text) {
+        PS_SCOPED(ps_target_list) list = {0};
+        PS_TRY(ps_targets_add_text(&list, text, state->history.recent.end - 1, error));
+        const ps_query *query = list.queries;
+        if (!(kept = ps_history_from(&state->history, query->frame)) ||
+            kept->frame.number != query->frame)
+            return PS_REFUSE(error,
+                             "frame %" PRId64 " is not kept; freeze the picture, and choose again",
+                             query->frame);
+        PS_TRY(ps_targets_check(NULL, query, kept->info.width, kept->info.height, error));
+        state->choice.query = *query;
+    }
+    ps_kept_frame_hold(kept);
+    ps_kept_frame_release(state->choice.frame);
+    state->choice.frame = kept;
+    state->choice.number++;
+    return PS_OK;
 }
 
-/* With no text, nothing is followed any more. */
 static int choose(ps_view_state *state, const char *text, ps_bytes *out, ps_error *error)
 {
-    ps_target_list list = {0};
     pthread_mutex_lock(&state->lock);
-    int status =
-        text ? ps_targets_add_text(&list, text, state->history.recent.end - 1, error) : PS_OK;
-    if (text && !status)
-        status = check_choice(&state->history, list.queries, error);
-    if (!status) {
-        state->wanted = text ? *list.queries : (ps_query){.frame = -1};
-        ps_bytes_printf(out, "{\"choice\":%" PRId64 "}", ++state->requests);
-    }
+    const int status = set_choice(state, text, error);
+    ps_bytes_printf(out, "{\"choice\":%" PRId64 "}", state->choice.number);
     pthread_mutex_unlock(&state->lock);
-    ps_targets_free(&list);
     return status;
 }
 

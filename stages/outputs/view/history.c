@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { RECENT_BYTES = 32 << 20, PLACE_SIDE = 256 };
+enum { RECENT_BYTES = 32 << 20, PLACE_SIDE = 256, OLDER_STEP = 4 };
 
 ps_kept_frame *ps_kept_frame_hold(ps_kept_frame *kept)
 {
@@ -149,6 +149,8 @@ void ps_history_add(ps_history *h, const ps_output_frame *frame)
     for (; span->end - span->first >= room; span->first++) {
         put(&span->before, span->frames[span->first % PS_RECENT_FRAMES]);
         span->frames[span->first % PS_RECENT_FRAMES] = NULL;
+        if (span->first % OLDER_STEP == 0)
+            put(&h->older[span->first / OLDER_STEP % room], ps_kept_frame_hold(span->before));
     }
     ps_kept_frame *kept = span->frames[span->end++ % PS_RECENT_FRAMES] = keep(frame, 1);
     h->next_tracks[frame->number % PS_AGE_FRAMES] = info->next_track;
@@ -164,8 +166,36 @@ void ps_history_free(ps_history *h)
     ps_frame_span_copy(&h->frozen, &(ps_frame_span){0});
     for (int i = 0; i < PS_KEPT_PLACES; i++)
         put(&h->places[i], NULL);
+    for (int i = 0; i < PS_RECENT_FRAMES; i++)
+        put(&h->older[i], NULL);
+    for (int i = 0; i < PS_SENT_FRAMES; i++)
+        put(&h->sent[i], NULL);
     for (int i = 0; i < 2; i++)
         put(&h->loop[i], NULL);
+}
+
+void ps_history_note_sent(ps_history *h, ps_kept_frame *kept)
+{
+    if (kept)
+        put(&h->sent[h->sent_count++ % PS_SENT_FRAMES], ps_kept_frame_hold(kept));
+}
+
+static ps_kept_frame *earliest(ps_kept_frame *best, ps_kept_frame *const *frames, int count,
+                               int64_t number)
+{
+    for (int i = 0; i < count; i++)
+        if (frames[i] && frames[i]->frame.number >= number &&
+            (!best || frames[i]->frame.number < best->frame.number))
+            best = frames[i];
+    return best;
+}
+
+ps_kept_frame *ps_history_from(const ps_history *h, int64_t number)
+{
+    ps_kept_frame *best = earliest(NULL, h->recent.frames, PS_RECENT_FRAMES, number);
+    best = earliest(best, h->frozen.frames, PS_RECENT_FRAMES, number);
+    best = earliest(best, h->older, PS_RECENT_FRAMES, number);
+    return earliest(best, h->sent, PS_SENT_FRAMES, number);
 }
 
 /* Ids only rise, so a track began in the first frame after which the next id was above its own. */

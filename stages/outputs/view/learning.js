@@ -1,5 +1,5 @@
-// The learner's figures and curves, and the buttons that pause it and save its weights.
-import { add, ask, count, counted, element, saveAs, show } from "./common.js";
+// The learner's figures and curves, and the button that pauses it.
+import { add, ask, count, counted, element, refused, show } from "./common.js";
 
 let paused = false, wanted = null; // what the learner has said, and what it has yet to confirm
 
@@ -43,12 +43,11 @@ export function showLearning(learning, ended) {
   if (ended) wanted = null;
   showPause();
   show("progress", [`${counted(learning.pairs, "pair")} mined`, counted(learning.updates, "update"),
-    `${counted(learning.published, "version")} published`,
-    `${count(learning.refused)} refused`,
+    `new weights: ${count(learning.published)} published, ${count(learning.refused)} refused`,
+    ...(learning.dense_published + learning.dense_refused ? [`of the dense net: ${count(learning.dense_published)} published, ${count(learning.dense_refused)} refused`] : []),
     ...(learning.rankings ? [`${counted(learning.rankings, "ranking")} of keypoints published`] : []),
     ...(learning.rbm_updates ? [`${counted(learning.rbm_updates, "update")} of the ${learning.rbm_kind}`] : []), ...(paused ? ["paused"] : [])].join(" · "));
-  show("verdict", learning.verdict ?? (learning.shared ? "The shared learner judges whether learning helps."
-    : ended ? "The run ended before learning could be judged." : "Whether learning has helped is judged when the run ends."));
+  show("verdict", learning.shared ? "The shared learner judges whether learning helps." : `${learning.final ? "" : "So far: "}${learning.verdict}`);
   const nothing = ended ? "Not measured in this run" : "Nothing measured yet";
   plot("loss", learning, ([, loss]) => loss, nothing);
   // The held-out tracks change as footage comes in, so only the difference shows what learning has done.
@@ -59,16 +58,10 @@ export function showLearning(learning, ended) {
 
 element("pause").onclick = () => {
   wanted = !(wanted ?? paused);
-  ask(wanted ? "pause" : "resume", "POST").catch(() => { wanted = null; });
+  ask(wanted ? "pause" : "resume", "POST").catch((error) => {
+    wanted = null;
+    showPause();
+    refused("That was not done")(error);
+  });
   showPause();
-};
-
-// The file is named after the version that it holds, which may be newer than the button said.
-element("download").onclick = async (event) => {
-  event.preventDefault();
-  const file = await ask("model").then((reply) => reply.arrayBuffer()).catch(() => null);
-  if (!file) return;
-  const header = new Uint8Array(file, 8, new DataView(file).getUint32(0, true));
-  const { version } = JSON.parse(new TextDecoder().decode(header)).__metadata__;
-  saveAs(`model-version-${version}.safetensors`, new Blob([file]));
 };

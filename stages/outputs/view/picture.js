@@ -1,18 +1,29 @@
 // Which frame is shown and how: fetching, freezing and stepping, zooming, and choosing a target.
 import { camera, canvas, holds, offerZoom, pan, panes, toPicture } from "./canvas.js";
-import { ask, askJson, count, counted, element, isBusy, repeat, show } from "./common.js";
+import { ask, askJson, count, counted, disable, element, isBusy, notify, refused, repeat, sentence, show } from "./common.js";
 import { draw, nameOf } from "./drawing.js";
 import { inspect } from "./inspector.js";
 
 const VIEWS = ["tracks", "matches", "loop"], TRAIL_POINTS = 6, LEAST_DRAG = 5;
-let view = "tracks", state = null, scene = null;
-let frozen = null; // the first, the last and the wanted number of the frames that the run holds for us
+let view = "tracks", state = null, gone = "", scene = null;
+let frozen = null; // the first, the last and the wanted number of the frames that the run holds for us, and their `loop`
 let fetched = ""; // what the scene was fetched for, so that nothing is fetched twice
 let pointer = null, drag = null, boxing = false;
 
-export function tellPicture(latest) {
-  state = latest;
-  element("loop").hidden = state.loops === null;
+export function tellPicture(latest, whyGone) {
+  [state, gone] = [latest, whyGone];
+  if (state) showTarget(state.target);
+  element("loop").hidden = (state?.loops ?? null) === null;
+  showControls();
+}
+
+function showTarget(target) {
+  element("target").hidden = !target;
+  if (!target) return;
+  const { kind, frame, failure, follow, live } = target;
+  show("following", failure ? `The ${kind} is no longer followed. ${sentence(failure)}`
+    : `The ${kind} that was chosen in frame ${count(frame)} is followed, on this page only.` +
+      (follow ? ` To have it in the records, run ${live ? "without --live and " : ""}with --follow ${follow}` : ""));
 }
 
 function redraw() {
@@ -42,28 +53,33 @@ function trailsOf({ record }) {
 function describe({ latest: { record }, reference, isLoop }) {
   if (isLoop) {
     const { frame, matches } = record.loop;
-    return `Frame ${count(record.frame)} is back at the place of frame ${count(frame)}` +
+    return `Frame ${count(record.frame)}${frozen ? " (frozen)" : ""} is back at the place of frame ${count(frame)}` +
       `${reference ? "" : ", whose picture is no longer kept"} · ${counted(matches.length, "match", "matches")}`;
   }
   return [`Frame ${count(record.frame)}${frozen ? " (frozen)" : ""}, ${record.reference === null ? "no reference" : `against ${count(record.reference)}`}`,
     counted(record.keypoints.length, "keypoint"), record.geometry?.kind ?? "no geometry", `model version ${record.model}`].join(" · ");
 }
 
+// The picture stands still under a pointer that may be choosing a target.
+const isAiming = () => drag && (drag.boxing || !drag.moved);
+
 async function update() {
-  if (!state || document.hidden) return;
+  if (!state || gone || document.hidden || isAiming()) return;
   const isLoop = view === "loop", moving = !isLoop && !frozen && state.state === "running";
   const path = isLoop ? "loop" : frozen ? `frozen/${frozen.at}` : view === "matches" || pointer || !moving ? "frames" : "frame";
   const wanted = [view, path, state.choice, frozen ? frozen.last : isLoop ? state.loops : state.frames].join();
   if (wanted === fetched && !moving) return;
-  const reply = await askJson(path);
+  const held = frozen, reply = (isLoop && frozen?.loop) || await askJson(path);
   const [latest, reference] = await Promise.all([reply.latest, reply.reference].map(withImage));
+  if (isAiming() || held !== frozen) return;
+  if (isLoop && frozen) frozen.loop = reply;
   fetched = wanted;
   if (!latest) {
     show("caption", isLoop ? "No loop has been found." : frozen ? "That frame is no longer kept." : "Waiting for the first frame");
     return;
   }
   const { record } = latest;
-  scene = { latest, reference, isLoop, paired: view !== "tracks" && reference !== null, matches: (isLoop ? record.loop : record).matches, trails: trailsOf(latest) };
+  scene = { reply, latest, reference, isLoop, paired: view !== "tracks" && reference !== null, matches: (isLoop ? record.loop : record).matches, trails: trailsOf(latest) };
   redraw();
   show("caption", describe(scene));
   show("source", nameOf(record));
@@ -74,16 +90,18 @@ function showControls() {
   for (const name of VIEWS) element(name).ariaPressed = name === view;
   element("freeze").ariaPressed = frozen !== null;
   element("box").ariaPressed = boxing;
-  element("back").disabled = view === "loop" || (frozen !== null && frozen.at === frozen.first);
-  element("forward").disabled = view === "loop" || !frozen || frozen.at === frozen.last;
+  for (const id of [...VIEWS, "freeze", "box", "unfollow"]) disable(id, gone);
+  const still = gone || (view === "loop" && "A loop has no frames before and after it.");
+  disable("back", still || (frozen?.at <= frozen?.first && "No earlier frame is kept."));
+  disable("forward", still || (!(frozen?.at < frozen?.last) && "This is the newest frame."));
 }
 
 // Holds the frame that is shown, if the run still has it, and then moves by so many frames.
 async function step(by) {
   if (!frozen) {
-    const span = await askJson("freeze", "POST").catch(() => null);
+    const span = await askJson("freeze", "POST").catch(refused("The picture cannot be frozen"));
     if (!span || span.last < 0) return;
-    frozen = { ...span, at: scene?.latest.record.frame ?? span.last };
+    frozen = { ...span, at: scene?.isLoop ? span.last : scene?.latest.record.frame ?? span.last, loop: scene?.isLoop && scene.reply };
   }
   frozen.at = Math.min(Math.max(frozen.at + by, frozen.first), frozen.last);
   showControls();
@@ -100,10 +118,8 @@ async function follow(from, to) {
   const [a, b] = [from, to ?? from].map((point) => toPicture(pane, point));
   const numbers = [Math.min(a[0], b[0]), Math.min(a[1], b[1]), ...(to ? [Math.abs(a[0] - b[0]), Math.abs(a[1] - b[1])] : [])];
   const target = `${numbers.map((value) => +value.toFixed(1)).join()}@${pane.frame.record.frame}`;
-  const taken = await ask(`follow/${target}`, "POST").catch(() => null);
-  show("following", taken ? `Followed on this page only. To have it in the records, run with --follow ${target}`
-    : "That cannot be followed. Freeze the picture, and choose a point or a box of at least 4 pixels inside it.");
-  element("unfollow").hidden &&= !taken;
+  notify(gone && `That cannot be followed. ${gone}`);
+  if (!gone) await ask(`follow/${target}`, "POST").catch(refused("That cannot be followed"));
 }
 
 function choose() {
@@ -115,6 +131,7 @@ canvas.onpointerdown = (event) => {
   pointer = [event.offsetX, event.offsetY];
   drag = { from: pointer, boxing: boxing || event.shiftKey || (camera.zoom === 1 && event.pointerType === "mouse") };
   canvas.setPointerCapture(event.pointerId);
+  element("inspector").dataset.touched = event.pointerType === "touch";
   redraw();
 };
 canvas.onpointermove = (event) => {
@@ -136,7 +153,8 @@ canvas.onpointerleave = canvas.onpointercancel = (event) => {
   redraw();
 };
 onkeydown = ({ key, altKey }) => {
-  if (!altKey && (key === "ArrowLeft" || key === "ArrowRight")) step(key === "ArrowLeft" ? -1 : 1);
+  const id = { ArrowLeft: "back", ArrowRight: "forward", Escape: "close" }[key];
+  if (id && !altKey) element(id).click();
 };
 onresize = redraw;
 onhashchange = choose;
@@ -150,10 +168,10 @@ element("box").onclick = () => {
   showControls();
   redraw();
 };
-element("unfollow").onclick = () => {
-  ask("unfollow", "POST").catch(() => {});
-  element("unfollow").hidden = true;
-  show("following", "");
+element("unfollow").onclick = () => ask("unfollow", "POST").catch(refused("That was not done"));
+element("close").onclick = () => {
+  pointer = null;
+  redraw();
 };
 
 offerZoom(redraw);

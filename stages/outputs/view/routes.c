@@ -7,6 +7,7 @@
 #include "evaluation/report/figures.h"
 #include "evaluation/report/learning.h"
 #include "evaluation/report/page.h"
+#include "media/still.h"
 #include "stages/outputs/view/state.h"
 #include "stages/runtime/shared.h"
 
@@ -110,18 +111,55 @@ static json_t *describe_learning(const ps_run *run, const ps_shown_figures *f)
                                  (json_int_t)f->swap[i].version, "updates",
                                  (json_int_t)f->swap[i].updates));
     ps_bytes sentence = {0};
-    if (learner->final && run->learn_folder)
+    if (run->learn_folder)
         ps_put_learning_verdict(&sentence, learned);
     json_t *verdict = sentence.failed ? NULL : text_or_null((const char *)sentence.data);
     ps_bytes_free(&sentence);
     return json_pack(
-        "{so so sb sb sI sI sI sI sI sI so so}", "verdict", verdict, "rbm_kind",
+        "{so sb so sb sb sI sI sI sI sI sI sI sI so so}", "verdict", verdict, "final",
+        learner->final != 0, "rbm_kind",
         text_or_null(run->models.rbm ? ps_rbm_name(ps_model_rbm(run->models.rbm)) : NULL), "shared",
-        run->learn_server != NULL, "paused", learner->paused != 0, "pairs",
-        (json_int_t)learner->pairs, "updates", (json_int_t)learned->updates, "rbm_updates",
+        run->learn_server != NULL, "paused", learner->paused != 0, "dense_published",
+        (json_int_t)learned->dense_published, "dense_refused", (json_int_t)learned->dense_refused,
+        "pairs", (json_int_t)learner->pairs, "updates", (json_int_t)learned->updates, "rbm_updates",
         (json_int_t)learned->rbm_updates, "published", (json_int_t)learned->published, "refused",
         (json_int_t)learned->refused, "rankings", (json_int_t)learned->rankings, "curve", curve,
         "swaps", swaps);
+}
+
+/* The value of --follow that chooses the same in a run that drops no frame; or nothing, if the
+ * source would not give that frame again. */
+static void put_option(ps_bytes *text, const ps_run *run, const ps_query *query,
+                       const ps_kept_frame *kept)
+{
+    const ps_bookmark *mark = &kept->info.mark;
+    const ps_point *c = query->corners;
+    if (kept->info.live && (mark->input >= run->inputs.count ||
+                            ps_input_kind_of(run->inputs.paths[mark->input]) != PS_INPUT_FILE))
+        return;
+    for (int k = 0; k < (query->kind == PS_PLANE ? 4 : 1); k++)
+        ps_bytes_printf(text, "%s%g,%g", k ? "," : "", c[k].x, c[k].y);
+    if (query->kind == PS_BOX)
+        ps_bytes_printf(text, ",%.5g,%.5g", c[2].x - c[0].x, c[2].y - c[0].y);
+    ps_bytes_printf(text, "@%lld", (long long)(kept->frame.number + mark->dropped));
+}
+
+/* Call it under the lock. */
+static json_t *describe_target(const ps_view_state *state)
+{
+    static const char *const kinds[PS_TARGET_KINDS] = {"point", "box", "plane"};
+    const ps_kept_frame *kept = state->choice.frame;
+    if (!kept)
+        return json_null();
+    PS_SCOPED(ps_bytes) option = {0};
+    put_option(&option, state->run, &state->choice.query, kept);
+    const bool answered = state->choice.answered == state->choice.number;
+    return option.failed
+               ? NULL
+               : json_pack("{ss sI sb so so}", "kind", kinds[state->choice.query.kind], "frame",
+                           (json_int_t)kept->frame.number, "live", kept->info.live, "follow",
+                           text_or_null((const char *)option.data), "failure",
+                           text_or_null(answered ? state->choice.failure.message : NULL));
 }
 
 static json_t *describe_state(ps_view_state *state)
@@ -131,14 +169,15 @@ static json_t *describe_state(ps_view_state *state)
     pthread_mutex_lock(&state->lock);
     const ps_shown_figures f = state->figures;
     const bool has_model = state->models->size;
-    const json_int_t frames = state->history.recent.end;
+    const json_int_t frames = state->history.recent.end, choice = state->choice.answered;
+    json_t *target = describe_target(state);
     pthread_mutex_unlock(&state->lock);
     const double idle = ps_unix_seconds() - f.last_at;
     const bool ended = f.outcome != PS_RUN_GOES_ON, away = !ended && run->shared->sources_away,
                stalled = !ended && idle > fmax(STALL_SECONDS, STALL_INTERVALS * f.interval);
     const double rate = f.interval > 0 && !stalled ? 1 / f.interval : 0;
     return json_pack(
-        "{ss so so sb sb so sI so so so so sb so sI sI sI sI so so}", "state",
+        "{ss so so sb sb so sI so so so so sb so sI sI sI sI sI so so so}", "state",
         away      ? "reconnecting"
         : stalled ? "stalled"
                   : outcomes[f.outcome],
@@ -150,7 +189,7 @@ static json_t *describe_state(ps_view_state *state)
         text_or_null(rate > 0 ? limit_of(run, &f, rate) : NULL), "waiting",
         is_waiting(run->graph, &f, rate), "latency_ms", number(1000 * f.latency), "frames", frames,
         "dropped", (json_int_t)f.totals.dropped, "restarts", (json_int_t)run->shared->restarts,
-        "choice", (json_int_t)state->answered, "loops",
+        "damaged", (json_int_t)f.totals.damaged, "choice", choice, "target", target, "loops",
         run->config.tracker.seeks_loops ? json_integer(f.totals.loops) : json_null(), "learning",
         ps_run_learns(run) ? describe_learning(run, &f) : json_null());
 }
@@ -160,6 +199,24 @@ static void copy_out(ps_view_state *state, const ps_bytes *from, ps_bytes *to)
     pthread_mutex_lock(&state->lock);
     ps_bytes_append(to, from->data, from->size);
     pthread_mutex_unlock(&state->lock);
+}
+
+/* The program may be gone before the page can ask again, so its files go with the outcome. */
+static json_t *describe_end(ps_view_state *state)
+{
+    json_t *end = describe_state(state);
+    const ps_bytes *const files[] = {state->models, &state->choice.path};
+    for (int i = 0; i < 2 && json_is_true(json_object_get(end, "ended")); i++) {
+        PS_SCOPED(ps_bytes) file = {0}, text = {0};
+        copy_out(state, files[i], &file);
+        ps_put_base64(&text, &file);
+        if (json_object_set_new(end, i ? "path_file" : "model_file",
+                                text.failed ? NULL : text_or_null((const char *)text.data))) {
+            json_decref(end);
+            return NULL;
+        }
+    }
+    return end;
 }
 
 static void put_pairs(ps_view_state *state, ps_bytes *out)
@@ -210,11 +267,17 @@ int ps_view_answer(void *context, const ps_http_request *request, ps_http_reply 
                    : set_pause(state, !strcmp(path, "/pause"), reply, error);
     if (!strcmp(path, "/state") || !strcmp(path, "/end")) {
         reply->waits = !strcmp(path, "/end");
-        return ps_http_put_json(reply, describe_state(state), error);
+        return ps_http_put_json(reply, (reply->waits ? describe_end : describe_state)(state),
+                                error);
     }
     if (!strcmp(path, "/pairs") || !strcmp(path, "/filters")) {
         reply->type = PS_HTTP_HTML;
         (strcmp(path, "/pairs") ? put_filters : put_pairs)(state, &reply->body);
+    } else if (!strcmp(path, "/path")) {
+        copy_out(state, &state->choice.path, &reply->body);
+        reply->type = "text/csv";
+        reply->file_name = "path.csv";
+        return reply->body.size ? PS_OK : PS_REFUSE(error, "nothing is being followed");
     } else if (!strcmp(path, "/model") || !strcmp(path, "/rbm")) {
         const bool rbm = !strcmp(path, "/rbm");
         copy_out(state, &state->models[rbm], &reply->body);

@@ -1,14 +1,19 @@
 // The run's state and its stages. The other parts of the page hear of them from here.
-import { add, ask, askJson, count, counted, element, isBusy, repeat, show, showStatus } from "./common.js";
+import { add, ask, askJson, askState, count, counted, damageOf, disable, element, isBusy, repeat, show, showStatus } from "./common.js";
+import { keepFiles, showFiles } from "./files.js";
 import { showLearning } from "./learning.js";
 import { tellPicture } from "./picture.js";
 
 let last = null; // the state that the run last gave
+let hasOutcome = false;
 
-function showRun(status, reason) {
-  showStatus(status, reason);
+// `gone` is why the program cannot be asked for anything, if it cannot.
+function showRun(status, reason, gone = "") {
+  showStatus(status, [reason, last && damageOf(last), gone].filter(Boolean).join(" "), status === "finished" && last.damaged > 0);
   element("load").classList.toggle("stale", status !== "running");
-  element("pause").disabled = !["running", "stalled", "reconnecting"].includes(status);
+  disable("pause", gone || (last?.ended && "The run has ended."));
+  tellPicture(last, gone);
+  if (last) showFiles(last, gone);
 }
 
 function reasonFor(state) {
@@ -50,28 +55,31 @@ function showState(state) {
   show("about", `Model: ${state.model}${state.restarts ? ` · ${counted(state.restarts, "stage")} restarted` : ""}`);
   showStages(state);
   show("download", `Download model, version ${state.version}`);
-  element("download").ariaDisabled = false;
   element("download").hidden = element("model").hidden = !state.has_model;
   element("pause").hidden = element("learning").hidden = !state.learning;
   if (state.learning) showLearning(state.learning, state.ended);
-  tellPicture(state);
+  show("loops", count(state.loops ?? 0));
+  element("loop-count").hidden = state.loops === null;
 }
 
 async function updateState() {
-  const before = last, state = await askJson("state");
+  const before = last, state = await askState((reason) => { if (!last?.ended) showRun("stalled", "", reason); });
   if (last === before) showState(state); // or else the end has overtaken this answer
 }
 
 // The program answers this as it ends, so a page that is busy, or asleep in a hidden tab, learns how.
 async function awaitEnd() {
-  if (!last?.ended) showState(await askJson("end", "GET", { seconds: 0 }));
+  if (hasOutcome) return;
+  const end = await askJson("end", "GET", { seconds: 0 });
+  hasOutcome = end.ended;
+  keepFiles(end);
+  showState(end);
 }
 
 // A run that has said how it ended is expected to go away.
 function lostContact() {
-  if (last?.ended) showRun(last.state, `${reasonFor(last) ?? ""} The program has ended, so this page no longer changes.`);
-  else showRun("unreachable", "The program does not answer: it may have been killed. This is the last that it sent.");
-  element("download").ariaDisabled = true;
+  if (last?.ended) showRun(last.state, reasonFor(last), "The program has ended, so this page no longer changes, and the controls that need it are off.");
+  else showRun("unreachable", "", "The program does not answer: it may have been killed. This is the last that it sent.");
 }
 
 // These change only while the run learns, and cost it a picture each time.

@@ -43,9 +43,15 @@ typedef struct {
     ps_shown_figures figures;
     ps_bytes pairs, models[2]; /* the files of the descriptor and the RBM */
     atomic_int pause;          /* what the page has asked for, or -1 */
-    ps_query wanted;           /* and the target that it has chosen, whose frame is -1 for none */
-    int64_t requests;          /* such choices so far */
-    atomic_llong answered;     /* those that the sink has acted on */
+    struct {
+        int64_t number;       /* rises with each choice of a target, or of none */
+        ps_query query;       /* in its frame, which is NULL for none */
+        ps_kept_frame *frame; /* held */
+        int64_t answered;     /* the last choice that the sink has acted on; the rest is of that */
+        bool followed;
+        ps_error failure;
+        ps_bytes path; /* as a CSV file */
+    } choice;
 } ps_view_state;
 
 /* Answers the page's requests; the context is the state. */

@@ -222,6 +222,7 @@ static void linger(void *self)
     ps_stage *stage = v->stage;
     const int hold = stage->run->config.view.hold;
     ps_stage_check_signals(stage);
+    ps_choice_advance(&v->choice, &v->state);
     conclude(v, NULL, TELLING_SECONDS);
     if (stage->draining || hold == PS_HOLD_NO || (hold == PS_HOLD_AUTO && !isatty(STDERR_FILENO)))
         return;
@@ -250,6 +251,8 @@ static void close_output(void *self)
         conclude(v, failure_of(v->stage), QUITTING_SECONDS);
     ps_http_stop(v->server);
     ps_choice_free(&v->choice);
+    ps_kept_frame_release(v->state.choice.frame);
+    ps_bytes_free(&v->state.choice.path);
     ps_history_free(&v->state.history);
     for (int i = 0; i < 2; i++)
         ps_bytes_free(&v->state.models[i]);
