@@ -179,6 +179,18 @@ int ps_learning_assess(ps_learning *loop, ps_error *error)
                : PS_OK;
 }
 
+int ps_learning_compare_with_default(ps_learning *loop, ps_learning_verdict *verdict,
+                                     ps_error *error)
+{
+    PS_SCOPED(ps_model) *rival = NULL;
+    PS_SCOPED(ps_dense_model) *dense = NULL;
+    PS_TRY(ps_model_open(&rival, "default", error));
+    if (loop->dense)
+        PS_TRY(ps_dense_model_open(&dense, "dense", error));
+    return ps_assessor_compare(loop->assessor, rival, dense, ps_online_published(loop->learner),
+                               ps_learning_dense(loop), verdict, error);
+}
+
 ps_online_totals ps_learning_totals(const ps_learning *loop)
 {
     ps_online_totals totals = ps_online_totals_of(loop->learner);

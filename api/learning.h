@@ -58,6 +58,9 @@ int ps_learning_save(ps_learning *loop, ps_error *error);
 
 /* Brings the verdict in the totals up to date. It takes about a second. */
 int ps_learning_assess(ps_learning *loop, ps_error *error);
+/* Judges the published models against `default` and the shipped dense one, on the same frames. */
+int ps_learning_compare_with_default(ps_learning *loop, ps_learning_verdict *verdict,
+                                     ps_error *error);
 ps_online_totals ps_learning_totals(const ps_learning *loop);
 
 /* The published dense model, or NULL if that does not learn. */

@@ -118,3 +118,17 @@ int ps_natural_order(const char *a, const char *b, bool fractions)
     }
     return *at[0] || *at[1] ? !*at[1] - !*at[0] : strcmp(a, b);
 }
+
+void ps_put_shell_word(ps_bytes *out, const char *text)
+{
+    bool plain = *text;
+    for (const char *c = text; *c; c++)
+        plain &= isalnum((unsigned char)*c) || strchr("/._-+,:", *c);
+    ps_bytes_puts(out, plain ? "" : "'");
+    for (const char *c = text; *c; c++)
+        if (*c == '\'')
+            ps_bytes_puts(out, "'\\''");
+        else
+            ps_bytes_append(out, c, 1);
+    ps_bytes_puts(out, plain ? "" : "'");
+}

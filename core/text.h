@@ -16,6 +16,9 @@ void ps_put_json_path(ps_bytes *out, const char *path);
 /* Appends text that is safe in an HTML element or a quoted attribute, and is UTF-8 as above. */
 void ps_put_html_text(ps_bytes *out, const char *text);
 
+/* Appends text as one word of a shell's command, in quotation marks if it needs them. */
+void ps_put_shell_word(ps_bytes *out, const char *text);
+
 /* Like strcmp, but runs of digits compare as numbers, and letter case only breaks ties. With
  * `fractions`, 17.15 is one number, and comes before 17.2. */
 int ps_natural_order(const char *a, const char *b, bool fractions);

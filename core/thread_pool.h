@@ -2,7 +2,7 @@
  * the cores are shared with the other stages. */
 #pragma once
 
-#include "core/error.h"
+#include "core/memory.h"
 
 typedef struct ps_thread_pool ps_thread_pool;
 typedef void ps_job(void *context, int index);
@@ -10,6 +10,7 @@ typedef void ps_job(void *context, int index);
 /* `threads` counts the caller; 0 means one for each core. */
 int ps_thread_pool_create(ps_thread_pool **pool, int threads, ps_error *error);
 void ps_thread_pool_destroy(ps_thread_pool *pool);
+PS_SCOPE_POINTER(ps_thread_pool, ps_thread_pool_destroy)
 int ps_thread_pool_size(const ps_thread_pool *pool);
 
 /* Runs job(context, 0) to job(context, count - 1), in any order, and waits for them all. */

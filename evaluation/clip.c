@@ -12,7 +12,8 @@ enum { MIN_TRACKS = 30 };
 
 typedef struct {
     ps_judge *judge;
-    ps_judged_sums sums; /* of the first model, and of this one */
+    ps_judgement last;
+    ps_judged_sums *sums; /* for each model: of that one, and of this one */
     int64_t matches;
     ps_clip_example example;
 } entrant;
@@ -23,6 +24,7 @@ struct ps_clip_scorer {
     ps_tracker *tracker;
     ps_held_features first, last; /* the tracks of the span so far */
     ps_judged_frames ends;        /* and its pictures */
+    int64_t numbers[2];
     ps_bytes pixels[2];
     ps_field field;
     int64_t frames, gaps;
@@ -35,9 +37,11 @@ static int assemble(ps_clip_scorer *s, ps_error *error)
     const ps_clip_setup *setup = &s->setup;
     ps_matcher_setup matcher = setup->judge.matcher;
     matcher.config.geometry = PS_GEOMETRY_NONE;
-    for (int m = 0; m < setup->model_count; m++)
+    for (int m = 0; m < setup->model_count; m++) {
+        PS_ALLOC(s->entrants[m].sums, setup->model_count, error);
         PS_TRY(ps_judge_create(&s->entrants[m].judge, &setup->judge, setup->models[m],
                                setup->dense[m], error));
+    }
     s->ends.truth = &s->field;
 
     PS_TRY(ps_model_open(&s->guide, "fast", error));
@@ -75,6 +79,7 @@ void ps_clip_scorer_destroy(ps_clip_scorer *s)
         return;
     for (entrant *e = s->entrants; e < s->entrants + s->setup.model_count; e++) {
         ps_judge_destroy(e->judge);
+        free(e->sums);
         ps_clip_example_free(&e->example);
     }
     ps_tracker_destroy(s->tracker);
@@ -124,7 +129,7 @@ static int keep_example(ps_clip_scorer *s, ps_error *error)
         const ps_image *grey = &s->ends.greys[end];
         ps_bytes_append(&example->pixels[end], grey->pixels, (size_t)grey->width * grey->height);
         PS_TRY(ps_bytes_status(&example->pixels[end], error));
-        example->frames[end] = end ? s->last.frame : s->first.frame;
+        example->frames[end] = s->numbers[end];
         example->pictures[end] = *grey;
         example->pictures[end].pixels = example->pixels[end].data;
     }
@@ -133,17 +138,16 @@ static int keep_example(ps_clip_scorer *s, ps_error *error)
 
 static int score_span(ps_clip_scorer *s, ps_error *error)
 {
-    ps_judgement first = {0}, own;
     if (!s->spans)
         PS_TRY(keep_example(s, error));
     for (entrant *e = s->entrants; e < s->entrants + s->setup.model_count; e++) {
-        PS_TRY(ps_judge_frames(e->judge, &s->ends, &own, s->spans ? NULL : &e->example.matches,
+        PS_TRY(ps_judge_frames(e->judge, &s->ends, &e->last, s->spans ? NULL : &e->example.matches,
                                error));
-        if (e == s->entrants)
-            first = own;
-        ps_judged_sums_add(&e->sums, &first, &own);
-        e->matches += own.matches;
+        e->matches += e->last.matches;
     }
+    for (entrant *e = s->entrants; e < s->entrants + s->setup.model_count; e++)
+        for (int m = 0; m < s->setup.model_count; m++)
+            ps_judged_sums_add(&e->sums[m], &s->entrants[m].last, &e->last);
     s->spans++;
     s->gaps += s->last.frame - s->first.frame;
     return PS_OK;
@@ -175,12 +179,13 @@ static int turn_span(ps_clip_scorer *s, bool scored, ps_error *error)
         PS_TRY(link_tracks(s, last.keypoints, s->last.tracks, last.count, error));
         PS_TRY(score_span(s, error));
     }
+    s->numbers[0] = s->numbers[1];
     PS_TRY(keep_end(s, 0, &s->ends.greys[1], &s->ends.colours[1], error));
     return hold_tracks(&s->first, &last, s->last.tracks, s->last.frame, error);
 }
 
-int ps_clip_scorer_push(ps_clip_scorer *s, const ps_image *picture, const ps_image *rgb, bool still,
-                        ps_error *error)
+int ps_clip_scorer_push(ps_clip_scorer *s, int64_t number, const ps_image *picture,
+                        const ps_image *rgb, bool still, ps_error *error)
 {
     const ps_frame frame = {s->frames, (double)s->frames, still, *picture,
                             .mask = s->setup.judge.mask};
@@ -196,8 +201,20 @@ int ps_clip_scorer_push(ps_clip_scorer *s, const ps_image *picture, const ps_ima
         PS_TRY(link_tracks(s, now->keypoints, seen.tracks, now->count, error));
     }
     PS_TRY(hold_tracks(&s->last, now, seen.tracks, s->frames++, error));
+    s->numbers[1] = number;
     PS_TRY(keep_end(s, 1, picture, rgb, error));
     return s->field.count < MIN_TRACKS ? turn_span(s, false, error) : PS_OK;
+}
+
+static bool is_beaten(const ps_clip_scorer *s, const entrant *e)
+{
+    for (int m = 0; m < s->setup.model_count; m++) {
+        ps_paired_result held, correct;
+        ps_judged_sums_finish(&e->sums[m], 1, &held, &correct);
+        if ((held.high < 0 || correct.high < 0) && !(held.low > 0 || correct.low > 0))
+            return true;
+    }
+    return false;
 }
 
 int ps_clip_scorer_finish(ps_clip_scorer *s, ps_clip_result *results, ps_error *error)
@@ -211,7 +228,7 @@ int ps_clip_scorer_finish(ps_clip_scorer *s, ps_clip_result *results, ps_error *
     for (int m = 0; m < s->setup.model_count; m++) {
         entrant *e = &s->entrants[m];
         ps_paired_result held, correct;
-        ps_judged_sums_finish(&e->sums, m > 0, &held, &correct);
+        ps_judged_sums_finish(e->sums, m > 0, &held, &correct);
         results[m] = (ps_clip_result){.frame_pairs = s->spans,
                                       .gap = (double)s->gaps / s->spans,
                                       .matches = (double)e->matches / s->spans,
@@ -223,6 +240,7 @@ int ps_clip_scorer_finish(ps_clip_scorer *s, ps_clip_result *results, ps_error *
                                       .held_difference = 100 * (held.second - held.first),
                                       .held_low = 100 * held.low,
                                       .held_high = 100 * held.high,
+                                      .beaten = is_beaten(s, e),
                                       e->example};
         e->example = (ps_clip_example){0};
     }

@@ -20,7 +20,7 @@ typedef struct {
 
 /* The first pair of frames that was scored, to be shown. */
 typedef struct {
-    int64_t frames[2];
+    int64_t frames[2]; /* as the caller numbered them */
     ps_image pictures[2];
     ps_bytes pixels[2]; /* only the first model's result has the pictures */
     ps_bytes matches;   /* of ps_judged_match */
@@ -36,7 +36,8 @@ typedef struct {
     double matches, correct;
     double difference, low, high; /* in correct matches from the first model, with a 95% interval */
     double held, held_difference, held_low, held_high; /* likewise, in percent of the points */
-    ps_clip_example example;                           /* for the caller to free */
+    bool beaten; /* another model is clearly better by one measure, and not worse by the other */
+    ps_clip_example example; /* for the caller to free */
 } ps_clip_result;
 
 typedef struct ps_clip_scorer ps_clip_scorer;
@@ -44,8 +45,8 @@ typedef struct ps_clip_scorer ps_clip_scorer;
 int ps_clip_scorer_create(ps_clip_scorer **scorer, const ps_clip_setup *setup, ps_error *error);
 void ps_clip_scorer_destroy(ps_clip_scorer *scorer);
 
-int ps_clip_scorer_push(ps_clip_scorer *scorer, const ps_image *picture, const ps_image *rgb,
-                        bool still, ps_error *error);
+int ps_clip_scorer_push(ps_clip_scorer *scorer, int64_t number, const ps_image *picture,
+                        const ps_image *rgb, bool still, ps_error *error);
 
 /* After the last frame; gives a result for each model. */
 int ps_clip_scorer_finish(ps_clip_scorer *scorer, ps_clip_result *results, ps_error *error);

@@ -196,6 +196,18 @@ int ps_playlist_next(ps_playlist *playlist, ps_playlist_frame *frame, ps_error *
     return status;
 }
 
+int ps_playlist_leave_clip(ps_playlist *playlist, ps_error *error)
+{
+    lane *own = playlist->lanes;
+    for (const int64_t clip = own->clip; own->reader && own->clip == clip;) {
+        ps_reader_close(own->reader);
+        own->reader = NULL;
+        if (playlist->still_lane >= 0 && playlist->next_input < playlist->setup.inputs->count)
+            PS_TRY(open_next_input(playlist, 0, error));
+    }
+    return PS_OK;
+}
+
 int ps_playlist_return(ps_playlist *playlist, const ps_bookmark *mark, ps_error *error)
 {
     const ps_playlist_setup *setup = &playlist->setup;

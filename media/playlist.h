@@ -42,6 +42,9 @@ void ps_playlist_close(ps_playlist *playlist);
  * first frame, a still image that gives no pixels is left out, and counted as damage. */
 int ps_playlist_next(ps_playlist *playlist, ps_playlist_frame *frame, ps_error *error);
 
+/* With one lane. Leaves out the rest of the last frame's clip. */
+int ps_playlist_leave_clip(ps_playlist *playlist, ps_error *error);
+
 /* With one lane. Returns 1 if the next frame is the marked one; or 0 if it is a later one, which
  * then starts a clip. */
 int ps_playlist_return(ps_playlist *playlist, const ps_bookmark *mark, ps_error *error);

@@ -41,6 +41,13 @@ static void put_verdict(ps_bytes *out, const ps_clip_result *r, const ps_clip_re
         ps_bytes_printf(out, "%s\n", text);
 }
 
+static ps_standing standing_of(const void *results, int model, int models)
+{
+    (void)models;
+    const ps_clip_result *r = (const ps_clip_result *)results + model;
+    return (ps_standing){r->model, r->beaten};
+}
+
 void ps_put_clip_results(ps_bytes *out, const ps_clip_result *results, int count, int models,
                          ps_scores_form form)
 {
@@ -60,6 +67,8 @@ void ps_put_clip_results(ps_bytes *out, const ps_clip_result *results, int count
     for (int i = 0; i < count && form != PS_AS_JSON; i++)
         if (i % models)
             put_verdict(out, &results[i], &results[i - i % models], form);
+        else
+            ps_put_best(out, results[i].clip, standing_of, &results[i], models, form);
 }
 
 /* `shown` has the pictures, which are written once for all the models of clip number `clip`. */
@@ -104,11 +113,12 @@ static void put_example(ps_bytes *page, const ps_clip_result *r, const ps_clip_e
                 a.y, b.x, b.y, colour, width / 900.0);
     }
     ps_bytes_puts(page, "</svg>");
-    ps_page_element(page, "figcaption",
-                    "%s, between frames %lld and %lld. Correct matches, in blue: %d; those that "
-                    "the tracker does not confirm, in orange: %d.%s",
-                    r->model, (long long)shown->frames[0], (long long)shown->frames[1], correct,
-                    count - correct, step > 1 ? " Only some have a line." : "");
+    ps_page_element(
+        page, "figcaption",
+        "%s, between frames %lld and %lld of the input. Correct matches, in blue: %d; those that "
+        "the tracker does not confirm, in orange: %d.%s",
+        r->model, (long long)shown->frames[0], (long long)shown->frames[1], correct,
+        count - correct, step > 1 ? " Only some have a line." : "");
     ps_bytes_puts(page, "</figure>\n");
 }
 

@@ -37,9 +37,18 @@ void ps_put_evaluations(ps_bytes *out, const ps_evaluation *results, int count, 
     ps_put_scores(out, &(ps_scores){columns, row_of, results, count, 1}, form);
 }
 
-/* Compares each model of a scene with its first. */
-static void put_verdicts(ps_bytes *page, const ps_evaluation *results, int models)
+static ps_standing standing_of(const void *results, int model, int models)
 {
+    const ps_evaluation *all = results;
+    ps_standing standing = {.name = all[model].name};
+    for (int m = 0; m < models; m++)
+        standing.beaten |= all[m].metrics.high < all[model].metrics.low;
+    return standing;
+}
+
+void ps_page_verdicts(ps_bytes *page, const ps_evaluation *results, int models)
+{
+    ps_put_best(page, results->scene->name, standing_of, results, models, PS_AS_HTML);
     for (const ps_evaluation *e = results + 1; e < results + models; e++) {
         const ps_evaluation *better = e->metrics.fpr95 < results->metrics.fpr95 ? e : results,
                             *worse = better == e ? results : e;
@@ -215,7 +224,7 @@ int ps_report_evaluations(const ps_evaluation *results, int scenes, int models, 
     PS_SCOPED(ps_bytes) page = {0};
     ps_page_begin(&page, "patchstream evaluation");
     for (int s = 0; s < scenes; s++)
-        put_verdicts(&page, results + s * models, models);
+        ps_page_verdicts(&page, results + s * models, models);
     ps_put_evaluations(&page, results, scenes * models, PS_AS_HTML);
     ps_bytes_puts(&page,
                   "<p>Figures are in percent. FPR95 is the share of non-matching pairs under the "

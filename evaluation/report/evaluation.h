@@ -4,6 +4,9 @@
 #include "evaluation/patches/evaluate.h"
 #include "evaluation/report/scores.h"
 
+/* Says which of a scene's models is best, and compares each with the first. */
+void ps_page_verdicts(ps_bytes *page, const ps_evaluation *results, int models);
+
 void ps_put_evaluations(ps_bytes *out, const ps_evaluation *results, int count,
                         ps_scores_form form);
 

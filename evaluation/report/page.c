@@ -30,6 +30,7 @@ static const char style[] =
     "td{white-space:nowrap}tr>:nth-child(-n+2){text-align:left;min-width:7em;"
     "white-space:normal;overflow-wrap:anywhere}"
     ".row{display:flex;flex-wrap:wrap;gap:1em 2em;align-items:flex-start;margin:1em 0}"
+    "pre{padding:.6em .8em;background:#f1f3f6;white-space:pre-wrap;overflow-wrap:anywhere}"
     "figure{margin:0 0 1em;max-width:100%}"
     "figcaption{margin-top:.3em;font-size:13px;color:#566070;max-width:520px}"
     "img,svg{display:block;max-width:100%;height:auto}img{image-rendering:pixelated}"

@@ -79,3 +79,34 @@ void ps_put_scores(ps_bytes *out, const ps_scores *s, ps_scores_form form)
     }
     json_decref(rows);
 }
+
+void ps_put_best(ps_bytes *out, const char *subject, ps_standing_of *standing_of,
+                 const void *results, int models, ps_scores_form form)
+{
+    if (models < 3 || form == PS_AS_JSON)
+        return;
+    int unbeaten = 0;
+    for (int m = 0; m < models; m++)
+        unbeaten += !standing_of(results, m, models).beaten;
+    PS_SCOPED(ps_bytes) text = {0};
+    ps_bytes_printf(&text, "On %s, ", subject);
+    for (int m = 0, left = unbeaten; m < models; m++) {
+        const ps_standing standing = standing_of(results, m, models);
+        left -= !standing.beaten;
+        if (!standing.beaten)
+            ps_bytes_printf(&text, "%s%s", standing.name, left > 1 ? ", " : left ? " and " : " ");
+    }
+    ps_bytes_puts(&text, !unbeaten           ? "no model is best: each is beaten by another."
+                         : unbeaten == 1     ? "is best."
+                         : unbeaten < models ? "tie for best."
+                                             : "tie.");
+    if (out->failed |= text.failed)
+        return;
+    if (form == PS_AS_TEXT) {
+        ps_bytes_printf(out, "%s\n", (const char *)text.data);
+        return;
+    }
+    ps_bytes_puts(out, "<p><b>");
+    ps_put_html_text(out, (const char *)text.data);
+    ps_bytes_puts(out, "</b></p>\n");
+}

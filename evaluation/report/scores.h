@@ -24,6 +24,18 @@ typedef struct {
 
 void ps_put_scores(ps_bytes *out, const ps_scores *scores, ps_scores_form form);
 
+/* A model among others that were scored on one subject. */
+typedef struct {
+    const char *name;
+    bool beaten; /* another is clearly better */
+} ps_standing;
+
+typedef ps_standing ps_standing_of(const void *results, int model, int models);
+
+/* With three or more models, says which is best, or which tie. JSON gets nothing. */
+void ps_put_best(ps_bytes *out, const char *subject, ps_standing_of *standing_of,
+                 const void *results, int models, ps_scores_form form);
+
 static inline json_t *ps_json_name(const char *name)
 {
     return ps_json_string(name, strlen(name));

@@ -1,5 +1,6 @@
 #include "evaluation/report/transfer.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "descriptors/normalise.h"
@@ -160,6 +161,22 @@ static int put_results(ps_bytes *page, const ps_pictures *training, const ps_pic
     return put_model(page, test, results->model, error);
 }
 
+/* The results of one method, which are `step` apart. */
+typedef struct {
+    const ps_transfer_result *first;
+    int step;
+} method_results;
+
+static ps_standing standing_of(const void *results, int model, int models)
+{
+    const method_results *all = results;
+    const ps_transfer_result *own = all->first + model * all->step;
+    ps_standing standing = {.name = own->name};
+    for (int m = 0; m < models; m++)
+        standing.beaten |= all->first[m * all->step].low > own->high;
+    return standing;
+}
+
 int ps_report_transfer(const ps_pictures *training, const ps_pictures *test,
                        const ps_transfer_result *results, int models, int methods, const char *path,
                        ps_error *error)
@@ -169,6 +186,12 @@ int ps_report_transfer(const ps_pictures *training, const ps_pictures *test,
     ps_page_element(&page, "p",
                     "%d pictures of %s, classified by %d of %s. Accuracy is in percent.",
                     test->count, test->name, training->count, training->name);
+    for (int k = 0; k < methods; k++) {
+        char subject[2 * PS_PATH_SIZE];
+        (void)snprintf(subject, sizeof subject, "%s by %s", test->name, results[k].method.name);
+        ps_put_best(&page, subject, standing_of, &(method_results){results + k, methods}, models,
+                    PS_AS_HTML);
+    }
     ps_put_transfer_results(&page, results, models * methods, PS_AS_HTML);
     for (int m = 0; m < models; m++)
         PS_TRY(put_results(&page, training, test, results + m * methods, methods, error));

@@ -213,3 +213,20 @@ int ps_offline_finish(ps_offline *run, ps_error *error)
         return PS_FAIL(error, "cannot remove %s", run->checkpoint_path);
     return PS_OK;
 }
+
+void ps_offline_curves(const ps_offline *run, ps_bytes *loss, ps_bytes *fpr95)
+{
+    enum { STEP, LOSS = 2, FPR95, COLUMNS };
+    for (char *at = (char *)run->log.data;
+         at && (at = strchr(at, '\n')) && at[1] >= '0' && at[1] <= '9';) {
+        float row[COLUMNS];
+        int count = 0;
+        do
+            row[count++] = strtof(at + 1, &at);
+        while (count < COLUMNS && *at == ',' && at[1] != '\n');
+        if (count > LOSS)
+            ps_bytes_append(loss, &(ps_point){row[STEP], row[LOSS]}, sizeof(ps_point));
+        if (count > FPR95)
+            ps_bytes_append(fpr95, &(ps_point){row[STEP], row[FPR95]}, sizeof(ps_point));
+    }
+}

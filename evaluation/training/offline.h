@@ -40,5 +40,9 @@ ps_offline_progress ps_offline_tell(const ps_offline *run);
 int ps_offline_advance(ps_offline *run, ps_error *error);
 int ps_offline_checkpoint(ps_offline *run, ps_error *error);
 
+/* Appends a ps_point for each line of the log to the first, and for each validation to the second.
+ */
+void ps_offline_curves(const ps_offline *run, ps_bytes *loss, ps_bytes *fpr95);
+
 /* Writes the model that validated best, or else the last, and removes the checkpoint. */
 int ps_offline_finish(ps_offline *run, ps_error *error);

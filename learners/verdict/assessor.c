@@ -107,11 +107,12 @@ static ps_learning_outcome outcome_of(const ps_learning_verdict *v)
                            : PS_NO_CHANGE;
 }
 
-int ps_assessor_judge(ps_assessor *a, const ps_model *model, const ps_dense_model *dense,
-                      ps_learning_verdict *verdict, ps_error *error)
+int ps_assessor_compare(ps_assessor *a, const ps_model *rival, const ps_dense_model *rival_dense,
+                        const ps_model *model, const ps_dense_model *dense,
+                        ps_learning_verdict *verdict, ps_error *error)
 {
     PS_SCOPED(ps_judge) *before = NULL, *after = NULL;
-    PS_TRY(ps_judge_create(&before, &a->setup, a->model, a->dense, error));
+    PS_TRY(ps_judge_create(&before, &a->setup, rival, rival_dense, error));
     PS_TRY(ps_judge_create(&after, &a->setup, model, dense, error));
     ps_learning_verdict result = {.frame_pairs = PS_MIN(a->seen, MAX_PAIRS)};
     ps_judged_sums sums = {0};
@@ -120,9 +121,9 @@ int ps_assessor_judge(ps_assessor *a, const ps_model *model, const ps_dense_mode
         ps_judgement second;
         const int gap = unpack(a, pair, &frames, error);
         PS_TRY(gap);
-        if (!pair->judged)
+        if (!pair->judged || rival != a->model)
             PS_TRY(ps_judge_frames(before, &frames, &pair->first, NULL, error));
-        pair->judged = true;
+        pair->judged = rival == a->model;
         PS_TRY(ps_judge_frames(after, &frames, &second, NULL, error));
         ps_judged_sums_add(&sums, &pair->first, &second);
         result.gap += (double)gap / (double)result.frame_pairs;
@@ -131,4 +132,10 @@ int ps_assessor_judge(ps_assessor *a, const ps_model *model, const ps_dense_mode
     result.outcome = outcome_of(&result);
     *verdict = result;
     return PS_OK;
+}
+
+int ps_assessor_judge(ps_assessor *a, const ps_model *model, const ps_dense_model *dense,
+                      ps_learning_verdict *verdict, ps_error *error)
+{
+    return ps_assessor_compare(a, a->model, a->dense, model, dense, verdict, error);
 }

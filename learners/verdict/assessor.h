@@ -18,3 +18,8 @@ int ps_assessor_add(ps_assessor *assessor, const ps_mined_frames *mined, ps_erro
 
 int ps_assessor_judge(ps_assessor *assessor, const ps_model *model, const ps_dense_model *dense,
                       ps_learning_verdict *verdict, ps_error *error);
+
+/* Likewise, against a rival in place of the starting models. */
+int ps_assessor_compare(ps_assessor *assessor, const ps_model *rival,
+                        const ps_dense_model *rival_dense, const ps_model *model,
+                        const ps_dense_model *dense, ps_learning_verdict *verdict, ps_error *error);

@@ -73,16 +73,22 @@ static int score_clips(comparison *c, ps_error *error)
          clip = frame->mark.clip) {
         if (frame->mark.clip != clip) {
             PS_TRY(end_clip(c, error));
+            c->inputs.taken = 1;
             PS_TRY(ps_path_list_add(&c->clips, ps_reader_name(frame->reader), error));
             PS_TRY(ps_clip_scorer_create(&c->scorer, &c->setup, error));
         }
         ps_image picture, rgb;
         PS_TRY(ps_reader_grey(frame->reader, &picture, error));
         PS_TRY(ps_reader_rgb(frame->reader, &rgb, error));
-        PS_TRY(ps_clip_scorer_push(c->scorer, &picture, &rgb, ps_reader_tell(frame->reader).still,
-                                   error));
+        const bool still = ps_reader_tell(frame->reader).still;
+        PS_TRY(ps_clip_scorer_push(c->scorer, still ? frame->mark.input : frame->mark.at.index,
+                                   &picture, &rgb, still, error));
         if (!c->options->quiet)
             ps_show_progress("frame %lld", (long long)c->inputs.taken);
+        if (c->inputs.taken == c->options->frames) { /* which counts for each clip */
+            PS_TRY(ps_playlist_leave_clip(c->inputs.playlist, error));
+            c->inputs.taken = 0;
+        }
     }
     PS_TRY(status);
     ps_say("%s", "");

@@ -111,6 +111,8 @@ static const option table[] = {
      "the model file to write; an interrupted run resumes"},
     {"validate", "SCENE", TRAIN, MEMBER(TEXT, validate),
      "keep the weights that do best on this scene, and stop early"},
+    {"report", "FILE.html", TRAIN, MEMBER(TEXT, report),
+     "write a page of curves and filters, with a comparison with default"},
     {"from", "M", TRAIN, SETS("describer.model"), "go on from this model, not from random weights"},
     {"steps", "N", TRAIN, SETS("train.steps"), "the most updates to make"},
     {"model", "M", EVAL, MEMBER(LIST, models),

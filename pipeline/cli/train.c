@@ -1,5 +1,6 @@
 /* patchstream train */
 #include "core/clock.h"
+#include "evaluation/report/learning.h"
 #include "evaluation/training/offline.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
@@ -13,6 +14,7 @@ static int claim_outputs(const ps_options *options, ps_error *error)
         PS_TRY(ps_path_format(path, error, "%s%s", options->out, endings[i]));
         ps_paths_write(options->paths, path, i ? PS_WRITE_FILE : PS_WRITE_MODEL);
     }
+    ps_paths_write(options->paths, options->report, PS_WRITE_FILE);
     return ps_paths_claim(options->paths, error);
 }
 
@@ -101,6 +103,32 @@ static int train(ps_offline *run, const ps_options *options, ps_error *error)
     return PS_OK;
 }
 
+static int report(const ps_offline *run, const ps_scene *validation, const ps_options *options,
+                  ps_error *error)
+{
+    char path[PS_PATH_SIZE]; /* which cannot be taken for a built-in name */
+    PS_TRY(ps_path_format(path, error, "%s%s", *options->out == '/' ? "" : "./", options->out));
+    PS_SCOPED(ps_model) *model = NULL, *rival = NULL;
+    PS_SCOPED(ps_thread_pool) *pool = NULL;
+    PS_TRY(ps_model_open(&model, path, error));
+    PS_TRY(ps_model_open(&rival, "default", error));
+    PS_TRY(ps_thread_pool_create(&pool, options->config.cpu.threads, error));
+    ps_evaluation compared[] = {{validation, "default", .model = rival},
+                                {validation, options->out, .model = model}};
+    for (int i = 0; validation && i < PS_COUNT(compared); i++) {
+        const int status =
+            ps_evaluate(&compared[i], ps_config_offline(&options->config).eval, true, pool, error);
+        free(compared[i].scored);
+        PS_TRY(status);
+    }
+    PS_SCOPED(ps_bytes) loss = {0}, fpr95 = {0};
+    ps_offline_curves(run, &loss, &fpr95);
+    const ps_training_about about = {
+        options->out, options->config.describer.model, &options->arguments, model, &loss,
+        &fpr95,       validation ? compared : NULL};
+    return ps_report_training(&about, options->report, error);
+}
+
 static int load(const ps_options *options, ps_labelled **pairs, ps_scene **validation,
                 ps_error *error)
 {
@@ -146,6 +174,8 @@ int ps_train_command(const ps_options *options, ps_bytes *output, ps_error *erro
     if (!status && !(status = ps_offline_open(&run, ps_config_offline(&options->config), pairs,
                                               validation, options->out, error)))
         status = train(run, options, error);
+    if (!status && options->report)
+        status = report(run, validation, options, error);
     ps_offline_destroy(run);
     ps_scene_destroy(validation);
     ps_labelled_destroy(pairs);

@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "evaluation/report/learning.h"
 #include "pipeline/cli/commands.h"
 #include "stages/runtime/terminal.h"
 
-enum { STEPS_A_LINE = 200 };
+enum { STEPS_A_LINE = 200, CURVE_POINTS = 600 };
 
 static const char new_name[] = "random-dense";
 
@@ -38,6 +39,7 @@ static int open_inputs(job *j, ps_error *error)
                              "train reads its footage to the end, so it takes no live source");
     ps_paths_write(options->paths, options->out, PS_WRITE_MODEL);
     ps_paths_write(options->paths, j->checkpoint, PS_WRITE_FILE);
+    ps_paths_write(options->paths, options->report, PS_WRITE_FILE);
     return ps_command_inputs_open(&j->inputs, options, error);
 }
 
@@ -101,10 +103,13 @@ static int train(job *j, ps_error *error)
     ps_dense_progress p = ps_dense_run_tell(j->run);
     if (p.step && !j->options->quiet)
         ps_say("resuming at step %d\n", p.step);
+    PS_SCOPED(ps_bytes) loss = {0};
     const double started = ps_wall_seconds();
     for (double saved = started; !p.done;) {
         PS_TRY(ps_dense_run_advance(j->run, error));
         p = ps_dense_run_tell(j->run);
+        if (p.step <= config.steps && p.step % (config.steps / CURVE_POINTS + 1) == 0)
+            ps_bytes_append(&loss, &(ps_point){(float)p.step, (float)p.loss}, sizeof(ps_point));
         const bool stopping = ps_interrupted;
         if (stopping || ps_wall_seconds() - saved >= c->learn.checkpoint_seconds) {
             PS_TRY(ps_dense_run_checkpoint(j->run, error));
@@ -119,7 +124,9 @@ static int train(job *j, ps_error *error)
     PS_TRY(ps_dense_run_finish(j->run, j->options->out, error));
     if (!j->options->quiet)
         ps_say("trained for %.1f s; saved %s\n", ps_wall_seconds() - started, j->options->out);
-    return PS_OK;
+    const ps_training_about about = {j->options->out, c->describer.model, &j->inputs.list,
+                                     .loss = &loss, &(ps_bytes){0}};
+    return j->options->report ? ps_report_training(&about, j->options->report, error) : PS_OK;
 }
 
 int ps_train_dense_model(const ps_options *options, ps_error *error)

@@ -85,9 +85,16 @@ int ps_reporter_finish(ps_reporter *r, ps_learning *loop, ps_error *error)
     const bool rbm_alone =
         ps_online_subject(loop->learner) == ps_online_published_rbm(loop->learner);
     const char *rbm = strcmp(run->config.describer.rbm, "auto") ? run->config.describer.rbm : "rbm";
+    ps_learning_verdict against_default = {0};
+    /* Otherwise the verdict is that comparison, or it would not be of what has learned. */
+    const bool compares =
+        run->report && !rbm_alone && strcmp(run->config.describer.model, "default") != 0;
+    if (compares)
+        PS_TRY(ps_learning_compare_with_default(loop, &against_default, error));
     const ps_learning_about about = {
-        run->learn_folder, rbm_alone ? rbm : run->config.describer.model, &run->inputs,
-        run->config.learn.gate ? run->config.learn.max_drift : NAN, &r->report.learned};
+        run->learn_folder,  rbm_alone ? rbm : run->config.describer.model,
+        &run->inputs,       run->config.learn.gate ? run->config.learn.max_drift : NAN,
+        &r->report.learned, compares ? &against_default : NULL};
     if (run->report)
         PS_TRY(ps_report_learning(loop->learner, &about, run->report, error));
     if (run->save_pairs)

@@ -195,7 +195,14 @@ TEST(models_are_compared_on_a_clip_by_their_matches)
     CHECK(strstr(page, "fewer correct matches") && strstr(page, "no clear difference") &&
           strstr(page, "&#60;b&#62;.y4m"));
     CHECK(strstr(page, "default, between frames 0 and 20") &&
-          strstr(page, "<image id=\"clip0-1\""));
+          strstr(page, "<image id=\"clip0-1\"") &&
+          strstr(page, "default and default tie for best"));
+
+    expect_status(0, text("cp '<b>.y4m' second.y4m && %s second.y4m --start 4 --every 2 --frames 5 "
+                          "--json --report r.html",
+                          command));
+    CHECK(eval_figure(0, "gap") == 4 && eval_figure(1, "gap") == 4);
+    CHECK(strstr(read_file("r.html", NULL), "between frames 4 and 12"));
 
     expect_refusal(1, "no two of its frames", text("%s --frames 1", command));
     expect_refusal(2, "for scenes", text("%s --check", command));

@@ -255,9 +255,20 @@ TEST(a_run_is_reported_and_its_pairs_become_a_scene)
     CHECK(strstr(page, "Training loss") && strstr(page, "have moved from") &&
           strstr(page, "base64,iVBOR") && strstr(page, "&#60;b&#62;"));
     CHECK(strstr(page, "<li>clip.y4m") && strstr(page, "s limit"));
+    CHECK(strstr(page, "match CLIP --model &#39;./&#60;b&#62;&#39;"));
     expect_status(0, "test $(wc -l <'<b>/log.csv') = 5 && patchstream eval mined --json");
     BETWEEN(eval_figure(0, "fpr95"), 0, 2);
     expect_refusal(2, "not empty", text("%s --quiet", command));
+    const char *poor =
+        "patchstream learn clip.y4m --steps 1 --out poor --set 'network.layers=avgpool 8, dense 2' "
+        "--set rbm_training.share=0 --report poor.html" UNDOUBLED EVERY_PAIR;
+    expect_status(0, text("%s --from random", poor));
+    CHECK(strstr(read_file("poor.html", NULL), "It is worse than default"));
+    expect_status(0, poor);
+    page = read_file("poor.html", NULL);
+    const char *counts = strstr(read_file("err.txt", NULL), "versions     ");
+    CHECK(counts && strstr(page, text("this run: %.22s", counts + strlen("versions     "))));
+    CHECK(strstr(page, "include the earlier runs"));
 
     expect_status(0, "patchstream learn clip.y4m --frames 12 --config autoencoder-gated --steps 1 "
                      "--out gated --report r.html" UNDOUBLED EVERY_PAIR);

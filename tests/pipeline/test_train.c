@@ -32,6 +32,11 @@ TEST(training_beats_raw_pixels_on_another_scene_and_codes_keep_most_of_it)
     BETWEEN(eval_figure(1, "fpr95"), 0, eval_figure(0, "fpr95") / 2);
     BETWEEN(eval_figure(2, "fpr95"), 0, eval_figure(1, "fpr95") + 5);
     CHECK(eval_figure(2, "bytes") == 32);
+    expect_status(0, "patchstream train one --validate two --steps 4 --set train.validate_every=2 "
+                     "--out 'a b' --report r.html" TINY);
+    const char *page = read_file("r.html", NULL);
+    CHECK(strstr(page, "default is better than a b") && strstr(page, "--model &#39;./a b&#39;"));
+    CHECK(strstr(page, "Training loss") && strstr(page, "FPR95; lower") && strstr(page, "Layer 0"));
 }
 
 TEST(a_killed_run_ends_as_an_unbroken_one_does)
