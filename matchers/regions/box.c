@@ -38,9 +38,8 @@ enum { MIDDLE = PS_CELLS / 2, SIDE = PS_RESPONSE_SIDE, MIN_RIGID = 6, VARIATIONS
 #define EVEN_STRENGTH 0.45f /* of the usual, at which the odds are even */
 #define STRENGTH_EVIDENCE 10.f
 #define LEARNING_DOUBT                                                                             \
-    1.f             /* taken from the evidence: to learn a wrong thing is the worse error          \
-                     */
-#define CLEAR 0.85f /* a view that is this sure may be kept */
+    1.f /* taken from the evidence: to learn a wrong thing is the worse error                      \
+         */
 /* The shares of the patches from which their pose begins to rule, and wholly does a ramp later. */
 #define FIRST_RULES 0.4f
 #define RECENT_RULES 0.6f
@@ -175,7 +174,7 @@ static void vary(ps_box *box, ps_box_tools tools, const ps_region_picture *pictu
     open_window(box, tools, picture, pose);
 }
 
-void ps_box_teach(ps_box *box, ps_box_tools tools, const ps_region_picture *picture,
+static void teach(ps_box *box, ps_box_tools tools, const ps_region_picture *picture,
                   const ps_matrix3 *pose)
 {
     ps_box_room *room = tools.room;
@@ -202,7 +201,21 @@ void ps_box_start(ps_box *box, ps_box_tools tools, const ps_patches *patches)
     ps_filter_start(&box->filter, patches->half);
     for (const ps_view *view = patches->views; view < patches->views + PS_REGION_VIEWS; view++)
         if (view->picture.grey)
-            ps_box_teach(box, tools, &view->picture, &view->pose);
+            teach(box, tools, &view->picture, &view->pose);
+}
+
+void ps_box_relearn(ps_box *box, ps_box_tools tools, const ps_patches *patches)
+{
+    const float strength = box->usual_strength, frames = box->frames;
+    ps_box_start(box, tools, patches);
+    box->usual_strength = strength;
+    box->frames = frames;
+}
+
+void ps_box_resume(ps_box *box)
+{
+    box->usual_strength = CUT_STRENGTH;
+    box->frames = 1 / RATE;
 }
 
 static float vertex(float before, float at, float after)
@@ -324,16 +337,17 @@ int ps_box_learn(ps_box *box, ps_box_tools tools, ps_patches *patches,
     ps_box_room *room = tools.room;
     const ps_patch_fit *fit = &sighting->fit;
     const ps_warp place = place_in_window(box, room, &sighting->pose);
-    const float sure = 1 / (1 + expf(LEARNING_DOUBT - sighting->evidence));
+    const float sure = ps_chance_of(sighting->evidence - LEARNING_DOUBT);
     box->frames++;
     absorb(box, room, &place, sure * fmaxf(RATE, 1 / (box->frames + FIRST_FRAMES)),
            sure > 0.5f ? (int)STEPS : 0);
     box->usual_strength +=
         fmaxf(sure * USUAL_RATE, 1 / (box->frames + 2)) * (room->strength - box->usual_strength);
     box->usual_strength = fmaxf(box->usual_strength, MIN_STRENGTH);
-    if (sure > CLEAR && (fit->share < WORN_SHARE || fit->score < PS_UNCHANGED_SCORE))
+    if (ps_chance_of(sighting->evidence) > PS_CLEAR_CONFIDENCE &&
+        (fit->share < WORN_SHARE || fit->score < PS_UNCHANGED_SCORE))
         return ps_patches_renew(patches, picture, &sighting->pose, NULL, error);
     if (room->rigid)
-        ps_patches_amend(patches, &fit->pose, &sighting->pose);
+        ps_patches_amend(patches, PS_RECENT_VIEW, &fit->pose, &sighting->pose);
     return PS_OK;
 }

@@ -22,6 +22,12 @@ ps_box *ps_box_create(void);
 /* Forgets all, and learns from the views that the patches have. */
 void ps_box_start(ps_box *box, ps_box_tools tools, const ps_patches *patches);
 
+/* Likewise, for other weights: it expects of a sighting what it did before. */
+void ps_box_relearn(ps_box *box, ps_box_tools tools, const ps_patches *patches);
+
+/* Says that it has been followed for long, and still looks as it did. */
+void ps_box_resume(ps_box *box);
+
 int ps_box_look(const ps_box *box, ps_box_tools tools, const ps_patches *patches,
                 const ps_region_query *query, ps_region_sighting *sighting, ps_error *error);
 
@@ -29,7 +35,3 @@ int ps_box_look(const ps_box *box, ps_box_tools tools, const ps_patches *patches
 int ps_box_learn(ps_box *box, ps_box_tools tools, ps_patches *patches,
                  const ps_region_picture *picture, const ps_region_sighting *sighting,
                  ps_error *error);
-
-/* Learns that the box has this pose, whatever it knew. */
-void ps_box_teach(ps_box *box, ps_box_tools tools, const ps_region_picture *picture,
-                  const ps_matrix3 *pose);

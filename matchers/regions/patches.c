@@ -377,10 +377,10 @@ int ps_patches_start(ps_patches *p, bool planar, const ps_region_picture *pictur
     const int most = planar ? PS_MAX_PATCHES : BOX_PATCHES;
     p->planar = planar;
     p->half = half;
-    p->reach = p->usual_share = 1;
+    p->reach = 1;
     p->columns = ps_clamp((int)lroundf(half.x * sqrtf((float)most)), 3, most / 3);
     p->rows = most / p->columns;
-    memset(p->agreed, true, sizeof p->agreed);
+    ps_patches_forget(p);
     PS_TRY(ps_view_take(&p->views[PS_FIRST_VIEW], picture, pose, half, pixels_per_sample(p, pose),
                         error));
     /* A blank region is followed by its outline, and by what is around it. */
@@ -398,13 +398,21 @@ int ps_patches_renew(ps_patches *p, const ps_region_picture *picture, const ps_m
                         pixels_per_sample(p, pose), error);
 }
 
-void ps_patches_amend(ps_patches *p, const ps_matrix3 *fitted, const ps_matrix3 *pose)
+void ps_patches_forget(ps_patches *p)
 {
-    const ps_warp from = ps_pose_middle(fitted), back = ps_warp_inverse(&from),
-                  to = ps_pose_middle(pose), within = ps_warp_then(&to, &back);
-    const ps_matrix3 step = ps_pose_of_warp(&within);
-    ps_matrix3 *recent = &p->views[PS_RECENT_VIEW].pose;
-    *recent = ps_matrix3_multiply(recent, &step);
+    p->views[PS_RECENT_VIEW].picture.grey = NULL;
+    p->usual_share = 1;
+    memset(p->agreed, true, sizeof p->agreed);
+}
+
+void ps_patches_amend(ps_patches *p, int view, const ps_matrix3 *fitted, const ps_matrix3 *pose)
+{
+    const ps_matrix3 back = ps_matrix3_adjugate(fitted), step = ps_matrix3_multiply(&back, pose);
+    ps_matrix3 amended = ps_matrix3_multiply(&p->views[view].pose, &step);
+    for (int i = 0; i < 9; i++)
+        amended.m[i] /= amended.m[8];
+    if (p->views[view].picture.grey && ps_pose_is_usable(&amended, p->half))
+        p->views[view].pose = amended;
 }
 
 void ps_patches_free(ps_patches *p)

@@ -39,9 +39,13 @@ void ps_patches_free(ps_patches *patches);
 int ps_patches_renew(ps_patches *patches, const ps_region_picture *picture, const ps_matrix3 *pose,
                      const bool *shown, ps_error *error);
 
-/* Moves the region in the recent view as it was moved from a fit, so that the next fit keeps that.
+/* Keeps only the first view. */
+void ps_patches_forget(ps_patches *patches);
+
+/* Moves the region in a view as it was moved from a fit, so that the next fit keeps that.
  */
-void ps_patches_amend(ps_patches *patches, const ps_matrix3 *fitted, const ps_matrix3 *pose);
+void ps_patches_amend(ps_patches *patches, int view, const ps_matrix3 *fitted,
+                      const ps_matrix3 *pose);
 
 /* Improves a guess by optical flow from the last frame, in which the region had `last_pose`. */
 int ps_patches_flow(const ps_patches *patches, const ps_pyramid *last, const ps_matrix3 *last_pose,

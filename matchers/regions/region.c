@@ -34,8 +34,10 @@ enum {
 #define LIKELY 0.25f       /* a less sure sighting is a worse guess than the last speed */
 #define COVERED_STRETCH 1.1f
 #define PLANE_COVER 0.03f
-#define COVER 1.5f    /* of a box's half side */
-#define SUREST 0.999f /* only a user is surer */
+#define COVER 1.5f         /* of a box's half side */
+#define KNOWN_SHARE 0.15f  /* of the first view, which then needs no other */
+#define AMENDED_SHARE 0.5f /* likewise, to be sure where it lies under a user's corners */
+#define SUREST 0.999f      /* only a user is surer */
 #define SPEED_RATE 0.4f
 #define SLOWING 0.95f /* of a hidden region, in each frame */
 
@@ -92,7 +94,7 @@ int ps_regions_adopt(ps_regions *r, const ps_dense_model *model, ps_error *error
     r->tools.maps = maps;
     for (int i = 0; i < r->count; i++)
         if (r->entries[i]->box)
-            ps_box_start(r->entries[i]->box, r->tools, &r->entries[i]->patches);
+            ps_box_relearn(r->entries[i]->box, r->tools, &r->entries[i]->patches);
     return PS_OK;
 }
 
@@ -215,6 +217,8 @@ int ps_regions_add(ps_regions *r, ps_region_kind kind, const ps_point corners[4]
     const size_t count = (size_t)r->count + 1;
     PS_TRY(check_corners(corners, error));
     PS_TRY(take_picture(r, error));
+    if (count > PS_MAX_REGIONS)
+        return PS_REFUSE(error, "there may be at most %d boxes and planes", PS_MAX_REGIONS);
     PS_TRY(ps_blas_prepare(1, error));
     entry *e = NULL;
     if (!ps_grow(&r->entries, &r->capacity, count, sizeof(entry *)) ||
@@ -229,6 +233,33 @@ int ps_regions_add(ps_regions *r, ps_region_kind kind, const ps_point corners[4]
     return status;
 }
 
+/* A user's corners also mend the first view, or it would take the region back. A resumed region
+ * learns only if it must, since the frame may show something in front of it. */
+static int learn_place(ps_regions *r, entry *e, ps_error *error)
+{
+    ps_patches *patches = &e->patches;
+    const bool corrected = e->result.confidence == 1;
+    ps_patch_fit fit;
+    ps_matrix3 guess = e->pose;
+    ps_patches_forget(patches);
+    if (corrected)
+        PS_TRY(ps_patches_approach(patches, r->picture.grey, &guess, error));
+    PS_TRY(ps_patches_fit(patches, r->picture.grey, &guess, &fit, error));
+    const bool known = fit.share > (corrected ? AMENDED_SHARE : KNOWN_SHARE);
+    if (!corrected && (known || e->result.confidence < PS_CLEAR_CONFIDENCE)) {
+        memcpy(patches->agreed, fit.agrees, sizeof fit.agrees);
+        if (e->box)
+            ps_box_resume(e->box);
+        return PS_OK;
+    }
+    if (known)
+        ps_patches_amend(patches, PS_FIRST_VIEW, &fit.pose, &e->pose);
+    PS_TRY(ps_patches_renew(patches, &r->picture, &e->pose, NULL, error));
+    if (e->box)
+        ps_box_start(e->box, r->tools, patches);
+    return PS_OK;
+}
+
 int ps_regions_place(ps_regions *r, const ps_region *region, const ps_point corners[4],
                      float confidence, ps_error *error)
 {
@@ -241,12 +272,7 @@ int ps_regions_place(ps_regions *r, const ps_region *region, const ps_point corn
     report(r, e, &pose, ps_clampf(confidence, 0, 1));
     memcpy(e->result.corners, given, sizeof given);
     e->velocity = (ps_point){0, 0};
-    if (!is_visible(e))
-        return PS_OK;
-    if (e->box)
-        ps_box_teach(e->box, r->tools, &r->picture, &pose);
-    memset(e->patches.agreed, true, sizeof e->patches.agreed);
-    return ps_patches_renew(&e->patches, &r->picture, &pose, NULL, error);
+    return is_visible(e) ? learn_place(r, e, error) : PS_OK;
 }
 
 /* Of a sighting that does not follow from the last frame. It rises with the distance from where

@@ -5,6 +5,8 @@
 
 #include "matchers/dense/search.h"
 
+enum { PS_MAX_REGIONS = 1000 }; /* each holds about 1.5 MB */
+
 typedef enum {
     PS_REGION_BOX,   /* an object, which may change its form */
     PS_REGION_PLANE, /* a flat surface, whose corners move by a homography */
@@ -40,8 +42,9 @@ int ps_regions_step(ps_regions *regions, const ps_region_frame *frame, ps_error 
 int ps_regions_add(ps_regions *regions, ps_region_kind kind, const ps_point corners[4],
                    const ps_region **region, ps_error *error);
 
-/* Says where a region is in the frame of the last step. If that makes it visible, it also learns
- * how it looks there. It keeps its first view. Corners are refused as above. */
+/* Says where a region is in the frame of the last step. A confidence of 1, which a step never
+ * gives, is a user's correction: the region forgets all but its first view, and learns this one.
+ * Less is for resuming. Corners are refused as above. */
 int ps_regions_place(ps_regions *regions, const ps_region *region, const ps_point corners[4],
                      float confidence, ps_error *error);
 

@@ -3,6 +3,8 @@
 
 #include "matchers/regions/patches.h"
 
+#define PS_CLEAR_CONFIDENCE 0.94f /* a view that is less sure may show something in front */
+
 typedef struct {
     const ps_region_picture *picture;
     ps_matrix3 guess;
@@ -17,3 +19,8 @@ typedef struct {
     float evidence; /* the log of the odds that it is the region, if that was expected there */
     ps_patch_fit fit;
 } ps_region_sighting;
+
+static inline float ps_chance_of(float evidence)
+{
+    return 1 / (1 + expf(-evidence));
+}

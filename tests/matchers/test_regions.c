@@ -380,6 +380,25 @@ TEST(a_covered_box_does_not_jump_to_its_twin_until_it_is_put_there)
     close_player(p);
 }
 
+TEST(a_corrected_region_keeps_its_new_corners)
+{
+    const ps_image scene = dead_leaves(WORLD, WORLD, 10);
+    const ps_point moved = {landmark.x + 3, landmark.y - 2};
+    const ps_region *both[2];
+    player *p = open_on(&scene, both);
+    for (int frame = 1; frame < 6; frame++) {
+        const view v = facing((ps_point){350 - 3 * (float)frame, 350}, 1, 0);
+        const quad wanted = square_in(v, moved, 54);
+        play_view(p, &scene, v);
+        for (int k = 0; k < 2; k++) {
+            if (frame == 1)
+                OK(ps_regions_place(p->regions, both[k], wanted.corners, 1, &problem));
+            BETWEEN(worst_corner(both[k], wanted), 0, 0.5);
+        }
+    }
+    close_player(p);
+}
+
 TEST(odd_corners_are_followed_and_bad_ones_refused)
 {
     static const quad bad[] = {{{{10, 10}, {10, 50}, {50, 50}, {50, 10}}},
@@ -423,4 +442,5 @@ TEST_MAIN(CASE(a_poster_that_turns_behind_a_post_is_held_to_half_a_pixel),
           CASE(hidden_regions_keep_their_size_and_are_found_after_a_cut_and_other_weights),
           CASE(regions_are_found_in_a_turned_photograph_and_at_another_size),
           CASE(a_covered_box_does_not_jump_to_its_twin_until_it_is_put_there),
+          CASE(a_corrected_region_keeps_its_new_corners),
           CASE(odd_corners_are_followed_and_bad_ones_refused))
