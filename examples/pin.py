@@ -20,7 +20,8 @@ def pinned(frame: Any, picture: Any, corners: Any) -> Any:
     width, height = (int(np.clip(sides[k::2].max(), 1, picture.shape[1 - k])) for k in (0, 1))
     small = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
     matrix = cv2.getPerspectiveTransform(np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32) - 0.5, corners)
-    return cv2.warpPerspective(small, matrix, frame.shape[1::-1], frame.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+    layer = cv2.warpPerspective(np.dstack([small, np.ones((height, width))]), matrix, frame.shape[1::-1])
+    return (layer[..., :3] + (1 - layer[..., 3:]) * frame).round().astype(np.uint8)
 
 
 def main() -> None:
@@ -42,7 +43,8 @@ def main() -> None:
         parser.error(f"cannot follow the corners {options.corners}: {error}")
     assert paths.corners is not None
     codec = cv2.VideoWriter_fourcc(*("FFV1" if options.out.endswith(".mkv") else "mp4v"))
-    writer = cv2.VideoWriter(options.out, codec, video.get(cv2.CAP_PROP_FPS) or 25, frames[0].shape[1::-1])
+    rate = video.get(cv2.CAP_PROP_FPS)
+    writer = cv2.VideoWriter(options.out, codec, rate if 0 < rate < 1000 else 25, frames[0].shape[1::-1])
     if not writer.isOpened():
         parser.error(f"cannot write {options.out}")
     for frame, corners, confidence in zip(frames, paths.corners[:, 0], paths.confidence[:, 0]):

@@ -5,7 +5,7 @@
 #include "matchers/alignment/warp.h"
 #include "matchers/geometry/kinds.h"
 
-enum { PS_MAX_MOVES = 144 };
+enum { PS_MAX_MOVES = 256 };
 
 typedef struct {
     ps_keypoint from[PS_MAX_MOVES], to[PS_MAX_MOVES];

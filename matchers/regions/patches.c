@@ -27,7 +27,7 @@ enum { MOTIONS = 8, BOX_MOTIONS = 5, COARSEST = 4 };
 _Static_assert((int)PS_MAX_PATCHES <= PS_MAX_MOVES, "each patch may make a move");
 
 #define BOX_SAMPLES 56.f /* along the side of a square region */
-#define PLANE_SAMPLES 128.f
+#define PLANE_SAMPLES 180.f
 #define BOX_SPACING 0.6f /* the least, in pixels */
 #define PLANE_SPACING 0.9f
 #define WIDENING 1.25f
@@ -36,14 +36,16 @@ _Static_assert((int)PS_MAX_PATCHES <= PS_MAX_MOVES, "each patch may make a move"
 #define FIRM_SHARPNESS 0.12f /* with less, a patch may slide along an edge */
 #define EDGE_TEXTURE 0.25f   /* what such a patch counts for */
 #define FIRST_BONUS 0.04f    /* a recent patch must score this much more than the first */
-#define RECENT_WEIGHT 0.25f  /* since it has the error of that view's pose too */
-#define UNSEEN_WEIGHT 0.2f   /* in a share, of a patch that has left the picture */
-#define TOLERANCE 1.2f       /* in samples, and in pixels at least */
-#define FLOW_REACH 20.f      /* in samples */
-#define MAX_STRETCH 1.35f    /* of a correction */
+/* A recent patch has the error of that view's pose too, and may show what was in front. */
+#define RECENT_WEIGHT 0.25f
+#define FEW 8.f            /* patches */
+#define UNSEEN_WEIGHT 0.2f /* in a share, of a patch that has left the picture */
+#define TOLERANCE 1.2f     /* in samples, and in pixels at least */
+#define FLOW_REACH 20.f    /* in samples */
+#define MAX_STRETCH 1.35f  /* of a correction */
 #define NOISE 0.01f
 #define MIN_ERROR 1e-3f
-#define CAUCHY 4.f        /* c, in medians */
+#define CAUCHY 2.f        /* c, in medians */
 #define INDEPENDENT 0.25f /* of a patch's evidence, since neighbours overlap and err alike */
 
 /* The deviations of the motions from a guess. */
@@ -197,20 +199,23 @@ static bool gather(const ps_patches *p, const patch *all, const ps_matrix3 *pose
     const patch *agreeing[PS_MAX_PATCHES];
     ps_point residuals[PS_MAX_PATCHES];
     float errors[PS_MAX_PATCHES], sorted[PS_MAX_PATCHES];
-    int n = 0;
+    int n = 0, firsts = 0;
     for (const patch *s = all; s < all + count_of(p); s++)
         if (residual(s, pose, &residuals[n])) {
             errors[n] = sorted[n] =
                 product(s->moments, residuals[n], residuals[n]) / unexplained(s);
             agreeing[n++] = s;
+            firsts += s->view == PS_FIRST_VIEW;
         }
     if (n < MIN_AGREEING)
         return false;
     const float median = fmaxf(ps_median(sorted, n), MIN_ERROR);
+    /* A plane's recent patches give way to its first, but must hold it where there are none. */
+    const float recent_weight = RECENT_WEIGHT / (p->planar ? 1 + (float)firsts / FEW : 1);
     *eq = (equations){0};
     for (int i = 0; i < n; i++) {
         const patch *s = agreeing[i];
-        const float weight = (s->view == PS_FIRST_VIEW ? 1 : RECENT_WEIGHT) * INDEPENDENT /
+        const float weight = (s->view == PS_FIRST_VIEW ? 1 : recent_weight) * INDEPENDENT /
                              (unexplained(s) * (median + errors[i] / CAUCHY));
         float x[MOTIONS], y[MOTIONS];
         motions_at(s->home, x, y);
@@ -392,8 +397,12 @@ int ps_patches_start(ps_patches *p, bool planar, const ps_region_picture *pictur
 int ps_patches_renew(ps_patches *p, const ps_region_picture *picture, const ps_matrix3 *pose,
                      const bool *shown, ps_error *error)
 {
+    const ps_view *first = &p->views[PS_FIRST_VIEW];
     for (int i = 0; i < count_of(p); i++)
-        p->in_recent[i] = !shown || shown[i];
+        p->in_recent[i] =
+            !shown || shown[i] ||
+            !ps_pyramid_holds(&first->grey, ps_pose_near(&first->pose, home_of(p, i, pose)).centre,
+                              0);
     return ps_view_take(&p->views[PS_RECENT_VIEW], picture, pose, p->half,
                         pixels_per_sample(p, pose), error);
 }

@@ -3,7 +3,7 @@
 
 #include "matchers/regions/view.h"
 
-enum { PS_MAX_PATCHES = 144 };
+enum { PS_MAX_PATCHES = 256 };
 
 /* The view of its birth, which does not drift; and a later one, for when that no longer serves. */
 enum { PS_FIRST_VIEW, PS_RECENT_VIEW, PS_REGION_VIEWS };
@@ -35,7 +35,8 @@ int ps_patches_start(ps_patches *patches, bool planar, const ps_region_picture *
                      const ps_matrix3 *pose, ps_point half, ps_error *error);
 void ps_patches_free(ps_patches *patches);
 
-/* Takes the recent view. `shown` says which patches to use from it, or is NULL for all. */
+/* Takes the recent view. `shown` says which patches to use from it, beside those that the first
+ * view lacks, or is NULL for all. */
 int ps_patches_renew(ps_patches *patches, const ps_region_picture *picture, const ps_matrix3 *pose,
                      const bool *shown, ps_error *error);
 

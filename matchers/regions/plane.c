@@ -13,7 +13,6 @@
 #define SHARE_EVIDENCE 12.f /* for the whole of the plane */
 #define SHARE_DROP 0.1f     /* from the usual: something may be coming in front */
 #define SHARE_RATE 0.2f
-#define MOST 0.6f
 
 static float evidence_of(const ps_patch_fit *fit)
 {
@@ -64,8 +63,5 @@ int ps_plane_learn(ps_patches *patches, const ps_region_picture *picture,
                renews = worn && is_clear(patches, fit);
     patches->usual_share += SHARE_RATE * (fit->share - patches->usual_share);
     memcpy(patches->agreed, fit->agrees, sizeof fit->agrees);
-    /* What disagrees may be in front. It is taken too only if the rest can outvote it. */
-    return renews ? ps_patches_renew(patches, picture, &fit->pose,
-                                     fit->share > MOST ? NULL : fit->agrees, error)
-                  : PS_OK;
+    return renews ? ps_patches_renew(patches, picture, &fit->pose, fit->agrees, error) : PS_OK;
 }

@@ -17,7 +17,7 @@
 #include "matchers/regions/plane.h"
 
 enum {
-    BUDGET = 6,         /* of looks that fail, in a frame */
+    BUDGET = 4, /* of looks for regions that are not found, in a frame; the last turn may pass it */
     STILL_BUDGET = 128, /* in a photograph, which may be the only one of its kind */
     PAUSE = 3,          /* frames from one search of the whole picture to the next */
     ZOOMS = 4,
@@ -26,7 +26,7 @@ enum {
 
 #define NEARBY_DOUBT 0.7f
 #define POSSIBLE 0.1f /* and one that is less sure than this is not worth another look */
-#define CUT_DOUBT 2.f
+#define CUT_DOUBT 3.5f
 #define DISTANCE_DOUBT 1.5f
 #define MAX_DOUBT 4.f
 #define WANDERING 0.3f     /* of a hidden region, in half sides a frame */
@@ -457,7 +457,7 @@ static int seek(ps_regions *r, entry *e, ps_error *error)
         if (!fresh)
             continue;
         PS_TRY(try_nearby(r, e, (ps_region_query){.guess = guesses[k]}, error));
-        r->budget -= !is_visible(e);
+        r->budget--;
     }
     if (r->related && !just_lost && r->number - e->searched < PAUSE)
         return PS_OK;
@@ -525,7 +525,10 @@ int ps_regions_step(ps_regions *r, const ps_region_frame *frame, ps_error *error
     }
     qsort(r->missing, (size_t)missing, sizeof(entry *), by_waiting);
     r->budget = last ? BUDGET : STILL_BUDGET;
-    for (int i = 0; i < missing && r->budget > 0; i++)
+    for (int i = 0; i < missing && r->budget > 0; i++) {
+        const int budget = r->budget;
         PS_TRY(seek(r, r->missing[i], error));
+        r->budget = is_visible(r->missing[i]) ? budget : r->budget;
+    }
     return PS_OK;
 }

@@ -54,6 +54,15 @@ def the_mosaic_is_the_wall():
         assert cv2.matchTemplate(mosaic, WALL[105:182, 30:438], cv2.TM_CCOEFF_NORMED).max() > 0.9
 
 
+def the_picture_stays_where_it_is_pinned():
+    save_pan("pan.mkv", [(20 + 3 * n, 40 + n) for n in range(12)])
+    cv2.imwrite("red.png", np.full((90, 120, 3), (0, 0, 255), np.uint8))
+    example("pin.py", "pan.mkv", "red.png", "59.5,39.5,139.5,39.5,139.5,99.5,59.5,99.5", "pinned.mkv", "--frame", 5)
+    boxes = [cv2.boundingRect(cv2.inRange(frame, (0, 0, 255), (0, 0, 255))) for frame in frames_in("pinned.mkv")]
+    assert np.abs(np.array(boxes) - [(75 - 3 * n, 45 - n, 80, 60) for n in range(12)]).max() <= 2
+    assert "cannot follow" in example("pin.py", "pan.mkv", "red.png", "1,2,3", "pinned.mkv", status=2)
+
+
 def the_trajectory_keeps_its_scale_as_the_camera_speeds_up():
     angles = 0.5 * np.linspace(0, 1, 25) ** 2
     scenes.save_video("swing.avi", angles)
@@ -98,5 +107,6 @@ def the_archive_goes_on_where_it_stopped():
     assert np.allclose(np.median(a["point"][a["frame"] == 2][j] - a["point"][i], axis=0), [-6, 0], atol=0.1)
 
 
-main(the_stabiliser_removes_the_shake_and_keeps_the_pan, the_mosaic_is_the_wall, the_trajectory_keeps_its_scale_as_the_camera_speeds_up,
+main(the_stabiliser_removes_the_shake_and_keeps_the_pan, the_mosaic_is_the_wall, the_picture_stays_where_it_is_pinned,
+     the_trajectory_keeps_its_scale_as_the_camera_speeds_up,
      the_c_program_prints_the_trackers_points, the_archive_goes_on_where_it_stopped)
