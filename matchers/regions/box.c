@@ -17,29 +17,28 @@
 #include "matchers/regions/shape.h"
 
 enum { MIDDLE = PS_CELLS / 2, SIDE = PS_RESPONSE_SIDE, MIN_RIGID = 6, VARIATIONS = 4 };
+enum { FIRST_STEPS = 20, STEPS = 2 }; /* of the filter, on a view that is given and on a sighting */
 
-#define FIRST_STEPS 30.f /* of the filter, on a view that is given */
-#define STEPS 2.f
+/* Learning. */
 #define VARIED_TURN 0.25f /* of the copies of the first view */
 #define VARIED_STRETCH 1.1f
-#define RATE 0.03f       /* the share of a new frame in what is known, */
-#define FIRST_FRAMES 5.f /* and the frames that a given view counts for */
-#define COLOUR_RATE 1.f  /* times that */
-#define USUAL_RATE 0.03f
-#define FIRST_PEAK 0.3f /* that is expected, until there is a usual one */
-/* The least that is expected: as a rule, of a box that was lost, and after a cut. Chance does not
- * give less to a box that has been hard to follow. */
+#define RATE 0.03f         /* the share of a new frame in what is known */
+#define FIRST_FRAMES 5.f   /* that a given view counts for */
+#define LEARNING_DOUBT 1.f /* taken from the evidence, since a wrong lesson lasts */
+#define WORN_SHARE 0.7f    /* of the patches; with less, the recent view is taken again */
+
+/* The strength of a sighting is the filter's response and the colours' contrast. It is judged
+ * beside the usual one, but a box that was lost must also stand out from chance. */
+#define COLOUR_WEIGHT 0.3f
+#define FIRST_PEAK 0.3f /* that is expected, until there is a usual strength */
 #define MIN_STRENGTH 0.1f
 #define LOST_STRENGTH 0.4f
 #define CUT_STRENGTH 0.6f
-#define COLOUR_WEIGHT 0.3f /* beside the filter */
-#define NEAR_SPREAD 1.25f  /* of the prior on its motion from one frame to the next, in sides */
-#define FAR_SPREAD 2.5f
-#define EVEN_STRENGTH 0.45f /* of the usual, at which the odds are even */
+#define EVEN_STRENGTH 0.45f /* of that, at which the odds are even */
 #define STRENGTH_EVIDENCE 10.f
-#define LEARNING_DOUBT                                                                             \
-    1.f /* taken from the evidence: to learn a wrong thing is the worse error                      \
-         */
+#define NEAR_SPREAD 1.25f /* of the prior on its place, in sides */
+#define FAR_SPREAD 2.5f   /* likewise, once it is lost */
+
 /* The shares of the patches from which their pose begins to rule, and wholly does a ramp later. */
 #define FIRST_RULES 0.4f
 #define RECENT_RULES 0.6f
@@ -47,14 +46,12 @@ enum { MIDDLE = PS_CELLS / 2, SIDE = PS_RESPONSE_SIDE, MIN_RIGID = 6, VARIATIONS
 #define RECENT_PULL 0.8f /* on the centre, which the filter would otherwise never mend */
 #define EVEN_SHARE 0.3f
 #define SHARE_EVIDENCE 12.f
-#define MAX_DISPUTE                                                                                \
-    1.5f /* in cells: patches that are further from the filter are on something else */
-#define WORN_SHARE 0.7f
+#define RIGID_DOUBT 2.f
+#define MAX_DISPUTE 1.5f /* in cells; patches further off are on something else */
+#define RIGHTING 0.05f   /* in each frame, of a turn that no patches vouch for */
+
 #define EDGE_PULL 0.1f
-#define MIN_CONTRAST                                                                               \
-    0.3f               /* for colours to move an edge; twice this gives them their whole pull      \
-                        */
-#define RIGHTING 0.05f /* of a turn that the patches no longer vouch for, in each frame */
+#define MIN_CONTRAST 0.3f /* for colours to move an edge; twice this pulls fully */
 
 struct ps_box {
     ps_point half; /* in the region's coordinates */
@@ -63,7 +60,8 @@ struct ps_box {
     ps_colours colours;
     ps_colour_edges edges; /* of the box as it was given, which may be loose or tight */
     float usual_strength;
-    float frames; /* that it has learned from */
+    float usual_rigidity; /* the share of its patches that match the first view */
+    float frames;         /* that it has learned from */
 };
 
 struct ps_box_room {
@@ -154,7 +152,7 @@ static void absorb(ps_box *box, ps_box_room *room, const ps_warp *place, float s
     ps_filter_learn(&box->filter, &room->filter, place->centre, share, steps);
     ps_shape_learn(&box->shape, &box->filter, &room->window, place, share);
     ps_colours_learn(&box->colours, &room->colours, in_response(place->centre),
-                     half_in_response(box, place), fminf(1, COLOUR_RATE * share));
+                     half_in_response(box, place), share);
 }
 
 /* One view says nothing of what will change, so the filter also sees it turned and stretched. The
@@ -181,12 +179,12 @@ static void teach(ps_box *box, ps_box_tools tools, const ps_region_picture *pict
     const ps_warp place = ps_warp_upright((ps_point){0, 0}, 1);
     open_window(box, tools, picture, pose);
     if (box->frames > 0) {
-        absorb(box, room, &place, 0.5f, (int)FIRST_STEPS);
+        absorb(box, room, &place, 0.5f, FIRST_STEPS);
     } else {
         absorb(box, room, &place, 1, 0);
         vary(box, tools, picture, pose);
         ps_filter_learn(&box->filter, &room->filter, place.centre, 1.f / (VARIATIONS + 1),
-                        (int)FIRST_STEPS);
+                        FIRST_STEPS);
     }
     ps_colours_map(&box->colours, room->window.rgb, &room->colours);
     box->edges = edges_at(box, room, &place);
@@ -206,9 +204,11 @@ void ps_box_start(ps_box *box, ps_box_tools tools, const ps_patches *patches)
 
 void ps_box_relearn(ps_box *box, ps_box_tools tools, const ps_patches *patches)
 {
-    const float strength = box->usual_strength, frames = box->frames;
+    const float strength = box->usual_strength, rigidity = box->usual_rigidity,
+                frames = box->frames;
     ps_box_start(box, tools, patches);
     box->usual_strength = strength;
+    box->usual_rigidity = rigidity;
     box->frames = frames;
 }
 
@@ -326,6 +326,8 @@ int ps_box_look(const ps_box *box, ps_box_tools tools, const ps_patches *patches
     if (query->last)
         PS_TRY(ps_patches_flow(patches, query->last, query->last_pose, now, &guess, error));
     PS_TRY(ps_patches_fit(patches, now, &guess, &sighting->fit, error));
+    /* A box that has always matched its first view, and now does not, is likely to be covered. */
+    sighting->evidence -= RIGID_DOUBT * fmaxf(box->usual_rigidity - sighting->fit.first_share, 0);
     settle(box, room, place, sighting);
     return PS_OK;
 }
@@ -340,10 +342,11 @@ int ps_box_learn(ps_box *box, ps_box_tools tools, ps_patches *patches,
     const float sure = ps_chance_of(sighting->evidence - LEARNING_DOUBT);
     box->frames++;
     absorb(box, room, &place, sure * fmaxf(RATE, 1 / (box->frames + FIRST_FRAMES)),
-           sure > 0.5f ? (int)STEPS : 0);
+           sure > 0.5f ? STEPS : 0);
     box->usual_strength +=
-        fmaxf(sure * USUAL_RATE, 1 / (box->frames + 2)) * (room->strength - box->usual_strength);
+        fmaxf(sure * RATE, 1 / (box->frames + 2)) * (room->strength - box->usual_strength);
     box->usual_strength = fmaxf(box->usual_strength, MIN_STRENGTH);
+    box->usual_rigidity += RATE * (fit->first_share - box->usual_rigidity);
     if (ps_chance_of(sighting->evidence) > PS_CLEAR_CONFIDENCE &&
         (fit->share < WORN_SHARE || fit->score < PS_UNCHANGED_SCORE))
         return ps_patches_renew(patches, picture, &sighting->pose, NULL, error);

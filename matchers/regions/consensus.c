@@ -8,7 +8,6 @@ enum { GRID = 6, MIN_SCENE_MOVES = 6, WHOLE_STEPS = 4 };
 
 #define SCENE_SAMPLES 160.f /* along the picture's longer side */
 #define WHOLE_SAMPLES 18.f
-#define ALIKE 0.55f
 #define SCENE_REACH 0.1f /* of that side */
 
 int ps_consensus(const ps_moves *moves, int kind, float tolerance, int least, ps_warp *map,
@@ -47,12 +46,21 @@ int ps_picture_motion(const ps_pyramid *from, const ps_pyramid *to, ps_warp *map
     return ps_consensus(&moves, PS_GEOMETRY_SIMILARITY, spacing, MIN_SCENE_MOVES, map, error);
 }
 
-bool ps_pictures_alike(const ps_pyramid *from, const ps_pyramid *to)
+static ps_warp whole_of(const ps_pyramid *picture)
 {
-    const float width = (float)from->width, height = (float)from->height;
-    ps_warp whole = {
+    const float width = (float)picture->width, height = (float)picture->height;
+    return (ps_warp){
         {width / 2, height / 2}, {width / WHOLE_SAMPLES, 0}, {0, height / WHOLE_SAMPLES}};
-    ps_template template;
-    return ps_template_cut(&template, from, &whole, PS_SHIFT) &&
-           ps_align(&template, to, &whole, WHOLE_STEPS) > ALIKE;
+}
+
+void ps_overview_cut(ps_template *overview, const ps_pyramid *picture)
+{
+    const ps_warp whole = whole_of(picture);
+    ps_template_cut(overview, picture, &whole, PS_SHIFT);
+}
+
+float ps_overview_score(const ps_template *overview, const ps_pyramid *picture)
+{
+    ps_warp whole = whole_of(picture);
+    return ps_align(overview, picture, &whole, WHOLE_STEPS);
 }

@@ -1,8 +1,7 @@
-/* The motion that most of a few pairs of points share. */
+/* The motion that most of a few pairs of points share, and that of a whole picture. */
 #pragma once
 
-#include "matchers/alignment/pyramid.h"
-#include "matchers/alignment/warp.h"
+#include "matchers/alignment/template.h"
 #include "matchers/geometry/kinds.h"
 
 enum { PS_MAX_MOVES = 256 };
@@ -26,6 +25,7 @@ int ps_consensus(const ps_moves *moves, int kind, float tolerance, int least, ps
 /* The motion of most of the picture. It returns as above. */
 int ps_picture_motion(const ps_pyramid *from, const ps_pyramid *to, ps_warp *map, ps_error *error);
 
-/* Whether two pictures are roughly alike as wholes, as they are even through a blur, but not across
- * a cut. */
-bool ps_pictures_alike(const ps_pyramid *from, const ps_pyramid *to);
+/* An overview is a whole picture in one template. Its correlation with a later picture survives a
+ * blur, and falls at a cut. */
+void ps_overview_cut(ps_template *overview, const ps_pyramid *picture);
+float ps_overview_score(const ps_template *overview, const ps_pyramid *picture);

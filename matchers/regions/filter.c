@@ -188,7 +188,7 @@ static void gradient(const ps_filter *f, ps_filter_room *room, const transform *
                 real[c] = f->variance[k][j][c] * w->at[k][0][j][c];
                 imaginary[c] = f->variance[k][j][c] * w->at[k][1][j][c];
             }
-            for (int s = 0; s < PS_COUNT(samples); s++) {
+            for (int s = 0; s < PS_COUNT(shares); s++) {
                 const complex_number r = correlate(samples[s], w, k, j);
                 const float u = shares[s] * (r.real - height * label[k] * label[j]),
                             v = shares[s] * r.imaginary, *a = samples[s]->at[k][0][j],

@@ -11,7 +11,7 @@ typedef struct {
     /* If the region was visible in the frame before: that frame, and its pose there. Or NULL. */
     const ps_pyramid *last;
     const ps_matrix3 *last_pose;
-    bool after_cut; /* there has been one since it was last visible */
+    bool after_cut; /* the picture is of another scene than that in which it was last visible */
 } ps_region_query;
 
 typedef struct {

@@ -90,6 +90,11 @@ static int add_target(ps_target_list *list, const char *name, ps_query *query, p
 {
     if (list->count == PS_MAX_TARGETS)
         return PS_REFUSE(error, "at most %d targets can be followed", PS_MAX_TARGETS);
+    int regions = 0;
+    for (int i = 0; query->kind != PS_POINT && i < list->count; i++)
+        regions += list->targets[i].first.kind != PS_POINT;
+    if (regions == PS_MAX_REGIONS)
+        return PS_REFUSE(error, "at most %d boxes and planes can be followed", PS_MAX_REGIONS);
     PS_GROW(list->targets, list->capacity, list->count + 1, error);
     char *copy = name ? strdup(name) : NULL;
     if (name && (!copy || (!list->named && !(list->named = json_object())) ||

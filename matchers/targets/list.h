@@ -10,6 +10,7 @@
 
 enum {
     PS_MAX_TARGETS = 10000,
+    PS_MAX_REGIONS = 1000, /* boxes and planes, which hold about 2 MB each */
     PS_MAX_QUERIES = 1000000,
     PS_MAX_GRID_SIDE = 100,
     PS_MIN_BOX_SIDE = 4, /* pixels */

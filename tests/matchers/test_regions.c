@@ -1,6 +1,7 @@
 /* Following boxes and planes through generated video, whose motion is known. */
 #include "matchers/regions/pose.h"
 #include "matchers/regions/region.h"
+#include "matchers/targets/list.h"
 #include "tests/support/moving.h"
 
 enum { WIDTH = CLIP_WIDTH, HEIGHT = CLIP_HEIGHT };
@@ -292,6 +293,10 @@ TEST(a_box_follows_what_changes_its_form)
         box = box ? box : add(p, PS_REGION_BOX, truth.corners);
         CHECK(is_visible(box));
         BETWEEN(worst_corner(box, truth), 0, half.x / 2);
+        if (frame == 30) { /* a frame of something else, as in a flash or a dropout */
+            play(p, dead_leaves(WIDTH, HEIGHT, 17));
+            CHECK(!is_visible(box));
+        }
     }
     close_player(p);
 }
@@ -412,25 +417,39 @@ TEST(odd_corners_are_followed_and_bad_ones_refused)
                                {{{-9e4f, -9e4f}, {9e4f, -9e4f}, {9e4f, 9e4f}, {-9e4f, 9e4f}}},
                                {{{500, 500}, {550, 500}, {550, 550}, {500, 550}}},
                                {{{100, 20}, {102, 20}, {230, 170}, {-30, 170}}}};
-    const ps_region *regions[2 * PS_COUNT(odd)];
+    enum { COUNT = 2 * PS_COUNT(odd) };
+    const ps_region *regions[COUNT];
     player *p = open_player();
     play(p, moving_frame(0));
-    for (int i = 0; i < PS_COUNT(regions); i++)
+    for (int i = 0; i < COUNT; i++)
         regions[i] = add(p, i % 2 ? PS_REGION_PLANE : PS_REGION_BOX, odd[i / 2].corners);
     for (int i = 0; i < PS_COUNT(bad); i++) {
         FAILS(ps_regions_add(p->regions, PS_REGION_PLANE, bad[i].corners, regions, &problem),
               "convex");
         FAILS(ps_regions_place(p->regions, *regions, bad[i].corners, 1, &problem), "convex");
     }
-    for (int frame = 1; frame < PS_COUNT(regions); frame++) {
+    for (int frame = 1; frame < COUNT; frame++) {
         play(p, moving_frame(frame));
-        for (int i = 0; i <= PS_COUNT(regions) - frame; i++) {
+        for (int i = 0; i <= COUNT - frame; i++) {
             CHECK(ps_corners_are_sound(regions[i]->corners));
             BETWEEN(regions[i]->confidence, 0, 1);
         }
-        ps_regions_remove(p->regions, regions[PS_COUNT(regions) - frame]);
+        ps_regions_remove(p->regions, regions[COUNT - frame]);
     }
     close_player(p);
+}
+
+TEST(there_is_a_limit_on_boxes_and_planes)
+{
+    ps_target_list list = {0};
+    ps_query box, point;
+    OK(ps_query_make(&box, (double[]){10, 10, 20, 20}, 4, 0, &problem));
+    OK(ps_query_make(&point, (double[]){10, 10}, 2, 0, &problem));
+    for (int i = 0; i < PS_MAX_REGIONS; i++)
+        OK(ps_targets_add(&list, NULL, box, &problem));
+    FAILS(ps_targets_add(&list, NULL, box, &problem), "at most 1000 boxes and planes");
+    OK(ps_targets_add(&list, NULL, point, &problem));
+    ps_targets_free(&list);
 }
 
 TEST_MAIN(CASE(a_poster_that_turns_behind_a_post_is_held_to_half_a_pixel),
@@ -443,4 +462,5 @@ TEST_MAIN(CASE(a_poster_that_turns_behind_a_post_is_held_to_half_a_pixel),
           CASE(regions_are_found_in_a_turned_photograph_and_at_another_size),
           CASE(a_covered_box_does_not_jump_to_its_twin_until_it_is_put_there),
           CASE(a_corrected_region_keeps_its_new_corners),
-          CASE(odd_corners_are_followed_and_bad_ones_refused))
+          CASE(odd_corners_are_followed_and_bad_ones_refused),
+          CASE(there_is_a_limit_on_boxes_and_planes))
