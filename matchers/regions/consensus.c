@@ -4,7 +4,8 @@
 #include "matchers/geometry/geometry.h"
 #include "matchers/limits.h"
 
-enum { GRID = 6, MIN_SCENE_MOVES = 6, WHOLE_STEPS = 4 };
+enum { GRID = 6, MIN_SCENE_MOVES = 8, WHOLE_STEPS = 4 };
+enum { STEADY_VOTES = 3 }; /* so that a large thing that passes is not taken for the scene */
 
 #define SCENE_SAMPLES 160.f /* along the picture's longer side */
 #define WHOLE_SAMPLES 18.f
@@ -40,8 +41,12 @@ int ps_picture_motion(const ps_pyramid *from, const ps_pyramid *to, ps_warp *map
             const ps_point point = {((float)column + 0.5f) * (float)from->width / GRID,
                                     ((float)row + 0.5f) * (float)from->height / GRID};
             ps_point shift = {0, 0};
-            if (ps_flow(from, to, point, spacing, SCENE_REACH * side, &shift) > PS_FLOWED_SCORE)
-                ps_moves_add(&moves, point, ps_point_plus(point, shift));
+            if (ps_flow(from, to, point, spacing, SCENE_REACH * side, &shift) < PS_FLOWED_SCORE)
+                continue;
+            const ps_point place = ps_point_plus(point, shift);
+            const bool steady = ps_apart(place, ps_warp_point(map, point)) < spacing;
+            for (int k = 0; k < (steady ? STEADY_VOTES : 1); k++)
+                ps_moves_add(&moves, point, place);
         }
     return ps_consensus(&moves, PS_GEOMETRY_SIMILARITY, spacing, MIN_SCENE_MOVES, map, error);
 }

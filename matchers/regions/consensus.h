@@ -22,7 +22,8 @@ static inline void ps_moves_add(ps_moves *moves, ps_point from, ps_point to)
 int ps_consensus(const ps_moves *moves, int kind, float tolerance, int least, ps_warp *map,
                  ps_error *error);
 
-/* The motion of most of the picture. It returns as above. */
+/* The motion of most of the picture. `map` holds that of the frame before, which is favoured. It
+ * returns as above. */
 int ps_picture_motion(const ps_pyramid *from, const ps_pyramid *to, ps_warp *map, ps_error *error);
 
 /* An overview is a whole picture in one template. Its correlation with a later picture survives a

@@ -38,6 +38,7 @@ int ps_regions_create(ps_regions **out, const ps_dense_model *model, ps_isa isa,
     if (!r)
         return PS_NO_MEMORY(error);
     r->isa = isa;
+    r->motion = ps_warp_upright((ps_point){0, 0}, 1);
     PS_RETURN_NEW(out, r, ps_regions_destroy, ps_regions_adopt(r, model, error));
 }
 

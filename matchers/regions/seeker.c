@@ -102,8 +102,9 @@ static int believe(ps_regions *r, entry *e, const ps_region_sighting *s, float c
 {
     if (e->seen == r->number - 1 && r->frame.last) {
         const ps_point own = ps_point_minus(centre_of(&s->pose), e->expected);
-        e->velocity = ps_point_plus(e->velocity,
-                                    ps_point_times(ps_point_minus(own, e->velocity), SPEED_RATE));
+        e->velocity =
+            ps_point_plus(e->velocity, ps_point_times(ps_point_minus(own, e->velocity),
+                                                      SPEED_RATE * confidence * confidence));
     }
     ps_region_report(r, e, &s->pose, confidence);
     return e->box ? ps_box_learn(e->box, r->tools, &e->patches, &r->picture, s, error)
@@ -271,7 +272,8 @@ static int by_waiting(const void *a, const void *b)
 int ps_regions_seek(ps_regions *r, ps_error *error)
 {
     const ps_pyramid *last = r->frame.last;
-    r->motion = ps_warp_upright((ps_point){0, 0}, 1);
+    if (!last)
+        r->motion = ps_warp_upright((ps_point){0, 0}, 1);
     const int agreeing = last ? ps_picture_motion(last, r->picture.grey, &r->motion, error) : 0;
     PS_TRY(agreeing);
     r->related =
