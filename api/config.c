@@ -155,6 +155,8 @@ static const ps_key keys[] = {
     {KEY(tracker.dense), SWITCH, "no",
      "Hold every track of a video by its dense features too, as targets are held. It costs several "
      "times as much."},
+    {KEY(tracker.despeckle), SWITCH, "yes",
+     "Ignore small bright marks that do not move with the scene: a projector's dots, snow, rain."},
     {KEY(tracker.simulate), SWITCH, "yes",
      "If two stills do not match as they are, try simulated tilts, reversed contrast and edges."},
 

@@ -13,6 +13,7 @@
 #include "matchers/tracking/tracker.h"
 
 #include "core/random.h"
+#include "matchers/alignment/specks.h"
 #include "matchers/geometry/plane.h"
 #include "matchers/multiview/selection.h"
 #include "matchers/targets/follower.h"
@@ -41,6 +42,7 @@ struct ps_tracker {
     ps_reference now, previous, anchor;
     bool has_now, has_anchor;
     ps_pyramid pyramids[3]; /* of those three, which may share one */
+    ps_speck_filter specks;
     ps_step step;
     ps_field motion;
     ps_bytes how_found, matches, done, place_descriptors;
@@ -140,6 +142,7 @@ void ps_tracker_destroy(ps_tracker *t)
     ps_view_selector_free(&t->selector);
     ps_loop_finder_destroy(t->loop_finder);
     free(t->own_places);
+    ps_speck_filter_free(&t->specks);
     ps_field_free(&t->motion);
     ps_bytes_free(&t->how_found);
     ps_bytes_free(&t->matches);
@@ -153,6 +156,26 @@ static bool has_targets(const ps_tracker *t)
     return t->setup.targets && t->setup.targets->count;
 }
 
+/* When specks come or go, the frame before is seen anew, so that its tracks go on. */
+static int filter_specks(ps_tracker *t, ps_image *picture, float pixel, ps_error *error)
+{
+    const ps_isa isa = t->setup.arithmetic.isa;
+    /* A target may itself be a speck. */
+    const bool filters = t->setup.config.despeckle && !t->step.frame->still && !has_targets(t);
+    ps_image before = {0};
+    if (!filters || !t->step.previous)
+        ps_speck_filter_restart(&t->specks);
+    if (filters)
+        PS_TRY(ps_filter_specks(&t->specks, picture, pixel, isa, &before, error));
+    if (!before.pixels)
+        return PS_OK;
+    ps_pyramid *pyramid = &t->pyramids[t->previous.pyramid - t->pyramids];
+    PS_TRY(ps_pyramid_build(pyramid, &before, pixel, isa, error));
+    for (int i = 0; i < t->previous.features.count; i++)
+        ps_track_put(t->previous.tracks[i], pyramid, &t->previous.features.keypoints[i]);
+    return PS_OK;
+}
+
 static int build_pyramid(ps_tracker *t, const ps_frame *frame, float pixel, ps_error *error)
 {
     ps_pyramid *spare = t->pyramids;
@@ -160,7 +183,9 @@ static int build_pyramid(ps_tracker *t, const ps_frame *frame, float pixel, ps_e
         spare++;
     spare->keeps_finer_levels = has_targets(t);
     t->now.pyramid = spare;
-    return ps_pyramid_build(spare, &frame->picture, pixel, t->setup.arithmetic.isa, error);
+    ps_image picture = frame->picture;
+    PS_TRY(filter_specks(t, &picture, pixel, error));
+    return ps_pyramid_build(spare, &picture, pixel, t->setup.arithmetic.isa, error);
 }
 
 static int begin_frame(ps_tracker *t, const ps_frame *frame, ps_error *error)

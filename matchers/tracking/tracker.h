@@ -13,6 +13,7 @@ typedef struct {
     int keyframe_interval;
     float refill, memory;
     bool simulate;
+    bool despeckle;
     bool dense;
     /* These are not settings, but the caller's choice. */
     bool seeks_loops;

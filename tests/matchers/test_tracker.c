@@ -476,7 +476,48 @@ TEST(a_small_crop_is_found_in_its_clip)
     }
 }
 
-TEST_MAIN(CASE(two_views_are_refined_and_grown), CASE(each_keypoint_says_how_it_was_found),
+/* 900 bright dots, which `v` moves as it does the scene. The picture is dimmed to make room. */
+static ps_image with_dots(ps_image picture, view v)
+{
+    ps_random random = {1};
+    uint8_t *pixels = (uint8_t *)picture.pixels;
+    for (int i = 0; i < WIDTH * HEIGHT; i++)
+        pixels[i] /= 2;
+    for (int k = 0; k < 900; k++) {
+        const float *r = random_floats(2, 1, &random);
+        const ps_point at =
+            view_apply(&v, (ps_point){WORLD / 2.f + 190 * r[0], WORLD / 2.f + 120 * r[1]});
+        for (int y = PS_MAX((int)at.y - 4, 0); y < PS_MIN((int)at.y + 5, HEIGHT); y++)
+            for (int x = PS_MAX((int)at.x - 4, 0); x < PS_MIN((int)at.x + 5, WIDTH); x++) {
+                const float away = ps_apart(at, (ps_point){(float)x, (float)y});
+                pixels[y * WIDTH + x] = (uint8_t)fminf(255, (float)pixels[y * WIDTH + x] +
+                                                                200 * expf(-away * away / 3));
+            }
+    }
+    return picture;
+}
+
+TEST(a_projectors_dots_decide_no_geometry_and_dots_of_the_scene_stay)
+{
+    for (int projected = 0; projected < 2; projected++) {
+        begin("auto", false);
+        for (int f = 0; f < 8; f++) {
+            const view v = looking(2.5f * (float)f, 1, 0);
+            const int matches = push(with_dots(shot(1, v), projected ? looking(0, 1, 0) : v));
+            if (!f)
+                continue;
+            AT_LEAST(matches, projected ? 100 : 250);
+            const ps_point middle = {WIDTH / 2.f, HEIGHT / 2.f};
+            NEAR(ps_geometry_nearest(&run.last.geometry, middle, middle).x, middle.x - 2.5, 0.3);
+        }
+        if (!projected)
+            BETWEEN(judge(looking(0, 1, 0), looking(17.5f, 1, 0), 0, WIDTH).error, 0, 0.05);
+    }
+}
+
+TEST_MAIN(CASE(two_views_are_refined_and_grown),
+          CASE(a_projectors_dots_decide_no_geometry_and_dots_of_the_scene_stay),
+          CASE(each_keypoint_says_how_it_was_found),
           CASE(a_pair_at_a_sixteenth_of_the_brightness_matches),
           CASE(tracks_do_not_drift_through_a_zoom_and_a_turn),
           CASE(a_hidden_point_comes_back_within_two_seconds_and_not_later),
