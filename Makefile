@@ -16,7 +16,7 @@ BUILD ?= build
 CFLAGS ?= -O3 -g
 JOBS ?= $(shell nproc)
 
-LIBRARY_PACKAGES := inih jansson sqlite3 zlib
+LIBRARY_PACKAGES := inih jansson sqlite3 yaml-0.1 zlib
 COMMAND_PACKAGES := libavformat libavcodec libswscale libavutil libraw_r libtiff-4 libjpeg cairo \
 	libexif libzmq libmicrohttpd libzip
 PACKAGES := $(COMMAND_PACKAGES) $(LIBRARY_PACKAGES)

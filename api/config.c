@@ -122,6 +122,10 @@ static const ps_key keys[] = {
     {KEY(camera.calibration), TEXT, "",
      "The camera's intrinsics and lens, as given to --camera. Geometry is then fitted to "
      "undistorted points."},
+    {KEY(camera.baseline), REAL(0, PS_MAX_BASELINE), "0",
+     "The metres between the two cameras of a rectified pair, or 0. The same as --baseline."},
+    {KEY(camera.rig), TEXT, "",
+     "A camchain file of Kalibr's, which calibrates both cameras. The same as --rig."},
 
     {KEY(matcher.ratio), REAL(0.01, 1), "0.95",
      "A match's distance must be below this fraction of that to the second nearest descriptor."},
@@ -472,9 +476,22 @@ void ps_config_defaults(ps_config *config)
 int ps_config_read_camera(ps_config *config, ps_error *error)
 {
     ps_camera *cameras = config->matcher.cameras;
+    ps_rig *rig = &config->tracker.rig;
+    const float baseline = config->camera.baseline;
+    if (*config->camera.rig && (*config->camera.calibration || baseline > 0))
+        return PS_REFUSE(error, "a rig's file has the whole calibration, so it goes with no other "
+                                "camera or baseline");
+    if (baseline > 0 && !*config->camera.calibration)
+        return PS_REFUSE(error, "a baseline needs the cameras' calibration, FX,FY,CX,CY");
     if (*config->camera.calibration)
         PS_TRY(ps_camera_parse(&cameras[0], config->camera.calibration, error));
-    else if (config->matcher.geometry == PS_GEOMETRY_ESSENTIAL)
+    if (baseline > 0)
+        *rig = ps_rig_rectified(&cameras[0], baseline);
+    if (*config->camera.rig) {
+        PS_TRY(ps_rig_read(rig, config->camera.rig, error));
+        cameras[0] = rig->cameras[0];
+    }
+    if (!cameras[0].count && config->matcher.geometry == PS_GEOMETRY_ESSENTIAL)
         return PS_REFUSE(error, "the geometry `essential` needs a calibration: give --camera "
                                 "FX,FY,CX,CY, or set camera.calibration");
     cameras[1] = cameras[0];

@@ -36,7 +36,8 @@ typedef struct {
         int precision;
     } describer;
     struct {
-        char calibration[PS_TEXT_SIZE];
+        char calibration[PS_TEXT_SIZE], rig[PS_TEXT_SIZE];
+        float baseline;
     } camera;
     ps_matcher_config matcher;
     ps_tracker_config tracker;
@@ -81,7 +82,8 @@ typedef struct {
 
 void ps_config_defaults(ps_config *config);
 
-/* Once all is set: gives the matcher its cameras, and refuses a geometry that lacks them. */
+/* Once all is set: gives the matcher its cameras and the tracker its rig, and refuses a geometry
+ * that lacks them. */
 int ps_config_read_camera(ps_config *config, ps_error *error);
 
 /* For the functions of core/settings.h. */

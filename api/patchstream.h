@@ -202,6 +202,12 @@ typedef struct {
     float corners[8]; /* of a box: x and y of the top left, top right, bottom right, bottom left */
 } ps_followed_target;
 
+typedef struct {
+    int feature;
+    float x, y;        /* in the right picture */
+    float position[3]; /* in the left camera's frame, in metres; NaN without a rig */
+} ps_stereo_match;
+
 /* Made by the library alone, which may add members at the end. */
 typedef struct {
     int64_t number, reference;      /* frames count from 0; the reference is -1 if there is none */
@@ -218,7 +224,22 @@ typedef struct {
     int moving_count;
     const int *moving;
     const float *confidences; /* of the targets, from 0 to 1; one is visible from a half */
+    /* Three for each feature: xx, xy and yy, in square pixels, of its distance from the point that
+     * its track began on. They are NaN without tracker.align. */
+    const float *covariances;
+    int stereo_count;
+    const ps_stereo_match *stereo;
+    /* With a rig (camera.rig, or camera.baseline): if has_motion, X in the reference's left camera
+     * is R X + t in this frame's, in metres. */
+    int has_motion;
+    double rotation[9], translation[3];
 } ps_tracked_frame;
+
+/* Gives the next frame what other sensors have measured with it. Both are copied, and each may be
+ * NULL. `right` is a second camera's picture. `rotation`, row by row, is a gyroscope's: a direction
+ * d in the camera's frame at the last picture is R d at the next. It needs a calibration. */
+int ps_point_tracker_add_sensors(ps_point_tracker *tracker, const ps_grey_image *right,
+                                 const double rotation[9], ps_message *why);
 
 /* Takes the next frame, and its time in seconds, by which tracker.memory is counted. The result and
  * its sets belong to the tracker, and last until its next frame. */

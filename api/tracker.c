@@ -8,6 +8,10 @@ enum {
     ALL_OPTIONS = REFERENCES | PS_TRACK_STILLS | PS_TRACK_DESCRIPTORS | PS_TRACK_LOOPS
 };
 
+#define MAX_SKEW 1e-3 /* of a rotation that has been integrated in floats */
+
+_Static_assert(sizeof(ps_stereo_match) == sizeof(ps_stereo_point), "one is lent as the other");
+
 struct ps_point_tracker {
     ps_config config;
     int options;
@@ -21,6 +25,12 @@ struct ps_point_tracker {
     ps_target_list targets;
     int followed_count; /* the other targets wait for the next frame */
     ps_call_pictures pictures;
+
+    /* For the next frame. */
+    ps_image right;
+    ps_bytes right_pixels;
+    bool has_rotation;
+    ps_matrix3 rotation;
 
     ps_tracked_frame result;
     ps_feature_set features; /* whose arrays are the tracker's */
@@ -46,6 +56,7 @@ static int open_tracker(ps_point_tracker *t, const char *model, const char *sett
     setup.dense = t->models.dense;
     setup.targets = &t->targets;
     setup.keeps_patches = true; /* it may be given new weights */
+    setup.gives_covariances = true;
     setup.describes = options & PS_TRACK_DESCRIPTORS;
     return ps_tracker_create(&t->tracker, &setup, error);
 }
@@ -80,6 +91,7 @@ void ps_point_tracker_close(ps_point_tracker *tracker)
     ps_mask_destroy(tracker->mask);
     ps_match_set_free(tracker->matches);
     ps_match_set_free(tracker->loop);
+    ps_bytes_free(&tracker->right_pixels);
     ps_bytes_free(&tracker->moving);
     ps_bytes_free(&tracker->followed);
     ps_bytes_free(&tracker->confidences);
@@ -259,8 +271,46 @@ static int report(ps_point_tracker *t, const ps_frame *frame, const ps_frame_res
                                    t->loop,
                                    (int)(t->moving.size / sizeof(int)),
                                    (const int *)t->moving.data,
-                                   (const float *)t->confidences.data};
+                                   (const float *)t->confidences.data,
+                                   (const float *)found->covariances,
+                                   found->stereo.count,
+                                   (const void *)found->stereo.points,
+                                   .has_motion = found->stereo.has_motion};
+    memcpy(t->result.rotation, found->stereo.motion.rotation.m, sizeof t->result.rotation);
+    memcpy(t->result.translation, found->stereo.motion.translation, sizeof t->result.translation);
     return ps_bytes_status(&t->moving, error);
+}
+
+static int add_sensors(ps_point_tracker *t, const ps_grey_image *right, const double *rotation,
+                       ps_error *error)
+{
+    PS_NEED(t, error);
+    t->right = (ps_image){0};
+    t->has_rotation = false;
+    if (rotation) {
+        memcpy(t->rotation.m, rotation, sizeof t->rotation.m);
+        if (!t->config.matcher.cameras[0].count)
+            return PS_FAIL(error, "a rotation needs the camera's calibration");
+        if (!ps_matrix3_is_rotation(&t->rotation, MAX_SKEW))
+            return PS_FAIL(error, "the gyroscope's matrix is not a rotation");
+    }
+    if (right) {
+        ps_image given;
+        PS_TRY(ps_call_picture(right, &given, error));
+        t->right_pixels.size = 0;
+        for (int y = 0; y < given.height; y++)
+            ps_bytes_append(&t->right_pixels, given.pixels + y * given.stride, (size_t)given.width);
+        PS_TRY(ps_bytes_status(&t->right_pixels, error));
+        t->right = (ps_image){t->right_pixels.data, given.width, given.height, given.width};
+    }
+    t->has_rotation = rotation;
+    return PS_OK;
+}
+
+int ps_point_tracker_add_sensors(ps_point_tracker *tracker, const ps_grey_image *right,
+                                 const double rotation[9], ps_message *why)
+{
+    PS_RETURN_CALL(why, add_sensors(tracker, right, rotation, &call.error));
 }
 
 /* The frame is the one of the two that is not NULL. */
@@ -270,15 +320,24 @@ static int track(ps_point_tracker *tracker, const ps_grey_image *image,
 {
     PS_NEED_PLACE(result, error);
     PS_NEED(tracker, error);
+    const ps_image right = tracker->right;
+    const ps_matrix3 *rotation = tracker->has_rotation ? &tracker->rotation : NULL;
+    tracker->right = (ps_image){0};
+    tracker->has_rotation = false;
     if (!isfinite(time))
         return PS_FAIL(error, "a frame's time cannot be %g", time);
     const bool from_image = tracker->options & PS_TRACK_FROM_IMAGE,
                is_image = from_image && !tracker->frames;
-    ps_frame frame = {tracker->frames, time, is_image || tracker->options & PS_TRACK_STILLS,
-                      .mask = is_image ? NULL : tracker->mask};
+    ps_frame frame = {tracker->frames,
+                      time,
+                      is_image || tracker->options & PS_TRACK_STILLS,
+                      .mask = is_image ? NULL : tracker->mask,
+                      .right = right,
+                      .rotation = rotation};
     const bool is_dense = tracker->targets.count || tracker->config.tracker.dense;
     PS_TRY(colour ? ps_call_colour(&tracker->pictures, colour, is_dense, &frame, error)
                   : ps_call_picture(image, &frame.picture, error));
+    PS_TRY(ps_stereo_check(&tracker->config.tracker.rig, &frame.picture, &right, error));
     PS_TRY(take_up_targets(tracker, &frame.picture, error));
     if (from_image && tracker->frames == 1)
         ps_tracker_restart(tracker->tracker);

@@ -5,6 +5,9 @@ Each line is `time tx ty tz qx qy qz qw`, from the camera to the world, as in th
 on each frame is placed by the tracks that have been triangulated, which carries the scale along. Each view triangulates
 more, and is adjusted with those before it. One camera cannot know the unit of length: it is the median depth of the first points.
 Loops are not closed. The times of a file's frames come from FFmpeg's ffprobe.
+
+With --stereo and a calibration of both cameras, the path is in metres. It is the chain of the motions that the `patchstream`
+command measures, which must then be installed.
 """
 import argparse
 import json
@@ -155,6 +158,25 @@ def quaternion(rotation: Any) -> list[float]:
     return [*(turn * np.sinc(angle / (2 * np.pi)) / 2), np.cos(angle / 2)]
 
 
+def print_pose(time: float, pose: Pose) -> None:
+    print(*(f"{value:.6f}" for value in [time, *pose[1], *quaternion(pose[0])]))
+
+
+def follow_rig(*arguments: str) -> None:
+    """A frame that has no motion is left out, and the path goes on from the last pose."""
+    rotation, centre, frames, placed = np.eye(3), np.zeros(3), 0, 0
+    for record in (record for record in patchstream.run(*arguments) if record["type"] == "frame"):
+        if motion := record["motion"]:
+            rotation = rotation @ motion["rotation"].T
+            centre = centre - rotation @ motion["translation"]
+        if motion or not frames:
+            print_pose(record["time"], (rotation, centre))
+            placed += 1
+        frames += 1
+    print(f"placed {placed} of {frames} frames", file=sys.stderr)
+    sys.exit(placed < 2)
+
+
 def stated_times(path: str) -> list[float]:
     """The time of each frame of a file, or NaN. OpenCV cannot be asked: it gives 0 for the frames that its decoder held back."""
     said = subprocess.check_output(["ffprobe", "-v", "fatal", "-select_streams", "V:0", "-show_entries", "frame=best_effort_timestamp_time",
@@ -166,8 +188,18 @@ def stated_times(path: str) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("video")
-    parser.add_argument("camera", help="as OpenCV calibrates it, with commas between the numbers")
-    options = parser.parse_args()
+    parser.add_argument("camera", nargs="?", help="as OpenCV calibrates it, with commas between the numbers")
+    parser.add_argument("--stereo", metavar="RIGHT", help="the second camera's video, or `beside`")
+    parser.add_argument("--baseline", help="the metres between a rectified pair")
+    parser.add_argument("--rig", help="Kalibr's camchain file, in place of the camera and the baseline")
+    options = parser.parse_intermixed_args()
+    if bool(options.stereo) != bool(options.baseline or options.rig) or not (options.camera or options.rig):
+        parser.error("give a camera; or --stereo, with a camera and --baseline or with --rig")
+    if options.stereo:
+        try:
+            follow_rig(*(f"--{name}={value}" for name, value in vars(options).items() if value and name != "video"), "--", options.video)
+        except patchstream.Error as error:
+            sys.exit(str(error))
     video = cv2.VideoCapture(options.video)
     if not video.isOpened():
         parser.error(f"cannot read {options.video}")
@@ -182,8 +214,8 @@ def main() -> None:
             times.append(0 if not times else time if time > times[-1] else times[-1] + 1 / rate)
             yield tracker.track(frame, times[-1])
 
-    for placed, (number, (rotation, centre)) in enumerate(trajectory(undistorted(tracks(), camera), TOLERANCE / camera[0]), 1):
-        print(*(f"{value:.6f}" for value in [times[number], *centre, *quaternion(rotation)]))
+    for placed, (number, pose) in enumerate(trajectory(undistorted(tracks(), camera), TOLERANCE / camera[0]), 1):
+        print_pose(times[number], pose)
     print(f"placed {placed} of {video.get(cv2.CAP_PROP_POS_FRAMES):.0f} frames", file=sys.stderr)
     sys.exit(not placed)
 

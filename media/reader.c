@@ -502,7 +502,9 @@ int ps_reader_return(ps_reader *reader, ps_reader_place place, ps_error *error)
 
 ps_reader_position ps_reader_tell(const ps_reader *reader)
 {
-    return reader->position;
+    ps_reader_position position = reader->position;
+    position.origin = -reader->time_offset;
+    return position;
 }
 
 /* A JPEG's turn is on the frame, and an MP4's on the stream. */

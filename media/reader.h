@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     ps_reader_place at;
     double rate;        /* frames a second */
+    double origin;      /* the timestamp, in seconds, from which `at` counts its time */
     int64_t expected;   /* frames in all, or 0 if the file does not say */
     int64_t damaged;    /* packets so far that did not decode cleanly, or are missing from a file */
     int64_t lost;       /* frames so far that went by while a source was lost */

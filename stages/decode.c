@@ -56,7 +56,9 @@ static int start_feed(source *s, const ps_position *start, ps_error *error)
                                  run->needs & PS_NEEDS_COLOUR,
                                  ps_run_searches_densely(run) || ps_run_learns_dense(run),
                                  ps_run_goes_both_ways(run),
-                                 run->first};
+                                 run->first,
+                                 run->stereo ? &run->config.tracker.rig : NULL,
+                                 &run->right_inputs};
     run->shared->sources_away = 0; /* this stage may have been killed while one was */
     s->last_mark = start->last;
     return ps_feed_start(&s->feed, &setup, error);

@@ -1,5 +1,6 @@
 /* The match stage: gives the frames to the tracker, and its results to the sink. */
 #include "stages/runtime/query_frames.h"
+#include "stages/runtime/stereo_messages.h"
 #include "stages/runtime/weights.h"
 
 typedef struct {
@@ -92,6 +93,8 @@ static int read_frame(matcher *m, const ps_packet *packet, const ps_frame_info *
                         info->still && !ps_run_goes_both_ways(run), .turns = info->provenance.turns,
                         .mask = ps_run_mask(run, &info->mark)};
     PS_TRY(ps_read_pictures(run, packet, info, frame, error));
+    if (run->stereo)
+        PS_TRY(ps_read_right_picture(packet, &frame->right, error));
     if (!info->keyframe)
         return run->config.tracker.align
                    ? PS_OK
@@ -150,6 +153,8 @@ static int send_result(matcher *m, ps_packet *packet, ps_frame_info *info,
         [PS_SECTION_KEYPOINTS] = {f->keypoints, count * sizeof *f->keypoints},
         [PS_SECTION_TRACKS] = {result->tracks, count * sizeof *result->tracks},
         [PS_SECTION_HOW_FOUND] = {result->how_found, count},
+        [PS_SECTION_COVARIANCES] = {result->covariances,
+                                    described ? count * sizeof *result->covariances : 0},
         [PS_SECTION_MATCHES] = {result->matches, result->match_count * sizeof *result->matches},
         [PS_SECTION_DESCRIPTORS] = {f->descriptors, described ? count * descriptor_size(run) : 0},
         [PS_SECTION_PATCHES] = {f->patches, patched ? count * patch_size(run) : 0},
@@ -159,6 +164,8 @@ static int send_result(matcher *m, ps_packet *packet, ps_frame_info *info,
             ps_packet_refer(packet, section, sections[section]);
     if (run->config.tracker.seeks_loops)
         PS_TRY(ps_put_loop(packet, &result->loop, error));
+    if (run->stereo)
+        PS_TRY(ps_put_stereo(packet, &result->stereo, error));
     return ps_stage_forward(m->stage, PS_STAGE_SINK, packet, info,
                             PS_SECTION_BIT(PS_SECTION_DESCRIPTORS) |
                                 PS_SECTION_BIT(PS_SECTION_PATCHES) | (had_queries ? pictures : 0),

@@ -8,6 +8,7 @@
 #include "stages/outputs/jsonl.h"
 #include "stages/runtime/query_frames.h"
 #include "stages/runtime/shared.h"
+#include "stages/runtime/stereo_messages.h"
 
 #define STILLS_PER_SECOND 2
 
@@ -23,6 +24,8 @@ typedef struct {
     void *outputs[PS_MAX_OUTPUTS];
     ps_bytes line, keypoints, tracks, matches, loop_bytes, row;
     ps_loop loop;
+    ps_bytes stereo_bytes;
+    ps_stereo_result stereo;
     ps_bytes states; /* of the targets, after the last frame */
     int64_t query_frame_bytes;
 } sink;
@@ -118,6 +121,7 @@ static int read_frame(sink *s, const ps_packet *packet, const ps_packet *colour,
     frame->scored = s->stage->run->config.matcher.rbm_score;
     frame->lists_moving = s->stage->run->config.matcher.geometry == PS_GEOMETRY_AUTO;
     frame->source = ps_packet_section(packet, PS_SECTION_SOURCE);
+    frame->covariances = ps_packet_section(packet, PS_SECTION_COVARIANCES);
     frame->patches = ps_packet_section(packet, PS_SECTION_PATCHES);
     frame->descriptors = ps_packet_section(packet, PS_SECTION_DESCRIPTORS);
     PS_TRY(ps_read_keypoints(packet, info, &s->keypoints, &frame->keypoints, error));
@@ -136,6 +140,11 @@ static int read_frame(sink *s, const ps_packet *packet, const ps_packet *colour,
     PS_TRY(ps_read_followed(packet, frame->targets, &s->states, &frame->followed, error));
     PS_TRY(ps_read_loop(packet, info, s->stage->run->config.tracker.seeks_loops, &s->loop_bytes,
                         &s->loop, error));
+    if (s->stage->run->stereo) {
+        PS_TRY(ps_read_stereo(packet, info, &s->stereo_bytes, &s->stereo, error));
+        frame->stereo = &s->stereo;
+        frame->has_rig = ps_rig_is_known(&s->stage->run->config.tracker.rig);
+    }
     frame->loop = s->stage->run->config.tracker.seeks_loops ? &s->loop : NULL;
     if (!colour)
         return PS_OK;
@@ -329,6 +338,7 @@ int ps_sink_main(ps_stage *stage, ps_error *error)
     ps_bytes_free(&s.tracks);
     ps_bytes_free(&s.matches);
     ps_bytes_free(&s.loop_bytes);
+    ps_bytes_free(&s.stereo_bytes);
     ps_bytes_free(&s.states);
     ps_bytes_free(&s.row);
     return status;

@@ -33,6 +33,8 @@ const ps_stage_type ps_stages[PS_STAGE_COUNT] = {
     [PS_STAGE_LEARN] = {"learn", ps_learn_main,
                         IN(ORIGINS) | IN(PATCHES) | IN(OUTCOMES) | IN(FRAME_PAIRS), TO(SINK),
                         PS_LEARNING, PS_ORDERED | PS_DRAINS},
-    [PS_STAGE_SINK] = {"sink", ps_sink_main, IN(TRACKS) | IN(MATCHES) | IN(LOOP) | IN(HOW_FOUND), 0,
-                       0, 0},
+    [PS_STAGE_SINK] = {"sink", ps_sink_main,
+                       IN(TRACKS) | IN(MATCHES) | IN(LOOP) | IN(HOW_FOUND) | IN(STEREO) |
+                           IN(COVARIANCES),
+                       0, 0, 0},
 };

@@ -58,7 +58,7 @@ check: programs
 # Python cannot load a library that needs the sanitizers' runtime; tests/api covers that code.
 sanitize:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize CFLAGS='-O2 -g1 $(SANITIZERS)' \
-		WITNESSES='$(filter-out %_install.py %_python.py %_examples.py,$(WITNESSES))' BENCHMARKS=
+		WITNESSES='$(filter-out %_install.py %_python.py %_examples.py %_odometry.py,$(WITNESSES))' BENCHMARKS=
 
 bench:
 	@.ci/install build test
@@ -79,6 +79,7 @@ accuracy:
 	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/cameras.py $(BUILD)/patchstream
 	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/fisheye.py $(BUILD)/patchstream
 	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=python:examples LD_LIBRARY_PATH=$(BUILD) tests/accuracy/examples.py
+	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=python LD_LIBRARY_PATH=$(BUILD) tests/accuracy/odometry.py $(BUILD)/patchstream
 	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/places.py $(BUILD)/patchstream
 	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/clustering.py $(BUILD)/patchstream
 

@@ -19,8 +19,14 @@
  *
  * Differences between samples understate the gradient of fine detail, so steps overshoot, and on a
  * sharp patch they swing to and fro. Quick alignment shortens them; and if a step takes back the
- * share r of the last, it divides that and all later ones by 1 + r, as the secant method would. */
+ * share r of the last, it divides that and all later ones by 1 + r, as the secant method would.
+ *
+ * A score s leaves the variance 2 (1 - s) unexplained. If that were noise in n independent samples,
+ * the warp's covariance would be 2 (1 - s) / n times the inverse above. Neighbouring samples err
+ * alike, so n is far under 256; it was fitted to rendered video (tests/accuracy/odometry.py). */
 #include "matchers/alignment/template.h"
+
+#include <string.h>
 
 enum { SIDE = PS_TEMPLATE_SIDE, AREA = PS_TEMPLATE_AREA, HOPEFUL_STEPS = 2, QUICK_STEPS = 5 };
 
@@ -39,6 +45,8 @@ enum { SIDE = PS_TEMPLATE_SIDE, AREA = PS_TEMPLATE_AREA, HOPEFUL_STEPS = 2, QUIC
 #define FIRST_GAIN 0.75f
 #define LATER_GAIN 3.f
 #define SPARE_GAIN 0.02f
+#define INDEPENDENT_SAMPLES 80.f
+#define LEAST_UNEXPLAINED 0.0001f
 #define MAX_SPACING 256.f /* in pixels of a level, so that fixed point holds */
 
 static bool sample(const ps_template *t, const ps_pyramid *pyramid, int level, const ps_warp *w,
@@ -280,6 +288,47 @@ float ps_align_quickly(const ps_template *t, const ps_pyramid *pyramid, ps_warp 
     return -1;
 }
 
+/* Adds to each of 16 sums a row's values from that place on, times the weights. */
+static inline void slide_row(float *restrict sums, const float row[2 * SIDE], const float *weights)
+{
+    for (int u = 0; u < SIDE; u++)
+#pragma GCC unroll 4
+        for (int k = 0; k < SIDE; k++)
+            sums[k] += weights[u] * row[u + k];
+}
+
+void ps_template_slide(const ps_template *t, const ps_pyramid *pyramid, const ps_warp *warp,
+                       float scores[SIDE])
+{
+    const int level = level_under(t, pyramid, warp);
+    float halves[2][AREA], columns[2][2 * SIDE] = {0}, sums[3][SIDE] = {0};
+    ps_warp next = *warp;
+    next.centre = ps_warp_point(warp, (ps_point){SIDE, 0});
+    if (!sample(t, pyramid, level, warp, halves[0]) ||
+        !sample(t, pyramid, level, &next, halves[1])) {
+        memset(scores, 0, SIDE * sizeof *scores);
+        return;
+    }
+    /* The window is the product of one line of weights with itself. */
+    const float *line = pyramid->window, scale = 1 / line[0];
+    for (int v = 0; v < SIDE; v++) {
+        float row[2 * SIDE];
+        memcpy(row, halves[0] + v * SIDE, sizeof row / 2);
+        memcpy(row + SIDE, halves[1] + v * SIDE, sizeof row / 2);
+        slide_row(sums[2], row, t->patch.value + v * SIDE);
+        for (int u = 0; u < 2 * SIDE; u++) {
+            columns[0][u] += line[v] * row[u];
+            columns[1][u] += line[v] * row[u] * row[u];
+        }
+    }
+    slide_row(sums[0], columns[0], line);
+    slide_row(sums[1], columns[1], line);
+    for (int k = 0; k < SIDE; k++) {
+        const float mean = scale * sums[0][k], variance = scale * sums[1][k] - mean * mean;
+        scores[k] = sums[2][k] / sqrtf(PS_MAX(variance, MIN_CONTRAST * MIN_CONTRAST));
+    }
+}
+
 bool ps_template_pins(const ps_template *t, float score, float spacing)
 {
     /* The place is off by about what the score leaves unexplained, over the sharpness. Some error
@@ -287,4 +336,18 @@ bool ps_template_pins(const ps_template *t, float score, float spacing)
     const float unexplained = sqrtf(1 - score * score);
     return unexplained + 0.15f < MAX_UNCERTAINTY * t->sharpness &&
            spacing * (unexplained + 0.1f) < MAX_PIXEL_UNCERTAINTY * t->sharpness;
+}
+
+ps_covariance ps_template_covariance(const ps_template *t, const ps_warp *warp, float score)
+{
+    /* A plain patch could be anywhere within its window. */
+    const float variance = 2 * (1 + LEAST_UNEXPLAINED - score) / INDEPENDENT_SAMPLES,
+                uu = t->contrast > 0 ? variance * t->solver[4][0] : SIDE,
+                uv = t->contrast > 0 ? variance * t->solver[4][1] : 0,
+                vv = t->contrast > 0 ? variance * t->solver[5][1] : SIDE;
+    const ps_point u = ps_warp_vector(warp, (ps_point){uu, uv}),
+                   v = ps_warp_vector(warp, (ps_point){uv, vv});
+    return (ps_covariance){u.x * warp->across.x + v.x * warp->down.x,
+                           u.x * warp->across.y + v.x * warp->down.y,
+                           u.y * warp->across.y + v.y * warp->down.y};
 }

@@ -28,9 +28,22 @@ float ps_align(const ps_template *template, const ps_pyramid *pyramid, ps_warp *
 float ps_align_quickly(const ps_template *template, const ps_pyramid *pyramid, ps_warp *warp,
                        float least, float last_step);
 
+/* Scores the template with the warp moved by 0 to 15 samples across, much faster than aligning it
+ * at each place would. Shading is not allowed for. */
+void ps_template_slide(const ps_template *template, const ps_pyramid *pyramid, const ps_warp *warp,
+                       float scores[PS_TEMPLATE_SIDE]);
+
 /* Whether an alignment with this score fixes a place. One of a faint edge can slide along it. A
  * `spacing` in pixels, unless it is 0, also asks for a precision in pixels. */
 bool ps_template_pins(const ps_template *template, float score, float spacing);
+
+/* Of a place, in square pixels. */
+typedef struct {
+    float xx, xy, yy;
+} ps_covariance;
+
+/* How uncertain the place is that an alignment with this score has ended at. */
+ps_covariance ps_template_covariance(const ps_template *template, const ps_warp *warp, float score);
 
 /* The distance between two patches of unit length that have this correlation. */
 static inline float ps_patch_distance(float correlation)

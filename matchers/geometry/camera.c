@@ -78,6 +78,13 @@ int ps_camera_parse(ps_camera *camera, const char *text, ps_error *error)
     return PS_OK;
 }
 
+ps_camera ps_camera_from_opencv(const double n[8], bool fisheye)
+{
+    return (ps_camera){fisheye ? FISHEYE : OPENCV,
+                       8,
+                       {n[0], n[1], n[2] + 0.5, n[3] + 0.5, n[4], n[5], n[6], n[7]}};
+}
+
 ps_camera ps_camera_guess(int width, int height, double focal_length)
 {
     return (ps_camera){
@@ -212,12 +219,24 @@ ps_undistorted ps_camera_undistort(const ps_camera *camera, ps_point point, bool
     return (ps_undistorted){.at = {NAN, NAN}};
 }
 
+static ps_point pixel_of(const lens *l, double x, double y)
+{
+    const projection p = project(l, x, y);
+    return p.valid ? (ps_point){(float)(l->fx * p.x + l->cx), (float)(l->fy * p.y + l->cy)}
+                   : (ps_point){NAN, NAN};
+}
+
 ps_point ps_camera_distort(const ps_camera *camera, ps_point point)
 {
     if (!camera->count)
         return point;
     const lens l = lens_of(camera);
-    const projection p = project(&l, (point.x - l.cx) / l.fx, (point.y - l.cy) / l.fy);
-    return p.valid ? (ps_point){(float)(l.fx * p.x + l.cx), (float)(l.fy * p.y + l.cy)}
-                   : (ps_point){NAN, NAN};
+    return pixel_of(&l, (point.x - l.cx) / l.fx, (point.y - l.cy) / l.fy);
+}
+
+ps_point ps_camera_project(const ps_camera *camera, const double direction[3])
+{
+    const lens l = lens_of(camera);
+    return direction[2] > 0 ? pixel_of(&l, direction[0] / direction[2], direction[1] / direction[2])
+                            : (ps_point){NAN, NAN};
 }

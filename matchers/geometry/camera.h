@@ -18,6 +18,9 @@ typedef struct {
  * (0, 0); or a model's name and its parameters, as in COLMAP's cameras.txt. */
 int ps_camera_parse(ps_camera *camera, const char *text, ps_error *error);
 
+/* From FX, FY, CX, CY and a lens's four numbers, as OpenCV calibrates them. */
+ps_camera ps_camera_from_opencv(const double numbers[8], bool fisheye);
+
 /* Whether a camera that was stored is unknown, or is one that could have been parsed. */
 bool ps_camera_is_sound(const ps_camera *camera);
 
@@ -51,3 +54,6 @@ typedef struct {
  * 88 degrees from the axis. An unknown camera changes nothing. */
 ps_undistorted ps_camera_undistort(const ps_camera *camera, ps_point point, bool normalised);
 ps_point ps_camera_distort(const ps_camera *camera, ps_point point);
+
+/* The pixel that shows a direction in a known camera's frame; or NaN, likewise. */
+ps_point ps_camera_project(const ps_camera *camera, const double direction[3]);

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <math.h>
+#include <stdbool.h>
 
 typedef struct {
     double m[9];
 } ps_matrix3;
+
+#define PS_IDENTITY ((ps_matrix3){{1, 0, 0, 0, 1, 0, 0, 0, 1}})
 
 static inline double ps_dot3(const double *a, const double *b)
 {
@@ -61,4 +64,24 @@ static inline ps_matrix3 ps_matrix3_adjugate(const ps_matrix3 *a)
     for (int r = 0; r < 3; r++)
         ps_cross3(a->m + (r + 1) % 3 * 3, a->m + (r + 2) % 3 * 3, cofactors.m + 3 * r);
     return ps_matrix3_transpose(&cofactors);
+}
+
+/* A rotation, and then another about w. Cayley's formula turns by the length of a small w. */
+static inline ps_matrix3 ps_matrix3_turn(const ps_matrix3 *rotation, const double w[3])
+{
+    const ps_matrix3 cross = ps_matrix3_cross(w);
+    ps_matrix3 step = ps_matrix3_multiply(&cross, &cross);
+    for (int i = 0; i < 9; i++)
+        step.m[i] = (i % 4 == 0) + (cross.m[i] + step.m[i] / 2) / (1 + ps_dot3(w, w) / 4);
+    return ps_matrix3_multiply(&step, rotation);
+}
+
+/* A rotation's transpose is its adjugate, and its rows have unit length. */
+static inline bool ps_matrix3_is_rotation(const ps_matrix3 *a, double tolerance)
+{
+    const ps_matrix3 adjugate = ps_matrix3_adjugate(a), transposed = ps_matrix3_transpose(a);
+    bool is = fabs(ps_dot3(a->m, a->m) - 1) < tolerance;
+    for (int i = 0; i < 9; i++)
+        is &= fabs(adjugate.m[i] - transposed.m[i]) < tolerance;
+    return is;
 }

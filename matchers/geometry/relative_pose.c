@@ -125,16 +125,6 @@ int ps_rotation_from_2(const ps_point_pairs *pairs, const int *sample, ps_matrix
     return 1;
 }
 
-/* By Cayley's formula, which for a small w turns by its length. */
-static ps_matrix3 turn(const ps_matrix3 *rotation, const double w[3])
-{
-    const ps_matrix3 cross = ps_matrix3_cross(w);
-    ps_matrix3 step = ps_matrix3_multiply(&cross, &cross);
-    for (int i = 0; i < 9; i++)
-        step.m[i] = (i % 4 == 0) + (cross.m[i] + step.m[i] / 2) / (1 + ps_dot3(w, w) / 4);
-    return ps_matrix3_multiply(&step, rotation);
-}
-
 typedef struct {
     double left[FREEDOMS][FREEDOMS], right[FREEDOMS];
 } normal_equations;
@@ -174,7 +164,7 @@ ps_matrix3 ps_rotation_improve(const ps_point_pairs *pairs, const float *weights
         for (int k = 0; k < 3; k++)
             add_residual(&equations, 3, slopes.m + 3 * k, q[k] - a[k], weights[i]);
     }
-    return solve(&equations, 3) ? turn(rotation, equations.right) : *rotation;
+    return solve(&equations, 3) ? ps_matrix3_turn(rotation, equations.right) : *rotation;
 }
 
 /* The gradient of line.point by the picture's coordinates, as a move of the undistorted point.
@@ -230,6 +220,6 @@ ps_matrix3 ps_essential_improve(const ps_point_pairs *pairs, const float *weight
         t[k] += share * (step[3] * across[0][k] + step[4] * across[1][k]);
     }
     ps_normalise3(t);
-    pose.rotation = turn(&pose.rotation, step);
+    pose.rotation = ps_matrix3_turn(&pose.rotation, step);
     return ps_essential_of(&pose);
 }

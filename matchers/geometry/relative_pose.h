@@ -4,7 +4,8 @@
 
 #include "matchers/geometry/solvers.h"
 
-/* X in the first camera's frame is R X + t in the second's; t has unit length. */
+/* X in the first camera's frame is R X + t in the second's. Unless the scale is known, t has unit
+ * length. */
 typedef struct {
     ps_matrix3 rotation;
     double translation[3];

@@ -84,7 +84,7 @@ static void apply_link(const ps_step *s, const ps_reference *reference, const ps
         ps_track_align(track, s->pyramid, &warp, 1, PS_UNCHANGED_SCORE) >= PS_UNCHANGED_SCORE)
         ps_track_see(track, s->pyramid, &warp, link->score);
     else
-        ps_track_put(track, s->pyramid, &key);
+        ps_track_move(track, s->pyramid, &key, link->score);
     track->score = link->score;
 }
 

@@ -25,7 +25,7 @@ void ps_recover_by_dense_features(const ps_step *s)
         ps_keypoint key = track->key;
         key.x = to.x;
         key.y = to.y;
-        ps_track_put(track, s->pyramid, &key);
+        ps_track_move(track, s->pyramid, &key, PS_CHANCE_SCORE); /* its patch has not aligned */
         if (track->missed)
             continue;
         track->velocity = ps_point_minus(to, from);

@@ -3,6 +3,7 @@
 
 #include "detectors/mask.h"
 #include "matchers/features.h"
+#include "matchers/geometry/matrix3.h"
 
 typedef struct {
     int64_t number;
@@ -16,4 +17,7 @@ typedef struct {
     const ps_features *features;
     ps_image
         colour; /* packed RGB of any size, for the dense search; without pixels it has the grey */
+    ps_image right; /* what a second camera saw at the same time; it may have no pixels */
+    /* What a gyroscope says of a calibrated camera: X in the last frame is R X in this; or NULL. */
+    const ps_matrix3 *rotation;
 } ps_frame;

@@ -11,6 +11,7 @@
 
 #include "matchers/alignment/flow.h"
 #include "matchers/limits.h"
+#include "matchers/tracking/gyroscope.h"
 
 enum {
     VOTERS = 3,   /* neighbours whose median says how a track's velocity has changed */
@@ -102,7 +103,14 @@ static int keep_supported(const ps_step *s, attempt *attempts, ps_error *error)
 static bool search_far_and_near(const ps_step *s, attempt *a)
 {
     ps_warp guess = a->track->warp;
-    guess.centre = ps_point_plus(guess.centre, a->track->velocity);
+    if (s->frame->rotation) {
+        const ps_warp map =
+            ps_rotation_near(&s->previous->camera, s->frame->rotation, guess.centre);
+        guess = ps_warp_after(&map, &guess);
+    }
+    guess.centre = ps_point_plus(a->track->warp.centre, a->track->velocity);
+    if (s->frame->rotation && !ps_pyramid_holds(s->pyramid, guess.centre, 0))
+        return false;
     attempt near = *a;
     const bool found =
         try_flow(s, a, guess, FAR_SHARE * (float)PS_MAX(s->pyramid->width, s->pyramid->height));
@@ -177,6 +185,8 @@ static int link_tracks(const ps_step *s, attempt *attempts, ps_point_grid *grid,
 int ps_measure_motion(const ps_step *s, ps_error *error)
 {
     const int count = s->previous->features.count;
+    if (s->frame->rotation)
+        ps_apply_gyroscope(s);
     PS_TRY(ps_field_reserve(s->motion, count, error));
     ps_point_grid grid = {0};
     attempt *attempts = ps_alloc((size_t)count, sizeof *attempts);

@@ -15,6 +15,8 @@ typedef struct {
     size_t capacity;
     ps_camera camera;
     int64_t area; /* in pixels */
+    bool has_rotation;
+    ps_matrix3 rotation; /* that its frame came with */
 } ps_reference;
 
 static inline ps_view ps_reference_view(const ps_reference *reference)

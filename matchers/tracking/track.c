@@ -17,6 +17,13 @@
 #define SCORE_RATE 0.25f   /* of its running mean */
 #define SCORE_DROP 0.08f   /* below the usual, something is coming in front */
 
+static void note_covariance(ps_track *t, float score)
+{
+    const ps_covariance own = ps_template_covariance(&t->look->template, &t->warp, score);
+    t->covariance = (ps_covariance){t->inherited.xx + own.xx, t->inherited.xy + own.xy,
+                                    t->inherited.yy + own.yy};
+}
+
 void ps_track_put(ps_track *t, const ps_pyramid *pyramid, const ps_keypoint *key)
 {
     const ps_warp shape = ps_warp_of(key);
@@ -27,11 +34,22 @@ void ps_track_put(ps_track *t, const ps_pyramid *pyramid, const ps_keypoint *key
     t->axis = (ps_point){shape.across.x / t->spacing, shape.across.y / t->spacing};
     t->usual_score = FIRST_SCORE;
     t->visible = true;
-    if (!pyramid)
+    if (!pyramid) {
+        t->covariance = (ps_covariance){NAN, NAN, NAN};
         return;
+    }
+    t->inherited = t->covariance;
     ps_template_cut(&t->look->template, pyramid, &t->warp, PS_AFFINE);
     const ps_warp wide = ps_warp_upright(shape.centre, CONTEXT_WIDTH * t->spacing);
     ps_template_cut(&t->look->context, pyramid, &wide, PS_SHIFT);
+    note_covariance(t, 1);
+}
+
+void ps_track_move(ps_track *t, const ps_pyramid *pyramid, const ps_keypoint *key, float score)
+{
+    ps_track_put(t, pyramid, key);
+    note_covariance(t, score);
+    t->inherited = t->covariance;
 }
 
 bool ps_track_context_fits(const ps_track *t, const ps_pyramid *pyramid, const ps_warp *warp)
@@ -64,6 +82,7 @@ void ps_track_see(ps_track *t, const ps_pyramid *pyramid, const ps_warp *warp, f
     t->key = ps_track_keypoint(t, warp);
     t->warp = *warp;
     t->score = score;
+    note_covariance(t, score);
     t->visible = true;
     t->usual_score += (score - t->usual_score) * SCORE_RATE;
     if (steady || t->unplaced)

@@ -34,12 +34,14 @@ typedef struct {
     ps_warp warp;    /* of the template; while the track is lost, as its neighbours have moved it */
     ps_warp planar;  /* the last that aligned well, moved since with the scene's dominant plane */
     ps_point velocity, birthplace;
-    float score;       /* of its last alignment */
-    float usual_score; /* a running mean of that */
-    float carried;     /* the pixels that it has moved while lost */
-    bool has_velocity; /* that was measured between the last two frames */
-    bool has_moved;    /* it has been away from its birthplace */
-    bool unplaced;     /* the camera has moved in an unknown way since it was seen */
+    float score;              /* of its last alignment */
+    float usual_score;        /* a running mean of that */
+    float carried;            /* the pixels that it has moved while lost */
+    ps_covariance inherited;  /* of the place at which its template was cut; 0 for the first */
+    ps_covariance covariance; /* of its place, with that included */
+    bool has_velocity;        /* that was measured between the last two frames */
+    bool has_moved;           /* it has been away from its birthplace */
+    bool unplaced;            /* the camera has moved in an unknown way since it was seen */
 
     /* Its life, which store.c keeps. */
     double seen_at;
@@ -63,6 +65,9 @@ static inline bool ps_track_is_lost(const ps_track *track)
 /* The track is seen at a keypoint. It gets a new template from there, unless the pyramid is NULL.
  */
 void ps_track_put(ps_track *track, const ps_pyramid *pyramid, const ps_keypoint *key);
+
+/* Likewise for a track that has been seen before, and was placed there with this score. */
+void ps_track_move(ps_track *track, const ps_pyramid *pyramid, const ps_keypoint *key, float score);
 
 /* The track is seen with its template at this warp. Renews the template if that is due. */
 void ps_track_see(ps_track *track, const ps_pyramid *pyramid, const ps_warp *warp, float score);

@@ -7,6 +7,7 @@
  *     choose_view      decides whether a reconstruction should have the frame
  *     describe         gives the keypoints descriptors, if anyone wants them
  *     list_matches     lists the keypoints that match the reference
+ *     match_right      finds them in a second camera's picture, and measures the rig's motion
  *     follow_targets   finds the points, boxes and planes that the user has chosen
  *     seek_loop        looks for an earlier frame of the same place
  *     end_frame        forgets old tracks, and keeps the frame as a reference */
@@ -19,6 +20,7 @@
 #include "matchers/targets/follower.h"
 #include "matchers/tracking/aligner.h"
 #include "matchers/tracking/redetector.h"
+#include "matchers/tracking/uncertainty.h"
 
 enum { LOST_FOR_EACH = 2 }; /* lost tracks that are kept, for each keypoint of the budget */
 
@@ -35,6 +37,7 @@ struct ps_tracker {
     ps_dense_search *search; /* NULL until it is needed, and so is the follower */
     ps_follower *follower;
     ps_plane_history plane;
+    ps_uncertainty uncertainty;
     ps_view_selector selector;
     ps_loop_finder *loop_finder;
     void *own_places;
@@ -43,9 +46,10 @@ struct ps_tracker {
     bool has_now, has_anchor;
     ps_pyramid pyramids[3]; /* of those three, which may share one */
     ps_speck_filter specks;
+    ps_stereo stereo;
     ps_step step;
     ps_field motion;
-    ps_bytes how_found, matches, done, place_descriptors;
+    ps_bytes how_found, covariances, matches, done, place_descriptors;
 };
 
 static bool is_regular(const ps_tracker_config *config, int64_t number)
@@ -142,9 +146,11 @@ void ps_tracker_destroy(ps_tracker *t)
     ps_view_selector_free(&t->selector);
     ps_loop_finder_destroy(t->loop_finder);
     free(t->own_places);
+    ps_stereo_free(&t->stereo);
     ps_speck_filter_free(&t->specks);
     ps_field_free(&t->motion);
     ps_bytes_free(&t->how_found);
+    ps_bytes_free(&t->covariances);
     ps_bytes_free(&t->matches);
     ps_bytes_free(&t->done);
     ps_bytes_free(&t->place_descriptors);
@@ -197,6 +203,8 @@ static int begin_frame(ps_tracker *t, const ps_frame *frame, ps_error *error)
     t->previous = t->now;
     t->now = spare;
     t->now.pyramid = NULL;
+    if ((t->now.has_rotation = frame->rotation))
+        t->now.rotation = *frame->rotation;
     t->now.area = (int64_t)width * height;
     t->now.camera = ps_camera_for_picture(&setup->matcher.cameras[1], width, height, frame->turns);
     t->step = (ps_step){frame,
@@ -266,9 +274,11 @@ static int list_keypoints(ps_tracker *t, int count, ps_frame_result *result, ps_
     ps_store_end_frame(&t->store, t->step.frame->time, t->step.config.tolerance);
     PS_TRY(ps_features_hold(&now->features, &(ps_features){.count = count},
                             t->store.descriptor_size, t->store.patch_size, error));
-    t->how_found.size = 0;
+    t->how_found.size = t->covariances.size = 0;
+    ps_covariance *covariances = ps_bytes_extend(&t->covariances, count * sizeof *covariances);
     uint8_t *how_found = ps_bytes_extend(&t->how_found, (size_t)count);
-    if (!how_found || !ps_grow(&now->tracks, &now->capacity, (size_t)count, sizeof(ps_track *)))
+    if (!how_found || !covariances ||
+        !ps_grow(&now->tracks, &now->capacity, (size_t)count, sizeof(ps_track *)))
         return PS_NO_MEMORY(error);
     for (int i = 0; i < t->store.count; i++) {
         ps_track *track = t->store.tracks[i];
@@ -278,12 +288,14 @@ static int list_keypoints(ps_tracker *t, int count, ps_frame_result *result, ps_
         now->features.keypoints[track->index] = track->key;
         now->features.tracks[track->index] = track->id;
         how_found[track->index] = track->how_found;
+        covariances[track->index] = track->covariance;
     }
     now->features.frame = t->step.frame->number;
     t->has_now = true;
     *result = (ps_frame_result){{count, now->features.keypoints, NULL, NULL},
                                 now->features.tracks,
                                 how_found,
+                                covariances,
                                 t->store.next_id,
                                 .reference = -1,
                                 .loop.frame = -1};
@@ -344,9 +356,34 @@ static int list_matches(ps_tracker *t, ps_frame_result *result, ps_error *error)
     result->reference_keypoints = first.keypoints;
     result->matches = matches;
     result->match_count = too_few ? 0 : count;
+    const ps_matched_frame matched = {first.keypoints, result->features.keypoints, matches,
+                                      count,           result->features.count,     t->step.config,
+                                      t->step.seed};
+    if (t->setup.gives_covariances)
+        PS_TRY(ps_scale_covariances(&t->uncertainty, &matched, (void *)t->covariances.data, error));
     ps_plane_history_apply(&t->plane, &t->step.geometry, !t->step.anchor);
     result->geometry = too_few ? (ps_geometry){0} : ps_geometry_without_doubt(&t->step.geometry);
     return PS_OK;
+}
+
+/* A projector's dots are in both pictures, and help to match them, so here they are not removed. */
+static int match_right(ps_tracker *t, ps_frame_result *result, ps_error *error)
+{
+    const ps_step *s = &t->step;
+    const ps_rig *rig = &t->setup.config.rig;
+    if (!s->frame->right.pixels && !ps_rig_is_known(rig))
+        return PS_OK;
+    ps_stereo_frame frame = {{ps_reference_view(&t->now), NULL, rig, s->config, s->seed},
+                             s->frame->picture,
+                             s->frame->right,
+                             s->pixel,
+                             t->setup.arithmetic.isa,
+                             t->now.features.tracks,
+                             s->anchor || s->previous,
+                             !s->anchor};
+    frame.pair.left.pyramid = t->specks.removes ? NULL : s->pyramid;
+    frame.pair.config.cameras[0] = t->now.camera;
+    return ps_stereo_push(&t->stereo, &frame, &result->stereo, error);
 }
 
 static int follow_targets(ps_tracker *t, ps_frame_result *result, ps_error *error)
@@ -458,6 +495,7 @@ int ps_tracker_push(ps_tracker *t, const ps_frame *frame, ps_frame_result *resul
     if (t->setup.describes || t->scorer || result->is_view || becomes_anchor(t))
         PS_TRY(describe(t, result, error));
     PS_TRY(list_matches(t, result, error));
+    PS_TRY(match_right(t, result, error));
     PS_TRY(follow_targets(t, result, error));
     if (t->setup.config.seeks_loops)
         PS_TRY(seek_loop(t, result, error));
@@ -501,6 +539,7 @@ void ps_tracker_restart(ps_tracker *t)
 {
     t->has_now = t->selector.has_view = false;
     t->plane = (ps_plane_history){0};
+    t->uncertainty = (ps_uncertainty){0};
     t->has_anchor &= t->setup.mode == PS_REFERENCE_FIXED;
     ps_store_clear(&t->store, t->has_anchor);
     ps_hard_matcher_forget(t->aligner.hard_matcher);
@@ -566,6 +605,7 @@ int ps_tracker_restore(ps_tracker *t, const ps_frame *frame, const int64_t *trac
     PS_TRY(count);
     PS_TRY(list_keypoints(t, count, &result, error));
     PS_TRY(describe(t, &result, error));
+    PS_TRY(match_right(t, &result, error));
     PS_TRY(follow_targets(t, &result, error));
     return end_frame(t, error);
 }

@@ -4,6 +4,7 @@
 
 #include "detectors/detector.h"
 #include "matchers/places/loops.h"
+#include "matchers/stereo/stereo.h"
 #include "matchers/targets/list.h"
 #include "matchers/tracking/frame.h"
 #include "matchers/tracking/track.h"
@@ -18,6 +19,7 @@ typedef struct {
     /* These are not settings, but the caller's choice. */
     bool seeks_loops;
     bool targets_only; /* no keypoints are wanted, and frames may then be numbered backward too */
+    ps_rig rig;        /* of a left and a right camera; it may be unknown */
 } ps_tracker_config;
 
 /* A keyframe is a frame in which keypoints are detected. This tells whether a frame is sure to be
@@ -45,9 +47,10 @@ typedef struct {
     const ps_dense_model *dense;   /* NULL if there are no targets, and tracker.dense is off */
     const ps_target_list *targets; /* or NULL; between frames, it may get queries for later ones */
     ps_reference_mode mode;
-    bool keeps_patches; /* so that the weights can change; features then have patches */
-    bool describes;     /* the caller wants a descriptor for each keypoint of each frame */
-    bool chooses_views; /* for a reconstruction, as far apart as `view_motion` */
+    bool keeps_patches;     /* so that the weights can change; features then have patches */
+    bool describes;         /* the caller wants a descriptor for each keypoint of each frame */
+    bool gives_covariances; /* without this, they are not fitted to the video */
+    bool chooses_views;     /* for a reconstruction, as far apart as `view_motion` */
     float view_motion, view_gap;
 } ps_tracker_setup;
 
@@ -55,14 +58,16 @@ typedef struct {
 typedef struct {
     ps_features features; /* descriptors and patches are NULL unless the setup calls for them */
     const int64_t *tracks;
-    const uint8_t *how_found; /* for each keypoint */
-    int64_t next_track;       /* the least id that was never used */
+    const uint8_t *how_found;         /* for each keypoint */
+    const ps_covariance *covariances; /* likewise; NaN if nothing is aligned */
+    int64_t next_track;               /* the least id that was never used */
 
     int64_t reference; /* or -1 */
     const ps_keypoint *reference_keypoints;
     const ps_match *matches;
     int match_count;
     ps_geometry geometry;
+    ps_stereo_result stereo;
 
     const ps_followed *targets; /* by id */
     int target_count;

@@ -26,6 +26,7 @@ typedef struct {
     ps_config config; /* the defaults, then each --config, then the other options in order */
     ps_paths
         *paths; /* with the files that the options name to be read, for the command to add to */
+    const char *stereo;
     const char *repeated; /* an option whose first value a second has replaced */
     ps_path_list arguments, models, descriptors, follow, methods;
     const char *reference, *learn, *out, *jsonl, *validate, *pairs, *report, *save_pairs, *hpatches,

@@ -145,6 +145,7 @@ void ps_paths_read_inputs(ps_paths *paths, const ps_path_list *inputs)
 void ps_paths_read_config(ps_paths *paths, const ps_config *config)
 {
     ps_paths_read(paths, config->source.mask, PS_READ_MASK);
+    ps_paths_read(paths, config->camera.rig, PS_READ_SETTINGS);
     ps_paths_read(paths, config->describer.model, PS_READ_MODEL);
     ps_paths_read(paths, config->describer.rbm, PS_READ_MODEL);
     ps_paths_read(paths, config->describer.dense, PS_READ_MODEL);

@@ -14,6 +14,26 @@
 #include "stages/runtime/shared.h"
 #include "stages/runtime/terminal.h"
 
+static int list_right_inputs(ps_run *run, const ps_options *options, bool reads, ps_error *error)
+{
+    const char *name = options->stereo;
+    if (!name)
+        return ps_rig_is_known(&run->config.tracker.rig) && options->command == PS_COMMAND_MATCH
+                   ? PS_REFUSE(error, "--baseline and --rig need a second camera; give --stereo")
+                   : PS_OK;
+    if (run->reference == PS_REFERENCE_FIXED || options->out)
+        return PS_REFUSE(error, "--stereo does not go with a reference image, or with --out");
+    run->stereo = true;
+    if (!reads || !strcmp(name, "beside"))
+        return PS_OK;
+    const char *left = run->inputs.paths[0];
+    if (!strcmp(name, left) && ps_input_kind_of(name) != PS_INPUT_FILE)
+        return PS_REFUSE(error, "both cameras are one input; if it packs their pictures side by "
+                                "side, write --stereo beside");
+    PS_TRY(ps_inputs_add(&run->right_inputs, name, ps_warn, error));
+    return ps_inputs_check(&run->right_inputs, &run->config.source, ps_warn, error);
+}
+
 static int list_inputs(ps_run *run, const ps_options *options, int first, ps_error *error)
 {
     const char *reference = options->reference;
@@ -47,7 +67,9 @@ static int list_inputs(ps_run *run, const ps_options *options, int first, ps_err
         PS_TRY(status && !reads ? ps_path_list_add(&run->inputs, name, error) : status);
         run->live |= ps_input_is_live(name, &run->config.source);
     }
-    return reads ? ps_inputs_check(&run->inputs, &run->config.source, ps_warn, error) : PS_OK;
+    if (reads)
+        PS_TRY(ps_inputs_check(&run->inputs, &run->config.source, ps_warn, error));
+    return list_right_inputs(run, options, reads, error);
 }
 
 int ps_load_mask(ps_mask **mask, const char *path, ps_error *error)
@@ -145,6 +167,7 @@ static int claim_paths(const ps_run *run, const ps_options *options, ps_error *e
                learner = is_needed_by(options, PS_STAGE_LEARN) && run->learn_folder;
     ps_paths *paths = options->paths;
     ps_paths_read_inputs(paths, &run->inputs);
+    ps_paths_read_inputs(paths, &run->right_inputs);
     ps_paths_write(paths, sink ? run->jsonl : NULL, PS_WRITE_FILE);
     for (int i = 0; sink && ps_outputs[i]; i++) {
         const char *target = run->outputs[i];
@@ -274,5 +297,6 @@ int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
     ps_shared_free((void *)run.places.data, run.places.size);
     ps_shared_free(run.shared, sizeof(ps_shared));
     ps_path_list_free(&run.inputs);
+    ps_path_list_free(&run.right_inputs);
     return status;
 }

@@ -115,10 +115,11 @@ def calibration(camera: Camera) -> str | None:
 
 
 def settings_text(settings: Settings, keypoints: int | None, geometry: str | None = None, camera: Camera = None,
-                  adapt: bool = False) -> bytes | None:
+                  adapt: bool = False, baseline: float | None = None, rig: Path | None = None) -> bytes | None:
     """INI text, in which the named arguments have the last word."""
     named = {"detector.keypoints": keypoints, "matcher.geometry": geometry, "camera.calibration": calibration(camera),
-             "adapt.enabled": "yes" if adapt else None}
+             "adapt.enabled": "yes" if adapt else None, "camera.baseline": baseline,
+             "camera.rig": None if rig is None else os.fsdecode(rig)}
     lines, pairs = ([settings, "[]"], {}) if isinstance(settings, str) else ([], dict(settings or {}))
     pairs.update({key: value for key, value in named.items() if value is not None})
     for key in sorted(pairs, key=lambda key: key != "preset"):

@@ -53,7 +53,8 @@ class TrackedFrame(Structure):
     _fields_ = [("number", c_int64), ("reference", c_int64), ("features", POINTER(FeatureSet)), ("tracks", c_void_p),
                 ("matches", POINTER(MatchSet)), ("target_count", c_int), ("targets", POINTER(FollowedTarget)),
                 ("loop_frame", c_int64), ("loop", POINTER(MatchSet)), ("moving_count", c_int), ("moving", c_void_p),
-                ("confidences", POINTER(c_float))]
+                ("confidences", POINTER(c_float)), ("covariances", c_void_p), ("stereo_count", c_int), ("stereo", c_void_p),
+                ("has_motion", c_int), ("rotation", c_double * 9), ("translation", c_double * 3)]
 
 
 class ClipPaths(Structure):

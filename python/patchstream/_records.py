@@ -25,6 +25,10 @@ def with_arrays(record: Record) -> Record:
                       matches=matches[:, :2].astype(np.int32), distances=matches[:, 2].astype(np.float32))
         if matches.shape[1] > 3:
             record["scores"] = matches[:, 3].astype(np.float32)
+        if "stereo" in record:
+            record["stereo"] = np.array(record["stereo"], np.float32).reshape(-1, 6 if "motion" in record else 3)
+        if motion := record.get("motion"):
+            motion.update(rotation=np.reshape(motion["rotation"], (3, 3)).astype(float), translation=np.array(motion["translation"], float))
         if record["geometry"]:
             geometry = record["geometry"]
             geometry.update({key: np.reshape(geometry[key], (3, 3)).astype(float) for key in ("matrix", "rotation") if key in geometry})

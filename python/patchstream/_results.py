@@ -151,6 +151,9 @@ class Frame:
 
     loop: None, or as in the command's record: the `frame` that showed this place before, and the `matches` and `geometry` from it.
     moving: with the geometry `auto`, the indices of the features whose tracks go on although they do not fit it.
+    covariances: N x 2 x 2, of each feature's distance from the point that its track began on, in square pixels.
+    stereo: rows of a feature's index and its x and y in the right picture; with a rig, also X, Y and Z in metres.
+    motion: with a rig, None or the `rotation` (3 x 3) and `translation` of X = R X_reference + t, in metres.
     """
     number: int
     reference: int | None
@@ -160,6 +163,9 @@ class Frame:
     targets: list[Target]
     loop: dict[str, Any] | None
     moving: NDArray[np.int32]
+    covariances: Floats
+    stereo: Floats
+    motion: dict[str, Doubles] | None
 
 
 def features_from(c: FeatureSet) -> Features:
@@ -190,13 +196,21 @@ def loop_from(frame: int, c: MatchSet) -> dict[str, Any]:
     return {"frame": frame, "matches": [list(row) for row in rows.tolist()], "geometry": geometry if c.fits else None}
 
 
+def stereo_from(c: TrackedFrame) -> Floats:
+    rows = copied(c.stereo, np.float32, c.stereo_count, 6)
+    rows[:, 0] = rows[:, 0].copy().view(np.int32)
+    return rows[:, :3].copy() if np.isnan(rows).any() else rows
+
+
 def frame_from(c: TrackedFrame) -> Frame:
     features = features_from(c.features.contents)
     targets = [Target(bool(t.visible), t.x, t.y, np.array(t.corners[:], np.float32).reshape(4, 2) if t.is_box else None, c.confidences[k])
                for k, t in enumerate(c.targets[:c.target_count])]
     return Frame(c.number, c.reference if c.reference >= 0 else None, copied(c.tracks, np.int64, len(features)), features,
                  matches_from(c.matches.contents), targets, loop_from(c.loop_frame, c.loop.contents) if c.loop else None,
-                 copied(c.moving, np.int32, c.moving_count))
+                 copied(c.moving, np.int32, c.moving_count),
+                 copied(c.covariances, np.float32, len(features), 3)[:, [[0, 1], [1, 2]]], stereo_from(c),
+                 {"rotation": np.reshape(c.rotation[:], (3, 3)), "translation": np.array(c.translation[:])} if c.has_motion else None)
 
 
 @contextmanager

@@ -20,25 +20,31 @@ class Tracker(Handle):
     descriptors: describe each keypoint in each frame, which takes longer.
     loops: notice when a frame shows a place again, and say so in Frame.loop.
     rate: frames a second, for frames that come without a time. A lost point is sought for two seconds (tracker.memory).
+    baseline, rig: for two cameras, the metres between a rectified pair of this `camera`, or else Kalibr's camchain file.
     """
 
     def __init__(self, model: Path | None = None, *, keypoints: int | None = None, geometry: str | None = None, camera: Camera = None,
                  settings: Settings = None, channels: Channels = "bgr", mask: ArrayLike | None = None,
                  reference: Literal["previous", "first", "image"] = "previous", stills: bool = False, descriptors: bool = False,
-                 rate: float = 25, loops: bool = False) -> None:
+                 rate: float = 25, loops: bool = False, baseline: float | None = None, rig: Path | None = None) -> None:
         if not 0 < rate < np.inf:
             raise ValueError(f"the rate must be a positive number, not {rate}")
         self._bgr, self._rate, self._frames = is_bgr(channels), rate, 0
         options = choose("reference", reference, ("previous", "first", "image"))
         options |= STILLS * bool(stills) | DESCRIPTORS * bool(descriptors) | LOOPS * bool(loops)
-        super().__init__("ps_point_tracker", c_text(model), settings_text(settings, keypoints, geometry, camera), options)
+        super().__init__("ps_point_tracker", c_text(model), settings_text(settings, keypoints, geometry, camera, baseline=baseline, rig=rig),
+                         options)
         self.set_mask(mask)
 
-    def _push(self, frame: ArrayLike, time: float | None) -> TrackedFrame:
+    def _push(self, frame: ArrayLike, time: float | None, right: ArrayLike | None = None, rotation: ArrayLike | None = None) -> TrackedFrame:
         result = POINTER(TrackedFrame)()
         picture = checked(frame)
         name, pointer = ("ps_point_tracker_track", grey) if picture.ndim == 2 else ("ps_point_tracker_track_colour", colour)
-        self._call(name, pointer(picture, self._bgr), c_double(self._frames / self._rate if time is None else time), byref(result))
+        seconds = c_double(self._frames / self._rate if time is None else time)
+        if right is not None or rotation is not None:
+            self._call("ps_point_tracker_add_sensors", None if right is None else grey(right, self._bgr),
+                       None if rotation is None else (c_double * 9)(*np.reshape(rotation, 9)))
+        self._call(name, pointer(picture, self._bgr), seconds, byref(result))
         self._frames += 1
         return result.contents
 
@@ -49,10 +55,15 @@ class Tracker(Handle):
             found = result.features.contents
             return copied(result.tracks, np.int64, found.count), copied(found.features, np.float32, found.count, 5)[:, :2].copy()
 
-    def step(self, frame: ArrayLike, time: float | None = None) -> Frame:
-        """As `track`, but also returns the keypoints, the matches with their geometry, and the followed targets."""
+    def step(self, frame: ArrayLike, time: float | None = None, *, right: ArrayLike | None = None,
+             rotation: ArrayLike | None = None) -> Frame:
+        """As `track`, but also returns the keypoints, the matches with their geometry, and the followed targets.
+
+        right: what a second camera saw at the same time.
+        rotation: 3 x 3, from a gyroscope: a direction d in the camera's frame at the last picture is R d at this one.
+        """
         with self._lock:
-            return frame_from(self._push(frame, time))
+            return frame_from(self._push(frame, time, right, rotation))
 
     def follow(self, x: float, y: float, width: float = 0, height: float = 0) -> None:
         """Follows a point of the next frame, or the box with this top left corner. It becomes the last of Frame.targets."""

@@ -9,6 +9,8 @@
 #include "core/clock.h"
 #include "matchers/targets/passes.h"
 #include "media/clip.h"
+#include "media/pairing.h"
+#include "stages/runtime/stereo_messages.h"
 
 enum { READ_AHEAD = 2 };
 
@@ -22,6 +24,7 @@ struct ps_feed {
     ps_feed_setup setup;
     ps_playlist *playlist; /* or, for both ways, the clip */
     ps_clip *clip;
+    ps_pairing *pairing; /* NULL unless a second camera has inputs of its own */
     int64_t frame_bytes; /* of its last grey picture */
     pthread_t thread;
     bool started;
@@ -49,15 +52,45 @@ static int put_source_name(ps_packet *packet, const char *path, ps_error *error)
     return status;
 }
 
-static int pack_frame(const ps_feed_setup *setup, const ps_playlist_frame *source,
+static bool has_both_views(const ps_feed *feed)
+{
+    return feed->setup.rig && !feed->pairing;
+}
+
+/* If the picture has both views, it becomes the left one. */
+static int pack_right(const ps_feed *feed, const ps_playlist_frame *source, ps_image *picture,
+                      ps_packet *packet, ps_error *error)
+{
+    ps_image right = {0};
+    if (has_both_views(feed)) {
+        if (picture->width % 2)
+            return PS_FAIL(error, "%s is %d pixels wide, which cannot be two views side by side",
+                           ps_reader_name(source->reader), picture->width);
+        picture->width /= 2;
+        right = *picture;
+        right.pixels += picture->width;
+    } else {
+        const int found = ps_pairing_find(feed->pairing, source, &right, error);
+        PS_TRY(found);
+        right.pixels = found ? right.pixels : NULL;
+    }
+    PS_TRY(ps_stereo_check(feed->setup.rig, picture, &right, error));
+    return right.pixels ? ps_put_right_picture(packet, &right, error) : PS_OK;
+}
+
+static int pack_frame(const ps_feed *feed, const ps_playlist_frame *source,
                       ps_source_frame *decoded, ps_error *error)
 {
+    const ps_feed_setup *setup = &feed->setup;
     const ps_path_list *inputs = setup->playlist.inputs;
     ps_image image;
     PS_TRY(ps_reader_grey(source->reader, &image, error));
     if (image.width > PS_MAX_SIDE || image.height > PS_MAX_SIDE)
         return PS_FAIL(error, "%s: a picture of %dx%d is over the limit of %d on a side",
                        ps_reader_name(source->reader), image.width, image.height, PS_MAX_SIDE);
+    PS_TRY(ps_packet_create(&decoded->frame, PS_FRAME, 0, error));
+    if (setup->rig)
+        PS_TRY(pack_right(feed, source, &image, decoded->frame, error));
     const ps_reader_position position = ps_reader_tell(source->reader);
     const int64_t in_inputs = position.still       ? inputs->count
                               : inputs->count == 1 ? position.expected
@@ -73,11 +106,11 @@ static int pack_frame(const ps_feed_setup *setup, const ps_playlist_frame *sourc
     info->lane = source->lane;
     info->still = position.still;
     info->live = position.live && (!setup->playlist.reference_first || source->mark.input);
-    PS_TRY(ps_packet_create(&decoded->frame, PS_FRAME, 0, error));
     PS_TRY(put_source_name(decoded->frame, inputs->paths[source->mark.input], error));
     PS_TRY(ps_put_pixels(decoded->frame, &image, 1, error));
     if (setup->colour || setup->reduced_colour)
         PS_TRY(ps_reader_rgb(source->reader, &image, error));
+    image.width = info->width; /* the left view, if there are two */
     if (setup->reduced_colour) {
         const ps_size size = ps_dense_size(image.width, image.height);
         void *room;
@@ -138,9 +171,11 @@ static int produce(ps_feed *feed, int restores)
     ps_source_frame decoded = {.info = {.mark = source.mark, .restores = got > 0 ? restores : 0}};
     int status = got;
     if (got > 0)
-        status = pack_frame(&feed->setup, &source, &decoded, &feed->error);
+        status = pack_frame(feed, &source, &decoded, &feed->error);
     else if (!got || feed->stop) /* an input that is cut off while it opens has not failed */
         status = ps_packet_create(&decoded.frame, PS_END, 0, &feed->error);
+    if (!got && !status && feed->pairing && !feed->stop)
+        status = ps_pairing_finish(feed->pairing, &feed->error);
     if (status) {
         ps_source_frame_free(&decoded);
         return PS_FAILED;
@@ -181,7 +216,7 @@ static int produce_stretch(ps_feed *feed, int64_t first, int64_t last, bool retu
         status = ps_clip_frame(feed->clip, first + count, source, &feed->error);
         stretch[count].info =
             (ps_frame_info){source->mark, .repeats = returning ? first + count + 1 : 0};
-        if (status > 0 && pack_frame(&feed->setup, source, &stretch[count], &feed->error))
+        if (status > 0 && pack_frame(feed, source, &stretch[count], &feed->error))
             status = PS_FAILED;
     }
     while (count--) {
@@ -230,6 +265,15 @@ static void *decode_all(void *context)
     return NULL;
 }
 
+static int open_right_camera(ps_feed *feed, ps_error *error)
+{
+    const ps_feed_setup *setup = &feed->setup;
+    if (setup->start.frames && ps_input_kind_of(setup->right_inputs->paths[0]) == PS_INPUT_PIPE)
+        return PS_FAIL(error, "the right camera is a pipe, which cannot be taken up again");
+    return ps_pairing_open(&feed->pairing, setup->playlist.inputs, setup->right_inputs,
+                           &setup->playlist.how, error);
+}
+
 int ps_feed_start(ps_feed **out, const ps_feed_setup *setup, ps_error *error)
 {
     ps_feed *feed = ps_alloc(1, sizeof *feed);
@@ -247,6 +291,8 @@ int ps_feed_start(ps_feed **out, const ps_feed_setup *setup, ps_error *error)
                      : ps_playlist_open(&feed->playlist, &feed->setup.playlist, error);
     if (!status && setup->first)
         status = ps_clip_start_at(feed->clip, setup->first, error);
+    if (!status && setup->rig && setup->right_inputs->count)
+        status = open_right_camera(feed, error);
     if (!status && pthread_create(&feed->thread, NULL, decode_all, feed))
         status = PS_FAIL(error, "cannot start a thread");
     feed->started = !status;
@@ -268,6 +314,7 @@ void ps_feed_destroy(ps_feed *feed)
         ps_source_frame_free(&feed->queue[--feed->queued]);
     ps_playlist_close(feed->playlist);
     ps_clip_close(feed->clip);
+    ps_pairing_close(feed->pairing);
     if (feed->ready >= 0)
         close(feed->ready);
     free(feed);

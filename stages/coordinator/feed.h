@@ -13,6 +13,8 @@ typedef struct {
     bool colour, reduced_colour; /* for the outputs, and for the dense search */
     bool both_ways;              /* after the last frame come the others again, from the back */
     const ps_bookmark *first;    /* as in ps_run */
+    const ps_rig *rig;           /* NULL without a second camera */
+    const ps_path_list *right_inputs; /* as in ps_run */
 } ps_feed_setup;
 
 /* Starts after the frames that the sink has written. First come those that restore the match stage,

@@ -172,6 +172,31 @@ static void put_geometry(ps_bytes *line, const ps_geometry *geometry)
     ps_bytes_puts(line, "}");
 }
 
+static void put_stereo(ps_bytes *line, const ps_stereo_result *stereo, bool has_rig)
+{
+    ps_bytes_puts(line, ",\"stereo\":[");
+    for (const ps_stereo_point *p = stereo->points; p < stereo->points + stereo->count; p++) {
+        ps_bytes_puts(line, "[");
+        ps_put_scaled(line, p->index, 0, ',');
+        ps_put_real(line, p->right.x, 3, ',');
+        ps_put_real(line, p->right.y, 3, ',');
+        for (int k = 0; k < 3 && !isnan(p->position[0]); k++)
+            ps_put_real(line, p->position[k], 6, ',');
+        close_array(line, "],");
+    }
+    close_array(line, "]");
+    if (has_rig)
+        ps_bytes_puts(line, stereo->has_motion ? ",\"motion\":" : ",\"motion\":null");
+    if (!has_rig || !stereo->has_motion)
+        return;
+    const size_t start = line->size;
+    put_doubles(line, "rotation", stereo->motion.rotation.m, 9);
+    put_doubles(line, "translation", stereo->motion.translation, 3);
+    ps_bytes_puts(line, "}");
+    if (!line->failed)
+        line->data[start] = '{'; /* in place of the first comma */
+}
+
 static void put_loop(ps_bytes *line, const ps_loop *loop)
 {
     if (!loop->count) {
@@ -212,6 +237,8 @@ void ps_jsonl_frame(ps_bytes *line, const ps_output_frame *frame)
         put_moving(line, frame);
     if (frame->targets->count)
         ps_jsonl_followed(line, frame->targets, frame->followed);
+    if (frame->stereo)
+        put_stereo(line, frame->stereo, frame->has_rig);
     if (frame->loop)
         put_loop(line, frame->loop);
     ps_geometry geometry = {.kind = info->geometry};

@@ -9,11 +9,11 @@
 #include "stages/outputs/npy_header.h"
 #include "stages/outputs/output.h"
 
-enum { KEYPOINTS, DESCRIPTORS, TRACKS, MATCHES, DISTANCES, FRAMES, GEOMETRY, FILES };
+enum { KEYPOINTS, DESCRIPTORS, TRACKS, COVARIANCES, MATCHES, DISTANCES, FRAMES, GEOMETRY, FILES };
 
-static const char *const names[FILES + 1] = {"keypoints.npy", "descriptors.npy", "tracks.npy",
-                                             "matches.npy",   "distances.npy",   "frames.npy",
-                                             "geometry.npy"};
+static const char *const names[FILES + 1] = {"keypoints.npy",   "descriptors.npy", "tracks.npy",
+                                             "covariances.npy", "matches.npy",     "distances.npy",
+                                             "frames.npy",      "geometry.npy"};
 
 typedef struct {
     int64_t first_keypoint, keypoints, first_match, matches, reference, source_frame, model;
@@ -51,6 +51,7 @@ static int open_output(void *self, const char *target, ps_stage *stage, ps_error
          {bits ? "'|u1'" : "'<f4'", bits ? type.length / 8 : type.length, ps_descriptor_size(type),
           -1, 0},
          {"'<i8'", 0, sizeof(int64_t), -1, 0},
+         {"'<f4'", 3, sizeof(ps_covariance), -1, 0},
          {"'<i8'", 2, 2 * sizeof(int64_t), -1, 0},
          {"'<f4'", 0, sizeof(float), -1, 0},
          {"[('first_keypoint', '<i8'), ('keypoints', '<i8'), ('first_match', '<i8'), ('matches', "
@@ -134,7 +135,8 @@ static int write_frame(void *self, const ps_output_frame *frame, const ps_totals
     arrays *a = self;
     const ps_frame_info *info = frame->info;
     PS_TRY(open_arrays(a, totals, error));
-    if (frame->descriptors.size != info->keypoints * a->arrays[DESCRIPTORS].row_size)
+    if (frame->descriptors.size != info->keypoints * a->arrays[DESCRIPTORS].row_size ||
+        frame->covariances.size != info->keypoints * sizeof(ps_covariance))
         return PS_FAIL(error, "no descriptors came; do all stages have the same options?");
     frame_row reference = {0};
     if (info->matches && pread(a->arrays[FRAMES].file, &reference, sizeof reference,
@@ -152,9 +154,9 @@ static int write_frame(void *self, const ps_output_frame *frame, const ps_totals
                            info->matches,     info->reference,   info->mark.at.index,
                            info->model,       info->mark.at.time};
     const geometry_row geometry = geometry_of(info);
-    const void *rows[] = {frame->keypoints, frame->descriptors.data, frame->tracks,
-                          a->rows[0].data,  a->rows[1].data,         &row,
-                          &geometry};
+    const void *rows[] = {
+        frame->keypoints, frame->descriptors.data, frame->tracks, frame->covariances.data,
+        a->rows[0].data,  a->rows[1].data,         &row,          &geometry};
     for (int i = 0; i < FILES; i++)
         PS_TRY(append(a, i, rows[i],
                       i >= FRAMES    ? 1

@@ -11,14 +11,16 @@ typedef struct {
     const ps_keypoint *keypoints;
     const int64_t *tracks;
     const ps_match *matches;
-    bool scored, lists_moving;    /* the second: the geometry is `auto` */
-    ps_span descriptors, patches; /* if an output needs them; unaligned */
-    ps_image colour;              /* likewise; RGB */
-    ps_span exif;                 /* with that, if it is a photograph that has tags */
+    bool scored, lists_moving;                 /* the second: the geometry is `auto` */
+    ps_span descriptors, covariances, patches; /* if an output needs them; unaligned */
+    ps_image colour;                           /* likewise; RGB */
+    ps_span exif;                              /* with that, if it is a photograph that has tags */
     const ps_target_list *targets;
-    const ps_followed *followed; /* one for each of those */
-    const ps_loop *loop;         /* NULL without --loops */
-    const uint8_t *how_found;    /* for each keypoint */
+    const ps_followed *followed;    /* one for each of those */
+    const ps_loop *loop;            /* NULL without --loops */
+    const uint8_t *how_found;       /* for each keypoint */
+    const ps_stereo_result *stereo; /* NULL without --stereo */
+    bool has_rig;
 } ps_output_frame;
 
 /* One of the outputs beside the records. The totals given with a frame are those before it: if they

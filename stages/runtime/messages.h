@@ -48,9 +48,12 @@ enum {
     PS_SECTION_REPORTED, /* the track ids of a frame that was written, and then its keypoints */
     PS_SECTION_FOLLOWED, /* a ps_followed for each target, after this frame or that one */
     PS_SECTION_MODEL,
-    PS_SECTION_RBM,          /* only if it scores the matches, or is shown */
-    PS_SECTION_LOOP,         /* with --loops: a ps_loop_info, and then its matches */
-    PS_SECTION_HOW_FOUND,    /* a byte for each keypoint, as the tracker gives them */
+    PS_SECTION_RBM,         /* only if it scores the matches, or is shown */
+    PS_SECTION_LOOP,        /* with --loops: a ps_loop_info, and then its matches */
+    PS_SECTION_HOW_FOUND,   /* a byte for each keypoint, as the tracker gives them */
+    PS_SECTION_COVARIANCES, /* with the descriptors: a ps_covariance for each keypoint */
+    PS_SECTION_RIGHT,       /* these two are as in stereo_messages.h */
+    PS_SECTION_STEREO,
     PS_SECTION_COLOUR,       /* for the dense search: the reduced picture, in packed RGB */
     PS_SECTION_QUERY_FRAMES, /* as in query_frames.h; with the first frame of a round */
     PS_SECTION_FRAME_PAIRS,  /* mined, as in learners/adaptation/miner.h */

@@ -32,6 +32,8 @@ typedef struct {
     unsigned remote;     /* the stages that pipeline.remote names */
     bool live;           /* some input is, by its name */
     ps_path_list inputs; /* a fixed reference image is the first */
+    bool stereo;
+    ps_path_list right_inputs; /* with `stereo`, none means the right half of each picture */
     ps_reference_mode reference;
     int64_t frames;           /* a limit, or 0 */
     const ps_bookmark *first; /* the frame at which `track` starts, if not the clip's first */
@@ -105,7 +107,7 @@ static inline ps_tracker_setup ps_run_tracker_setup(const ps_run *run)
     setup.targets = &run->targets;
     setup.mode = run->reference;
     setup.keeps_patches = ps_run_keeps_patches(run);
-    setup.describes = run->needs & PS_NEEDS_DESCRIPTORS;
+    setup.describes = setup.gives_covariances = run->needs & PS_NEEDS_DESCRIPTORS;
     setup.chooses_views = run->needs & PS_NEEDS_VIEWS;
     return setup;
 }
@@ -113,7 +115,7 @@ static inline ps_tracker_setup ps_run_tracker_setup(const ps_run *run)
 /* Whether the match stage needs each frame's pixels. */
 static inline bool ps_run_tracks_pixels(const ps_run *run)
 {
-    return run->config.tracker.align || run->targets.count;
+    return run->config.tracker.align || run->targets.count || run->stereo;
 }
 
 static inline bool ps_run_mines(const ps_run *run, int64_t frame, bool still)

@@ -37,15 +37,17 @@ def pose(angle):
     return np.array([right, np.cross(ahead, right), ahead]), centre
 
 
-def views(angles, walls=None, size=(WIDTH, HEIGHT), focal=FOCAL):
+def view(rotation, centre, walls=None, size=(WIDTH, HEIGHT), focal=FOCAL):
     """The inside of a corner of three walls."""
-    walls = walls or [texture(seed) for seed in range(3)]
-    for rotation, centre in map(pose, angles):
-        picture = np.zeros((size[1], size[0], 3), np.uint8)
-        for axis, wall in enumerate(walls):
-            plane = np.column_stack([np.delete(np.eye(3), axis, 1) / len(wall), -centre])
-            picture = np.maximum(picture, cv2.warpPerspective(wall, intrinsics(*size, focal) @ rotation @ plane, size))
-        yield picture
+    picture = np.zeros((size[1], size[0], 3), np.uint8)
+    for axis, wall in enumerate(walls or [texture(seed) for seed in range(3)]):
+        plane = np.column_stack([np.delete(np.eye(3), axis, 1) / len(wall), -centre])
+        picture = np.maximum(picture, cv2.warpPerspective(wall, intrinsics(*size, focal) @ rotation @ plane, size))
+    return picture
+
+
+def views(angles, walls=None, size=(WIDTH, HEIGHT), focal=FOCAL):
+    return (view(*pose(angle), walls, size, focal) for angle in angles)
 
 
 def save_video(path, angles):
