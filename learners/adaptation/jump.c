@@ -35,6 +35,12 @@ static int load(ps_jump *jump, int view, const ps_image *picture, ps_error *erro
     return PS_OK;
 }
 
+int ps_jump_load(ps_jump *jump, const ps_frame_pair *frames, ps_error *error)
+{
+    PS_TRY(load(jump, 0, &frames->views[0], error));
+    return load(jump, 1, &frames->views[1], error);
+}
+
 /* The best coarse cell of the whole picture, and then the finer levels around it. */
 static ps_point find(ps_dense_maps *maps, const ps_dense_feature *feature)
 {
@@ -54,8 +60,7 @@ int ps_jump_measure(ps_jump *jump, const ps_frame_pair *frames, const float **mi
     float *distances = ps_bytes_extend(&jump->misses, sizeof(float) * frames->count);
     if (!(*misses = distances))
         return PS_NO_MEMORY(error);
-    for (int view = 0; view < 2; view++)
-        PS_TRY(load(jump, view, &frames->views[view], error));
+    PS_TRY(ps_jump_load(jump, frames, error));
     for (int i = 0; i < frames->count; i++) {
         const ps_dense_match *match = &frames->matches[i];
         distances[i] = 0;

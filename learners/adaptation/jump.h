@@ -20,6 +20,9 @@ int ps_jump_use(ps_jump *jump, const ps_dense_model *model, ps_isa isa, ps_error
 void ps_jump_free(ps_jump *jump);
 PS_SCOPE_STRUCT(ps_jump, ps_jump_free)
 
+/* Gives its maps the two views. */
+int ps_jump_load(ps_jump *jump, const ps_frame_pair *frames, ps_error *error);
+
 /* Lends the distance by which it misses each match, which is 0 for a hidden one. */
 int ps_jump_measure(ps_jump *jump, const ps_frame_pair *frames, const float **misses,
                     ps_error *error);

@@ -1,7 +1,8 @@
 /* New weights pass the gate if they miss no more in one jump than the published ones, on stretches
  * that are held out; and if on generated animations, which stand in for other scenes, they miss at
  * most learn.max_forgetting more than the folder's first weights. The net is measured in 8 bits, as
- * it is used. One pair of each batch rehearses other such animations.
+ * it is used. One pair of each batch is of other such animations, and rehearses the features that
+ * the first weights give them. Training on their matches instead would blind the gate.
  *
  * The published weights are in their own file alone, and the state has the rest. Either is valid
  * with an older copy of the other, so a crash between the two costs nothing but the newer one. */
@@ -21,6 +22,7 @@ enum {
     REFERENCE_SEED = 1,
 };
 
+#define REHEARSAL_WEIGHT 10.f /* for a learn.rehearsal of 1 */
 #define MAX_STATE_BYTES ((size_t)16 << 30)
 
 static const char state_format[] = "patchstream-dense-learner";
@@ -77,7 +79,7 @@ static int assemble(ps_dense_learner *l, const ps_dense_model *model, uint64_t s
     if (ps_file_exists(l->state_path))
         PS_TRY_IN(resume(l, error), error, "%s (remove it to go on from the weights alone)",
                   l->state_path);
-    if (saved && l->origin)
+    if (saved && l->origin && ps_dense_model_same_shape(l->origin, l->model))
         return PS_OK;
     ps_dense_model_destroy(l->origin);
     l->origin = NULL;
@@ -131,8 +133,11 @@ int ps_dense_learner_update(ps_dense_learner *l, float rate_share, ps_error *err
     if (ps_tuner_pairs(l->tuner) < PS_TUNER_BATCH ||
         (l->config.gate && ps_reservoir_count(l->held_out) < MIN_HELD_OUT))
         return PS_OK;
-    if (!l->rehearsal)
+    if (!l->rehearsal) {
+        PS_TRY(
+            ps_tuner_rehearse(l->tuner, l->origin, REHEARSAL_WEIGHT * l->config.rehearsal, error));
         PS_TRY(ps_dense_rehearsal_create(&l->rehearsal, l->isa, error));
+    }
     const ps_dense_pair *rehearsed = l->config.gate && l->config.rehearsal > 0
                                          ? ps_dense_rehearsal_draw(l->rehearsal, &l->random)
                                          : NULL;

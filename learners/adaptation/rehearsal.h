@@ -1,5 +1,4 @@
-/* Generated footage, on which a dense net that learns from narrow footage goes on practising what
- * it was first trained on. */
+/* Generated footage, which stands in for the scenes that a learner is not shown. */
 #pragma once
 
 #include "learners/dense/pair.h"

@@ -9,7 +9,9 @@ struct ps_tuner {
     ps_thread_pool *pool;
     ps_dense_trainer *trainer; /* NULL until it is needed */
     ps_reservoir *replay;
-    ps_jump jump; /* without a net, if the weights have changed */
+    ps_jump jump;    /* without a net, if the weights have changed */
+    ps_jump teacher; /* without a net, unless it rehearses */
+    float teacher_weight;
     ps_crop added;
     ps_dense_pair batch[PS_TUNER_BATCH];
 };
@@ -32,7 +34,14 @@ void ps_tuner_destroy(ps_tuner *t)
     ps_dense_trainer_destroy(t->trainer);
     ps_reservoir_destroy(t->replay);
     ps_jump_free(&t->jump);
+    ps_jump_free(&t->teacher);
     free(t);
+}
+
+int ps_tuner_rehearse(ps_tuner *t, const ps_dense_model *teacher, float weight, ps_error *error)
+{
+    t->teacher_weight = weight;
+    return ps_jump_use(&t->teacher, teacher, t->config.isa, error);
 }
 
 int ps_tuner_add(ps_tuner *t, const ps_dense_pair *pair, int64_t source, ps_random *random,
@@ -78,6 +87,13 @@ int ps_tuner_update(ps_tuner *t, const ps_dense_pair *extra, float rate_share, p
         t->batch[i] = extra && !i ? *extra : (one->error > other->error ? one : other)->pair;
     }
     ps_jump_free(&t->jump);
+    const bool rehearsed = extra && t->teacher.net;
+    if (rehearsed) {
+        t->batch->count = 0;
+        const ps_frame_pair views = ps_frame_pair_of(t->batch);
+        PS_TRY(ps_jump_load(&t->teacher, &views, error));
+    }
+    ps_dense_trainer_distil(t->trainer, rehearsed ? t->teacher.maps : NULL, t->teacher_weight);
     double losses[PS_DENSE_LEVELS];
     return ps_dense_trainer_step(t->trainer, t->batch, rate_share, ps_random_bits(random), losses,
                                  error);

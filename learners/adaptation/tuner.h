@@ -19,6 +19,11 @@ int ps_tuner_create(ps_tuner **tuner, ps_dense_model *model, ps_tuner_config con
                     ps_thread_pool *pool, ps_error *error);
 void ps_tuner_destroy(ps_tuner *tuner);
 
+/* From now on an `extra` pair is rehearsed: its features are drawn toward those that this model
+ * gives it, with this weight, and its matches are not used. */
+int ps_tuner_rehearse(ps_tuner *tuner, const ps_dense_model *teacher, float weight,
+                      ps_error *error);
+
 /* Sources share the buffer as in reservoir.h. */
 int ps_tuner_add(ps_tuner *tuner, const ps_dense_pair *pair, int64_t source, ps_random *random,
                  ps_error *error);

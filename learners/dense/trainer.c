@@ -19,6 +19,8 @@ struct ps_dense_trainer {
     int batch;
     float rate, *before, *scratch; /* the parameters before an update, and room to even that out */
     float *units[PS_DENSE_LEVELS];
+    ps_dense_maps *const *teacher;
+    float teacher_weight;
     /* The batch at work. */
     const ps_dense_pair *pairs;
     uint64_t seed;
@@ -82,6 +84,29 @@ ps_optimizer *ps_dense_trainer_optimizer(ps_dense_trainer *t)
     return t->optimizer;
 }
 
+void ps_dense_trainer_distil(ps_dense_trainer *t, ps_dense_maps *const teacher[2], float weight)
+{
+    t->teacher = teacher;
+    t->teacher_weight = weight;
+    for (int i = 0; teacher && i < 2 * PS_DENSE_LEVELS; i++)
+        ps_dense_maps_need(teacher[i % 2], i / 2, (ps_cells){0, 0, PS_DENSE_CROP, PS_DENSE_CROP});
+}
+
+/* Returns that loss, and adds its gradient in the unit features. */
+static double distil(const ps_dense_trainer *t, int level, size_t size, float *gradient)
+{
+    const float scale = t->teacher_weight / (2.f * PS_DENSE_UNIT * (float)cells_of(level));
+    double loss = t->teacher_weight;
+    for (int v = 0; v < 2; v++) {
+        const int16_t *taught = ps_dense_maps_level(t->teacher[v], level)->features;
+        for (size_t k = 0; k < size; k++) {
+            gradient[v * size + k] -= scale * (float)taught[k];
+            loss -= (double)(scale * (float)taught[k] * t->units[level][v * size + k]);
+        }
+    }
+    return loss;
+}
+
 /* The coarse level is searched over whole pictures, so it must also tell a point from all of the
  * next pair's. */
 static void measure_level(void *context, int level)
@@ -97,7 +122,7 @@ static void measure_level(void *context, int level)
     for (int i = 0; i < t->batch; i++)
         matches += t->pairs[i].count;
     ps_random random = ps_random_stream(t->seed, (uint64_t)level);
-    t->losses[level] = 0;
+    t->losses[level] = t->teacher ? distil(t, level, size, gradient) : 0;
     for (int i = 0; i < t->batch; i++) {
         ps_dense_map maps[3];
         for (int v = 0; v < 3; v++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/thread_pool.h"
+#include "descriptors/dense/maps.h"
 #include "learners/dense/pair.h"
 #include "learners/optimizer.h"
 
@@ -16,6 +17,11 @@ void ps_dense_trainer_destroy(ps_dense_trainer *trainer);
 /* From now on batch norm keeps its stored statistics, as it should for the last updates of a run,
  * and on narrow footage. */
 void ps_dense_trainer_freeze(ps_dense_trainer *trainer);
+
+/* Until it is called with NULL, the two views of a batch's first pair also cost `weight` times the
+ * mean of 1 - correlation between their features and those of these maps, which are borrowed. */
+void ps_dense_trainer_distil(ps_dense_trainer *trainer, ps_dense_maps *const teacher[2],
+                             float weight);
 
 /* Gives each level's mean loss for a match, and lends the gradient of their sum in the net's
  * parameters. It changes no weight. */
