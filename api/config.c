@@ -194,7 +194,7 @@ static const ps_key keys[] = {
     {KEY(view.hold), CHOICE("no|yes|auto"), "auto",
      "Serve the live page after the last frame too, until Ctrl-C; `auto` does so at a terminal."},
 
-    {KEY(mining.share), REAL(0.001, 1), "0.05",
+    {KEY(mining.share), REAL(0.001, 1), "0.25",
      "The share of a video's frames that `match` mines, after its first 300. `learn` mines them "
      "all."},
     {KEY(mining.min_gap), INTEGER(1, 1000), "2",

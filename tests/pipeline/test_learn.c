@@ -94,7 +94,8 @@ TEST(beside_matching_only_a_share_of_the_later_frames_is_mined)
     save_clip("clip.y4m", 30, 1);
     expect_status(0, "ffmpeg -v error -stream_loop 13 -i clip.y4m -s 160x120 long.y4m");
     /* Of the 120 frames after the first 300, these mine none, 60 and all. */
-    const double none = pairs_mined(""), half = pairs_mined("--set mining.share=0.5"),
+    const double none = pairs_mined("--set mining.share=0.05"),
+                 half = pairs_mined("--set mining.share=0.5"),
                  all = pairs_mined("--set mining.share=1");
     AT_LEAST(none, 100);
     BETWEEN(none / all, 0.6, 0.8);

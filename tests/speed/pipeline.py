@@ -147,11 +147,12 @@ def peers() -> None:
 
 
 def live() -> None:
-    cost = match(looped(make_clip(640, 480), 1200), "--live", "--keypoints", "500", "--learn", "live")
+    cost = match(looped(make_clip(640, 480), 1200), "--live", "--keypoints", "500", "--learn", "live",
+                 *(f"--follow={140 + 40 * k},{200 + 80 * (k % 2)}" for k in range(10)))
     settings = subprocess.run([PROGRAM, "config"], capture_output=True, text=True, check=True).stdout
     batch = int(settings.split("[train]\n")[1].split("\nbatch = ")[1].split()[0])
     totals = cost.totals
-    print(f"30 fps, 500 keypoints, learning: {totals['dropped']} of 1200 frames dropped, latency {totals['latency_ms']} ms, "
+    print(f"30 fps, 500 keypoints, ten targets, learning: {totals['dropped']} of 1200 frames dropped, latency {totals['latency_ms']} ms, "
           f"{totals['updates'] * batch / cost.seconds:.0f} pairs trained on a second, {max(cost.megabytes):.0f} MB")
 
 
