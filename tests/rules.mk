@@ -58,7 +58,7 @@ check: programs
 # Python cannot load a library that needs the sanitizers' runtime; tests/api covers that code.
 sanitize:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize CFLAGS='-O2 -g1 $(SANITIZERS)' \
-		WITNESSES='$(filter-out %_install.py %_python.py %_examples.py %_odometry.py,$(WITNESSES))' BENCHMARKS=
+		WITNESSES='$(filter-out %_install.py %_python.py %_examples.py,$(WITNESSES))' BENCHMARKS=
 
 bench:
 	@.ci/install build test

@@ -1,10 +1,7 @@
 #!/usr/bin/python3
-"""Two cameras, a gyroscope and covariances, on generated footage whose cameras are known."""
-import json
+"""The command with two cameras, on generated footage whose cameras are known; and GStreamer's pipe into it."""
 import os
 import socket
-import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
@@ -13,48 +10,8 @@ import cv2
 import numpy as np
 
 import scenes
-from support import PROGRAM, QUICK, ROOT, example, frames_of, main, package, patchstream, run
-
-ps = package()
-SIZE, FOCAL, BASELINE = (320, 240), 300.0, 0.04
-MATRIX = scenes.intrinsics(*SIZE, FOCAL)
-CAMERA = [FOCAL, FOCAL, *MATRIX[:2, 2]]
-CALIBRATED = ["--camera", ",".join(map(str, CAMERA)), "--baseline", BASELINE]
-POSES = [scenes.pose(angle) for angle in np.linspace(0, 0.14, 8)]
-FEW = [*QUICK, "--keypoints", 300]
-
-
-def turn(*degrees):
-    return cv2.Rodrigues(np.radians(degrees))[0]
-
-
-def film(poses, offset=0.0, rotation=np.eye(3)):
-    return [scenes.view(rotation @ r, centre + offset * r[0], size=SIZE, focal=FOCAL)[:, :, 1].copy() for r, centre in poses]
-
-
-LEFT, RIGHT = film(POSES), film(POSES, BASELINE)
-
-
-def save(name, pictures, *options, rate=10):
-    size = "x".join(map(str, pictures[0].shape[::-1]))
-    subprocess.run(["ffmpeg", "-v", "error", "-y", "-f", "rawvideo", "-pix_fmt", "gray", "-s", size, "-r", str(rate), "-i", "-", *options,
-                    "-c:v", "ffv1", name], input=np.array(pictures).tobytes(), check=True)
-    return name
-
-
-def match(*arguments):
-    patchstream("match", *FEW, "--jsonl", "m.jsonl", *arguments)
-    return frames_of("m.jsonl")
-
-
-def on_walls(pose, points):
-    rays = np.c_[points, np.ones(len(points))] @ np.linalg.inv(MATRIX).T @ pose[0]
-    return pose[1] + rays * np.where(rays < 0, -pose[1] / np.minimum(rays, -1e-12), np.inf).min(1, keepdims=True)
-
-
-def project(pose, places, offset=0.0):
-    local = (places - pose[1]) @ pose[0].T - [offset, 0, 0]
-    return FOCAL * local[:, :2] / local[:, 2:] + CAMERA[2:]
+from rig import BASELINE, CALIBRATED, CAMERA, FEW, LEFT, MATRIX, POSES, RIGHT, SIZE, film, match, on_walls, project, save, turn
+from support import PROGRAM, example, frames_of, main, patchstream, run
 
 
 def check_motions(frames, poses=POSES):
@@ -85,18 +42,6 @@ def a_rectified_pair_gives_points_and_motions_in_metres_however_it_comes():
     plain = match("l.mkv", "--stereo", "r.mkv", "--config", "redetect")
     check_points(plain)
     assert "motion" not in plain[1] and len(plain[1]["stereo"][0]) == 3
-
-    tracker = ps.Tracker("fast", keypoints=300, camera=CAMERA, baseline=BASELINE, settings={"detector.double_below": 0}, rate=10)
-    for left, right, record in zip(LEFT, RIGHT, frames):
-        frame = tracker.step(left, right=right)
-        assert np.allclose(frame.stereo, record["stereo"], atol=1e-3)
-    assert np.allclose(frame.motion["translation"], frames[-1]["motion"]["translation"])
-
-    Path("bin").mkdir()
-    Path("bin/patchstream").symlink_to(Path(PROGRAM).resolve())
-    path = np.loadtxt(run(sys.executable, ROOT / "examples/trajectory.py", "l.mkv", CALIBRATED[1], "--stereo", "r.mkv", *CALIBRATED[2:],
-                          env={**os.environ, "PATH": "bin:" + os.environ["PATH"]}).splitlines())
-    assert np.allclose(path[:, 1:4], [POSES[0][0] @ (centre - POSES[0][1]) for _, centre in POSES], atol=0.003)
 
 
 def a_dropped_frame_shifts_no_other():
@@ -187,41 +132,6 @@ def what_cannot_be_paired_is_refused():
         assert words in patchstream("match", *FEW, *arguments, status=status), words
 
 
-def a_gyroscope_keeps_tracks_aligned_through_fast_turns():
-    poses = [POSES[0]]
-    for degrees in (0, 0, 40), (5, -9, -30), (-5, 9, 35):
-        poses.append((turn(*degrees) @ poses[-1][0], poses[-1][1]))
-    # The descriptor would find them too, at more cost. A ratio near 0 lets it find none.
-    kept = []
-    for given in (False, True):
-        tracker = ps.Tracker(camera=CAMERA, keypoints=300, settings={"matcher.ratio": 0.01})
-        frames = [tracker.step(picture, rotation=now[0] @ last[0].T if given else None)
-                  for picture, now, last in zip(film(poses), poses, [poses[0], *poses])]
-        kept.append(min(len(frame.matches) for frame in frames[1:]))
-    assert kept[1] > 150 and kept[0] < 50, kept
-    for words, tracker, rotation in ("not a rotation", tracker, 2 * np.eye(3)), ("calibration", ps.Tracker(), np.eye(3)):
-        try:
-            tracker.step(LEFT[0], rotation=rotation)
-            raise AssertionError("it was not refused")
-        except ps.Error as error:
-            assert words in str(error)
-
-
-def the_ellipses_hold_most_true_errors_and_reach_numpy():
-    random, sizes = np.random.default_rng(1), []
-    for deviation in (3, 12):
-        pictures = [np.clip(picture + random.normal(0, deviation, picture.shape), 0, 255).astype(np.uint8) for picture in LEFT]
-        frames = list(map(ps.Tracker("fast", keypoints=300, settings={"detector.double_below": 0}, rate=10).step, pictures))
-        _, first, last = np.intersect1d(frames[0].ids, frames[-1].ids, return_indices=True)
-        errors = frames[-1].features.points[last] - project(POSES[-1], on_walls(POSES[0], frames[0].features.points[first]))
-        spreads = frames[-1].covariances[last]
-        assert 0.85 < np.mean((errors * np.linalg.solve(spreads, errors[..., None])[..., 0]).sum(1) < 5.99) < 0.995
-        sizes.append(np.median(spreads[:, 0, 0]))
-    assert sizes[1] > 3 * sizes[0]
-    match(save("l.mkv", pictures), "--npy", "arrays")
-    assert np.allclose(np.load("arrays/covariances.npy"), np.concatenate([f.covariances.reshape(-1, 4)[:, [0, 1, 3]] for f in frames]))
-
-
 def gstreamer_pipes_into_the_command():
     line = example("guide/odometry.md", "sh", "gst-launch-1.0").replace("v4l2src", "videotestsrc pattern=smpte num-buffers=5")
     run("bash", "-o", "pipefail", "-c", line.replace("patchstream", PROGRAM))
@@ -229,13 +139,6 @@ def gstreamer_pipes_into_the_command():
     assert len(frames) == 5 and len(frames[-1]["matches"]) > 15 and abs(frames[-1]["time"] - 4 / 30) < 1e-3
 
 
-def the_node_takes_frames_from_a_callback():
-    said = run(sys.executable, ROOT / "examples/node.py", save("both.mkv", np.concatenate([LEFT, RIGHT], 2), rate=4), *CALIBRATED[1::2])
-    last = json.loads(said.splitlines()[-1])
-    assert abs(last["time"] - 1.75) < 1e-3 and np.allclose(last["position"], POSES[0][0] @ (POSES[-1][1] - POSES[0][1]), atol=0.004)
-
-
 main(a_rectified_pair_gives_points_and_motions_in_metres_however_it_comes, a_dropped_frame_shifts_no_other,
-     two_streams_are_paired_by_when_their_frames_come, a_camchain_file_describes_turned_cameras_with_lenses, what_cannot_be_paired_is_refused,
-     a_gyroscope_keeps_tracks_aligned_through_fast_turns, the_ellipses_hold_most_true_errors_and_reach_numpy,
-     gstreamer_pipes_into_the_command, the_node_takes_frames_from_a_callback)
+     two_streams_are_paired_by_when_their_frames_come, a_camchain_file_describes_turned_cameras_with_lenses,
+     what_cannot_be_paired_is_refused, gstreamer_pipes_into_the_command)
