@@ -154,6 +154,8 @@ static const ps_key keys[] = {
      "--loops in at least one in six."},
     {KEY(tracker.refill), REAL(0, 1), "0.85",
      "The tracker also detects keypoints as soon as less than this share of its points is left."},
+    {KEY(tracker.rig_refill), REAL(0, 1), "0.6",
+     "The same for two calibrated cameras, whose motion needs fewer points, and time to spare."},
     {KEY(tracker.memory), REAL(0, 3600), "2",
      "Seconds for which a lost point is looked for, so that it can come back under its old id."},
     {KEY(tracker.dense), SWITCH, "no",

@@ -100,9 +100,11 @@ static int assemble(ps_tracker *t, ps_error *error)
                         .patch_side = ps_model_patch_side(setup->model),
                         .descriptor_size = t->store.descriptor_size,
                         .patch_size = t->store.patch_size};
-    t->aligner = (ps_aligner){.budget = setup->detector.keypoints,
-                              .refill = setup->config.refill,
-                              .mask_margin = setup->detector.mask_margin};
+    t->aligner =
+        (ps_aligner){.budget = setup->detector.keypoints,
+                     .refill = ps_rig_is_known(&setup->config.rig) ? setup->config.rig_refill
+                                                                   : setup->config.refill,
+                     .mask_margin = setup->detector.mask_margin};
     if (setup->config.simulate && !setup->chooses_views)
         PS_TRY(ps_hard_matcher_create(&t->aligner.hard_matcher, &matcher, &setup->detector,
                                       t->detections.patch_side, error));

@@ -12,7 +12,7 @@
 typedef struct {
     bool align;
     int keyframe_interval;
-    float refill, memory;
+    float refill, rig_refill, memory;
     bool simulate;
     bool despeckle;
     bool dense;

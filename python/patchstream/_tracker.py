@@ -32,11 +32,12 @@ class Tracker(Handle):
         self._bgr, self._rate, self._frames = is_bgr(channels), rate, 0
         options = choose("reference", reference, ("previous", "first", "image"))
         options |= STILLS * bool(stills) | DESCRIPTORS * bool(descriptors) | LOOPS * bool(loops)
-        super().__init__("ps_point_tracker", c_text(model), settings_text(settings, keypoints, geometry, camera, baseline=baseline, rig=rig),
-                         options)
+        super().__init__("ps_point_tracker", c_text(model),
+                         settings_text(settings, keypoints, geometry, camera, baseline=baseline, rig=rig), options)
         self.set_mask(mask)
 
-    def _push(self, frame: ArrayLike, time: float | None, right: ArrayLike | None = None, rotation: ArrayLike | None = None) -> TrackedFrame:
+    def _push(self, frame: ArrayLike, time: float | None, right: ArrayLike | None = None,
+              rotation: ArrayLike | None = None) -> TrackedFrame:
         result = POINTER(TrackedFrame)()
         picture = checked(frame)
         name, pointer = ("ps_point_tracker_track", grey) if picture.ndim == 2 else ("ps_point_tracker_track_colour", colour)

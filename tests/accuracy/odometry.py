@@ -66,7 +66,8 @@ def rigs(program: str, folder: Path) -> Iterator[Figure]:
         camera = f"  camera_model: pinhole\n  intrinsics: {[fx, fy, cx, cy]}\n  distortion_model: {lens}\n" \
                  f"  distortion_coeffs: {numbers}\n  resolution: {[width, height]}\n"
         (folder / "rig.yaml").write_text(f"cam0:\n{camera}cam1:\n{camera}  T_cn_cnm1: {between.tolist()}\n")
-        frames = records(program, folder / "0.gray", "--stereo", folder / "1.gray", "--size", f"{width}x{height}", "--rig", folder / "rig.yaml")
+        frames = records(program, folder / "0.gray", "--stereo", folder / "1.gray", "--size", f"{width}x{height}",
+                         "--rig", folder / "rig.yaml")
         yield f"drive, {lens}: drift, %", drift(frames, turns[0]), "<=", 1.5 * plain
 
 
@@ -78,7 +79,8 @@ def on_walls(pose: Pose, points: Any) -> Any:
 
 def render(walls: list[Any], pose: Pose) -> Any:
     """At twice the size, and then reduced, as a sensor averages."""
-    matrix, picture = np.array([[2 * FOCAL, 0, WIDTH - 0.5], [0, 2 * FOCAL, HEIGHT - 0.5], [0, 0, 1]]), np.zeros((2 * HEIGHT, 2 * WIDTH), "B")
+    matrix = np.array([[2 * FOCAL, 0, WIDTH - 0.5], [0, 2 * FOCAL, HEIGHT - 0.5], [0, 0, 1]])
+    picture = np.zeros((2 * HEIGHT, 2 * WIDTH), "B")
     for number, wall in enumerate(walls):
         axis, side = number // 2, 2 * (number % 2) - 1
         plane = np.c_[np.delete(np.eye(3), axis, 1) * 2 / (WALL - 1), np.where(np.arange(3) == axis, side, -1) - pose[1]]
@@ -107,7 +109,8 @@ def noisy(video: list[Any], deviation: float) -> list[Any]:
 
 def gyroscope(walls: list[Any]) -> Iterator[Figure]:
     """Each turn is about another axis, and the gyroscope errs by 0.2 degrees about each."""
-    random, poses = np.random.default_rng(1), [(np.eye(3), np.zeros(3))]
+    random = np.random.default_rng(1)
+    poses: list[Pose] = [(np.eye(3), np.zeros(3))]
     for number in range(1, 25):
         axis = random.normal(size=3)
         poses.append((turn(*15 * axis / np.linalg.norm(axis)) @ poses[-1][0], number * np.array([0.008, 0.002, 0.005])))
@@ -133,8 +136,9 @@ def covariances(walls: list[Any], folder: Path) -> Iterator[Figure]:
     poses = [(turn(0.2 * n, 20 + 0.9 * n, 0.4 * n), n * np.array([-0.004, 0.003, 0.012])) for n in range(40)]
     video = [render(walls, pose) for pose in poses]
     for name, clip in ("clean", noisy(video, 1)), ("noisy", noisy(video, 8)), ("compressed", compressed(noisy(video, 2), folder)):
-        errors, spreads = map(np.concatenate, zip(*errors_of(list(map(patchstream.Tracker().step, clip)), poses)))
-        inside = float(np.mean((errors * np.linalg.solve(spreads, errors[..., None])[..., 0]).sum(1) < ELLIPSE))
+        found = errors_of(list(map(patchstream.Tracker().step, clip)), poses)
+        squares = [(errors * np.linalg.solve(spreads, errors[..., None])[..., 0]).sum(1) for errors, spreads in found]
+        inside = float(np.mean(np.concatenate(squares) < ELLIPSE))
         yield f"{name}: errors in the 95% ellipse", inside, ">=", 0.92
         yield f"{name}: errors in the 95% ellipse", inside, "<=", 0.98
 
