@@ -199,11 +199,11 @@ static void put_model(ps_bytes *page, const char *path, const ps_model *model, c
     if (!text.failed)
         ps_put_shell_word(&word, (const char *)text.data);
     text.size = 0;
-    if (page->failed |= text.failed || word.failed)
+    if ((page->failed |= text.failed || word.failed))
         return;
     ps_bytes_printf(&text, "patchstream %s%s\npatchstream eval CLIP --model default --model %s",
                     use, (const char *)word.data, (const char *)word.data);
-    if (page->failed |= text.failed)
+    if ((page->failed |= text.failed))
         return;
     ps_bytes_puts(page, "<p>The model is <b>");
     ps_put_html_text(page, path);

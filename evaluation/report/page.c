@@ -26,7 +26,7 @@ static const char style[] =
     "h2{margin-top:2em;padding-top:.6em;border-top:1px solid #d5dae1}"
     "table{display:block;overflow-x:auto;border-collapse:collapse;"
     "font-variant-numeric:tabular-nums}"
-    "tr{border-bottom:1px solid #e4e8ed}th,td{padding:.3em .8em;text-align:right}"
+    "tr{border-bottom:1px solid #e4e8ed}th,td{padding:.3em .6em;text-align:right}"
     "td{white-space:nowrap}tr>:nth-child(-n+2){text-align:left;min-width:7em;"
     "white-space:normal;overflow-wrap:anywhere}"
     ".row{display:flex;flex-wrap:wrap;gap:1em 2em;align-items:flex-start;margin:1em 0}"

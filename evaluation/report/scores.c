@@ -100,7 +100,7 @@ void ps_put_best(ps_bytes *out, const char *subject, ps_standing_of *standing_of
                          : unbeaten == 1     ? "is best."
                          : unbeaten < models ? "tie for best."
                                              : "tie.");
-    if (out->failed |= text.failed)
+    if ((out->failed |= text.failed))
         return;
     if (form == PS_AS_TEXT) {
         ps_bytes_printf(out, "%s\n", (const char *)text.data);

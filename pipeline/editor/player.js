@@ -6,7 +6,8 @@ const REST_MS = 60;
 export let wanted = Math.max(parseInt(location.hash.slice(1)) || 0, 0), playing = null;
 export let shown = null; // a frame as canvas.js takes it, with `exact` if it is no draft
 export const listeners = [];
-let clip = null, wantedAt = 0, turns = 0, undrafted = -1, failed = -1, resting = 0;
+let clip = null, wantedAt = 0, turns = 0, failed = -1, resting = 0;
+let undrafted = -1; // the frame whose draft was last asked for, if there was none
 const busy = { draft: false, frame: false };
 
 const announce = () => listeners.forEach((listener) => listener());
@@ -17,8 +18,8 @@ async function load(route) {
   try {
     const file = await (await ask(`${route}/${frame}`, "GET", { seconds: 0 })).blob();
     const image = file.size ? await createImageBitmap(file) : null, { width, height } = exact ? image : clip;
-    if (!image) undrafted = frame;
-    else if (!shown || turn > shown.turn || (exact && frame === shown.record.frame)) {
+    if (!exact) undrafted = image ? -1 : frame;
+    if (image && (!shown || turn > shown.turn || (exact && frame === shown.record.frame))) {
       shown?.image.close();
       shown = { record: { frame, width, height }, image, exact, turn };
       announce();
@@ -35,7 +36,7 @@ function update() {
   if (!clip || wanted === failed) return;
   const isShown = shown?.record.frame === wanted, rests = !playing && performance.now() - wantedAt >= REST_MS;
   if (!isShown && wanted !== undrafted && !busy.draft) load("draft");
-  if (!(isShown && shown.exact) && (rests || wanted === undrafted) && !busy.frame) load("frame");
+  if (!(isShown && shown.exact) && (rests || undrafted >= 0) && !busy.frame) load("frame");
 }
 
 function want(frame) {

@@ -19,22 +19,23 @@ PROGRAM = os.environ.get("PATCHSTREAM", str(Path(__file__).resolve().parents[2] 
 SAMPLES = 20
 
 
-def cpu_seconds(task):
+def cpu_seconds(task: Path) -> float:
     return sum(map(int, (task / "stat").read_text().rsplit(")")[-1].split()[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(editor):
+def measure(editor: "subprocess.Popen[str]") -> None:
+    assert editor.stderr
     page, tasks = urlsplit(editor.stderr.readline().split()[-1]), Path(f"/proc/{editor.pid}/task")
     print(f"the address is printed after {cpu_seconds(tasks / str(editor.pid)):.2f} s of CPU")
     connection = http.client.HTTPConnection(page.netloc)
     time.sleep(2)  # so that the thread that reads ahead stands out
     reader = max(tasks.iterdir(), key=lambda task: cpu_seconds(task) * (task.name != str(editor.pid)))
 
-    def ask(route):
+    def ask(route: str) -> bytes:
         connection.request("GET", page.path + route)
         return connection.getresponse().read()
 
-    def answering():
+    def answering() -> float:
         return cpu_seconds(tasks.parent) - cpu_seconds(reader)
 
     for route, limit in ("frame", "frames"), ("draft", "read"):

@@ -83,8 +83,8 @@ with tempfile.TemporaryDirectory() as folder:
     os.environ["XDG_STATE_HOME"] = folder
     if sys.argv[1:] == ["editor"]:
         save_clip("corner.avi", add_ball_and_post)
-        save("editor", take_editor, "track", "corner.avi", "--follow", "wall=400,50,540,70,520,200,390,165", "--follow", "ball=45,215,70,70",
-             "--follow", "spot=250,110", frame="#40")
+        save("editor", take_editor, "track", "corner.avi", "--follow", "wall=400,50,540,70,520,200,390,165",
+             "--follow", "ball=45,215,70,70", "--follow", "spot=250,110", frame="#40")
     else:
         save_clip("corner.avi")
         save("viewer", take_viewer, "match", *["corner.avi"] * 200, "--live", "--keypoints", "500")

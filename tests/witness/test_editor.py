@@ -158,7 +158,8 @@ def a_long_clip_gives_any_frame_and_a_preview_of_a_change():
             assert errors[frame] < errors[frame - 1] and errors[frame] < 1.1 * errors.min(), (route, frame)
 
         def post(*targets, revision=0, **headers):
-            return ask(page + "targets", {"revision": revision, "near": 190, "targets": [{"name": "a", "places": [t]} for t in targets]}, **headers)
+            listed = [{"name": "a", "places": [target]} for target in targets]
+            return ask(page + "targets", {"revision": revision, "near": 190, "targets": listed}, **headers)
 
         for refusal, words in [(post([190, 200, 5]), "outside frame 190"), (post([190, 5]), "2, 4 or 8"), (post([190, 5, "5"]), "numbers"),
                                (post([190, 5, 5], revision=7), "another window"), (ask(page + "frame/198"), "no frame 198"),

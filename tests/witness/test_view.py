@@ -169,11 +169,12 @@ def a_match_is_inspected_and_a_point_and_a_box_are_followed():
         assert browser.evaluate("scrollY") == 0
         assert first["box"][0] == second["box"][0] and "Lines are drawn for" in browser.text("legend")
         assert browser.evaluate("document.documentElement.scrollWidth") <= 360
-        browser.point("touch", [place(second, second["record"]["keypoints"][second["record"]["matches"][0][1]]), "pointerDown", "pointerUp"])
+        matched = second["record"]["keypoints"][second["record"]["matches"][0][1]]
+        browser.point("touch", [place(second, matched), "pointerDown", "pointerUp"])
         until(lambda: browser.evaluate("inspector.getBoundingClientRect().top >= canvas.getBoundingClientRect().bottom"))
         browser.keep("phone")
-        middle = browser.evaluate("(({x, y, width, height}) => [x + width / 2, y + height / 2])(inspector.lastElementChild.getBoundingClientRect())")
-        browser.point("touch", [middle, "pointerDown", "pointerUp"])
+        close = browser.evaluate("document.getElementById('close').getBoundingClientRect().toJSON()")
+        browser.point("touch", [(close["x"] + 20, close["y"] + 10), "pointerDown", "pointerUp"])
         until(lambda: browser.evaluate("inspector.hidden"))
         assert browser.call("/se/log", {"type": "browser"}) == []
 
@@ -287,7 +288,8 @@ def a_loop_comes_with_both_its_frames():
             browser.call("/url", {"url": page.geturl() + "#view=loop"})
             until(lambda: "is back" in browser.text("caption"))
             browser.click("freeze")
-            held, loops = until(lambda: "(frozen) is back" in browser.text("caption") and (browser.text("caption"), int(browser.text("loops"))))
+            until(lambda: "(frozen) is back" in browser.text("caption"))
+            held, loops = browser.text("caption"), int(browser.text("loops"))
             until(lambda: int(browser.text("loops")) > loops + 2)
             assert browser.text("caption") == held
             browser.click("freeze")
