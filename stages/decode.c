@@ -92,6 +92,7 @@ static void add_frames(source *s)
         s->last_mark = frame.info.mark;
         ps_stage_account(s->stage, PS_STAGE_DECODE, frame.info.seconds);
         frame.info.left[PS_STAGE_DECODE] = ps_unix_seconds();
+        /* The next advance sends it, by way of send_packet. */
         ps_coordinator_add(s->coordinator, ps_wall_seconds(), &frame);
     }
 }

@@ -1,56 +1,20 @@
 /* One frame, from its pixels to its result. ps_tracker_push has the order of the steps:
  *
  *     begin_frame      builds the frame's pyramid, and sets up what the steps share (step.h)
- *     search_densely   moves the points of the dense search into it, if there are any
+ *     search_densely   moves the points of the dense search into it, those of the targets too
  *     find_keypoints   sees the tracks in it, and starts new ones (aligner.c, or redetector.c)
  *     list_keypoints   ages the tracks (store.c), and lists those in view
  *     choose_view      decides whether a reconstruction should have the frame
  *     describe         gives the keypoints descriptors, if anyone wants them
  *     list_matches     lists the keypoints that match the reference
  *     match_right      finds them in a second camera's picture, and measures the rig's motion
- *     follow_targets   finds the points, boxes and planes that the user has chosen
+ *     follow_targets   finds the user's boxes and planes, and lists all the targets
  *     seek_loop        looks for an earlier frame of the same place
  *     end_frame        forgets old tracks, and keeps the frame as a reference */
-#include "matchers/tracking/tracker.h"
-
 #include "core/random.h"
-#include "matchers/alignment/specks.h"
-#include "matchers/geometry/plane.h"
-#include "matchers/multiview/selection.h"
-#include "matchers/targets/follower.h"
-#include "matchers/tracking/aligner.h"
-#include "matchers/tracking/redetector.h"
-#include "matchers/tracking/uncertainty.h"
+#include "matchers/tracking/assembly.h"
 
 enum { LOST_FOR_EACH = 2 }; /* lost tracks that are kept, for each keypoint of the budget */
-
-struct ps_tracker {
-    ps_tracker_setup setup;
-    ps_describer *first_describer, *adopted_describer; /* the second may be NULL */
-    ps_scorer *scorer;
-    ps_matcher *matcher;
-
-    ps_track_store store;
-    ps_detections detections;
-    ps_aligner aligner;
-    ps_redetector redetector;
-    ps_dense_search *search; /* NULL until it is needed, and so is the follower */
-    ps_follower *follower;
-    ps_plane_history plane;
-    ps_uncertainty uncertainty;
-    ps_view_selector selector;
-    ps_loop_finder *loop_finder;
-    void *own_places;
-
-    ps_reference now, previous, anchor;
-    bool has_now, has_anchor;
-    ps_pyramid pyramids[3]; /* of those three, which may share one */
-    ps_speck_filter specks;
-    ps_stereo stereo;
-    ps_step step;
-    ps_field motion;
-    ps_bytes how_found, covariances, matches, done, place_descriptors;
-};
 
 static bool is_regular(const ps_tracker_config *config, int64_t number)
 {
@@ -61,102 +25,6 @@ static bool is_regular(const ps_tracker_config *config, int64_t number)
 bool ps_keyframe_is_due(const ps_tracker_config *config, int64_t number, bool still)
 {
     return !config->targets_only && (!config->align || still || is_regular(config, number));
-}
-
-static ps_matcher_setup matcher_setup(const ps_tracker_setup *setup, bool with_patches)
-{
-    return (ps_matcher_setup){setup->matcher, setup->arithmetic,
-                              ps_model_descriptor_type(setup->model),
-                              with_patches ? ps_model_patch_side(setup->model) : 0, setup->seed};
-}
-
-static ps_loops_setup loops_setup(const ps_tracker_setup *setup)
-{
-    return (ps_loops_setup){setup->loops, matcher_setup(setup, false), setup->detector.keypoints};
-}
-
-size_t ps_tracker_places_size(const ps_tracker_setup *setup)
-{
-    const ps_loops_setup loops = loops_setup(setup);
-    return ps_loop_memory_size(&loops);
-}
-
-static int assemble(ps_tracker *t, ps_error *error)
-{
-    const ps_tracker_setup *setup = &t->setup;
-    const ps_isa isa = setup->arithmetic.isa;
-    const ps_matcher_setup matcher = matcher_setup(setup, setup->keeps_patches || setup->rbm);
-    PS_TRY(ps_matcher_create(&t->matcher, &matcher, error));
-    PS_TRY(ps_describer_create(&t->first_describer, setup->model, setup->arithmetic, error));
-    if (setup->rbm)
-        PS_TRY(ps_scorer_create(&t->scorer, ps_model_rbm(setup->rbm), isa, error));
-    ps_matcher_score_with(t->matcher, t->scorer);
-
-    t->store.descriptor_size = ps_descriptor_size(matcher.type);
-    t->store.patch_size = (size_t)matcher.patch_side * matcher.patch_side;
-    t->detections =
-        (ps_detections){.describer = t->first_describer,
-                        .ranking = setup->ranking ? setup->ranking : &setup->model->ranking,
-                        .patch_side = ps_model_patch_side(setup->model),
-                        .descriptor_size = t->store.descriptor_size,
-                        .patch_size = t->store.patch_size};
-    t->aligner =
-        (ps_aligner){.budget = setup->detector.keypoints,
-                     .refill = ps_rig_is_known(&setup->config.rig) ? setup->config.rig_refill
-                                                                   : setup->config.refill,
-                     .mask_margin = setup->detector.mask_margin};
-    if (setup->config.simulate && !setup->chooses_views)
-        PS_TRY(ps_hard_matcher_create(&t->aligner.hard_matcher, &matcher, &setup->detector,
-                                      t->detections.patch_side, error));
-    PS_TRY(ps_extractor_open(&t->detections.extractor, &setup->detector, isa, error));
-    /* By calloc, so that it costs nothing until it fills. */
-    if (setup->config.seeks_loops && !setup->places &&
-        !(t->setup.places = t->own_places = calloc(1, ps_tracker_places_size(setup))))
-        return PS_NO_MEMORY(error);
-    return PS_OK;
-}
-
-int ps_tracker_create(ps_tracker **out, const ps_tracker_setup *setup, ps_error *error)
-{
-    ps_tracker *t = ps_alloc(1, sizeof *t);
-    if (!t)
-        return PS_NO_MEMORY(error);
-    t->setup = *setup;
-    PS_RETURN_NEW(out, t, ps_tracker_destroy, assemble(t, error));
-}
-
-void ps_tracker_destroy(ps_tracker *t)
-{
-    if (!t)
-        return;
-    ps_reference *references[] = {&t->now, &t->previous, &t->anchor};
-    for (int i = 0; i < PS_COUNT(t->pyramids); i++) {
-        ps_pyramid_free(&t->pyramids[i]);
-        ps_held_features_free(&references[i]->features);
-        free(references[i]->tracks);
-    }
-    ps_describer_destroy(t->first_describer);
-    ps_describer_destroy(t->adopted_describer);
-    ps_scorer_destroy(t->scorer);
-    ps_matcher_destroy(t->matcher);
-    ps_store_free(&t->store);
-    ps_detections_free(&t->detections);
-    ps_aligner_free(&t->aligner);
-    ps_redetector_free(&t->redetector);
-    ps_follower_destroy(t->follower);
-    ps_dense_search_destroy(t->search);
-    ps_view_selector_free(&t->selector);
-    ps_loop_finder_destroy(t->loop_finder);
-    free(t->own_places);
-    ps_stereo_free(&t->stereo);
-    ps_speck_filter_free(&t->specks);
-    ps_field_free(&t->motion);
-    ps_bytes_free(&t->how_found);
-    ps_bytes_free(&t->covariances);
-    ps_bytes_free(&t->matches);
-    ps_bytes_free(&t->done);
-    ps_bytes_free(&t->place_descriptors);
-    free(t);
 }
 
 static bool has_targets(const ps_tracker *t)
@@ -388,7 +256,8 @@ static int match_right(ps_tracker *t, ps_frame_result *result, ps_error *error)
     return ps_stereo_push(&t->stereo, &frame, &result->stereo, error);
 }
 
-static int follow_targets(ps_tracker *t, ps_frame_result *result, ps_error *error)
+/* It takes up the queries of the frame with this number. */
+static int follow_targets(ps_tracker *t, int64_t number, ps_frame_result *result, ps_error *error)
 {
     const ps_tracker_setup *setup = &t->setup;
     const ps_step *s = &t->step;
@@ -398,7 +267,7 @@ static int follow_targets(ps_tracker *t, ps_frame_result *result, ps_error *erro
         PS_TRY(ps_follower_create(&t->follower, setup->targets, setup->dense, setup->arithmetic.isa,
                                   error));
     const ps_region_frame frame = {t->now.pyramid, last_pyramid(t), t->search};
-    PS_TRY(ps_follower_step(t->follower, s->frame->number, &frame, error));
+    PS_TRY(ps_follower_step(t->follower, number, &frame, error));
     if (s->frame->still && s->previous && s->previous->pyramid)
         PS_TRY(ps_follower_use_last(t->follower, s->previous->pyramid, &t->motion, error));
     if (s->anchor && s->anchor->pyramid)
@@ -429,7 +298,7 @@ static int describe_place(ps_tracker *t, ps_features *place, ps_error *error)
 static int seek_loop(ps_tracker *t, ps_frame_result *result, ps_error *error)
 {
     const ps_frame *frame = t->step.frame;
-    const ps_loops_setup setup = loops_setup(&t->setup);
+    const ps_loops_setup setup = ps_tracker_loops_setup(&t->setup);
     if (!t->loop_finder)
         PS_TRY(
             ps_loop_finder_create(&t->loop_finder, &setup, t->setup.places, frame->number, error));
@@ -498,73 +367,10 @@ int ps_tracker_push(ps_tracker *t, const ps_frame *frame, ps_frame_result *resul
         PS_TRY(describe(t, result, error));
     PS_TRY(list_matches(t, result, error));
     PS_TRY(match_right(t, result, error));
-    PS_TRY(follow_targets(t, result, error));
+    PS_TRY(follow_targets(t, frame->number, result, error));
     if (t->setup.config.seeks_loops)
         PS_TRY(seek_loop(t, result, error));
     return end_frame(t, error);
-}
-
-int ps_tracker_adopt(ps_tracker *t, const ps_model *model, const ps_model *rbm, ps_error *error)
-{
-    ps_describer *describer;
-    ps_scorer *scorer = NULL;
-    PS_TRY(ps_describer_create(&describer, model, t->setup.arithmetic, error));
-    if (rbm && ps_scorer_create(&scorer, ps_model_rbm(rbm), t->setup.arithmetic.isa, error)) {
-        ps_describer_destroy(describer);
-        return PS_FAILED;
-    }
-    ps_describer_destroy(t->adopted_describer);
-    ps_scorer_destroy(t->scorer);
-    t->detections.describer = t->adopted_describer = describer;
-    t->detections.ranking = t->setup.ranking ? t->setup.ranking : &model->ranking;
-    ps_matcher_score_with(t->matcher, t->scorer = scorer);
-    ps_hard_matcher_forget(t->aligner.hard_matcher);
-    for (int i = 0; i < t->store.count; i++) {
-        uint8_t *appearance = t->store.tracks[i]->look->appearance;
-        ps_describe(describer, appearance + t->store.descriptor_size, 1, appearance);
-    }
-    ps_held_features *anchor = &t->anchor.features;
-    if (t->has_anchor)
-        ps_describe(describer, anchor->patches, anchor->count, anchor->descriptors);
-    return PS_OK;
-}
-
-int ps_tracker_adopt_dense(ps_tracker *t, const ps_dense_model *dense, ps_error *error)
-{
-    if (t->search)
-        PS_TRY(ps_dense_search_adopt(t->search, dense, error));
-    t->setup.dense = dense;
-    return t->follower ? ps_follower_adopt(t->follower, dense, error) : PS_OK;
-}
-
-void ps_tracker_restart(ps_tracker *t)
-{
-    t->has_now = t->selector.has_view = false;
-    t->plane = (ps_plane_history){0};
-    t->uncertainty = (ps_uncertainty){0};
-    t->has_anchor &= t->setup.mode == PS_REFERENCE_FIXED;
-    ps_store_clear(&t->store, t->has_anchor);
-    ps_hard_matcher_forget(t->aligner.hard_matcher);
-}
-
-int ps_tracker_detections(ps_tracker *t, const ps_keypoint **keypoints,
-                          const ps_scale_space **space, ps_error *error)
-{
-    PS_TRY(ps_detections_find(&t->detections, error));
-    PS_TRY(ps_detections_build_space(&t->detections, error));
-    *keypoints = t->detections.features.keypoints;
-    *space = t->detections.extractor.space;
-    return t->detections.features.count;
-}
-
-bool ps_tracker_remembers(const ps_tracker *t, int64_t track)
-{
-    return ps_store_find(&t->store, track);
-}
-
-void ps_tracker_skip_to(ps_tracker *t, int64_t next_track)
-{
-    t->store.next_id = PS_MAX(t->store.next_id, next_track);
 }
 
 /* Puts tracks on the keypoints that came with the frame, and returns how many. */
@@ -595,7 +401,7 @@ int ps_tracker_recall(ps_tracker *t, const ps_frame *frame, ps_error *error)
 {
     PS_TRY(begin_frame(t, frame, error));
     PS_TRY(search_densely(t, error));
-    return follow_targets(t, &(ps_frame_result){0}, error);
+    return follow_targets(t, frame->number, &(ps_frame_result){0}, error);
 }
 
 int ps_tracker_restore(ps_tracker *t, const ps_frame *frame, const int64_t *tracks, ps_error *error)
@@ -608,7 +414,8 @@ int ps_tracker_restore(ps_tracker *t, const ps_frame *frame, const int64_t *trac
     PS_TRY(list_keypoints(t, count, &result, error));
     PS_TRY(describe(t, &result, error));
     PS_TRY(match_right(t, &result, error));
-    PS_TRY(follow_targets(t, &result, error));
+    PS_TRY(
+        follow_targets(t, -1, &result, error)); /* its queries have been recalled, in their order */
     return end_frame(t, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "media/mask_image.h"
 #include "stages/runtime/terminal.h"
 
 atomic_bool ps_interrupted;
@@ -57,4 +58,17 @@ int ps_command_inputs_next(ps_command_inputs *in, ps_error *error)
     const int status = ps_playlist_next(in->playlist, &in->frame, error);
     in->taken += status > 0;
     return status;
+}
+
+int ps_load_mask(ps_mask **mask, const char *path, ps_error *error)
+{
+    ps_image image = {0};
+    if (ps_input_kind_of(path) != PS_INPUT_FILE)
+        return PS_REFUSE(error, "--mask takes an image file, not %s", path);
+    const bool failed =
+        ps_mask_image_read(&image, path, error) || ps_mask_create(mask, &image, error);
+    ps_mask_image_free(&image);
+    if (failed)
+        ps_error_prefix(error, "mask %s", path);
+    return failed ? PS_FAILED : PS_OK;
 }

@@ -7,7 +7,6 @@
 #include "core/clock.h"
 #include "core/cpu.h"
 #include "evaluation/patches/export.h"
-#include "media/mask_image.h"
 #include "media/playlist.h"
 #include "pipeline/cli/commands.h"
 #include "pipeline/supervisor/supervisor.h"
@@ -70,19 +69,6 @@ static int list_inputs(ps_run *run, const ps_options *options, int first, ps_err
     if (reads)
         PS_TRY(ps_inputs_check(&run->inputs, &run->config.source, ps_warn, error));
     return list_right_inputs(run, options, reads, error);
-}
-
-int ps_load_mask(ps_mask **mask, const char *path, ps_error *error)
-{
-    ps_image image = {0};
-    if (ps_input_kind_of(path) != PS_INPUT_FILE)
-        return PS_REFUSE(error, "--mask takes an image file, not %s", path);
-    const bool failed =
-        ps_mask_image_read(&image, path, error) || ps_mask_create(mask, &image, error);
-    ps_mask_image_free(&image);
-    if (failed)
-        ps_error_prefix(error, "mask %s", path);
-    return failed ? PS_FAILED : PS_OK;
 }
 
 static void size_pipeline(ps_run *run)
@@ -250,7 +236,7 @@ static int run_one_stage(ps_run *run, const ps_options *options, ps_error *error
 
 int ps_run_command(const ps_options *options, ps_bytes *output, ps_error *error)
 {
-    (void)output; /* the sink writes the records itself, as they come */
+    (void)output; /* records are written as they come; stages/table.c has a frame's way to them */
     const bool is_track = options->command == PS_COMMAND_TRACK;
     const bool remote = options->learn && ps_address_is_tcp(options->learn);
     const bool endless = options->listen ? !options->steps && options->minutes == 0 : !options->out;
