@@ -73,16 +73,17 @@ static void plan_stretches(ps_adapter *a)
 static int plan_corrections(ps_adapter *a, ps_error *error)
 {
     const ps_target_list *list = a->setup.targets;
-    PS_SCRATCH(const ps_query *, latest, list->count, error);
+    PS_SCRATCH(ptrdiff_t, latest, list->count, error); /* each target's query, from 1 */
     int seen = 0;
     for (const ps_query *q = list->queries; q < list->queries + list->query_count; q++) {
         if (latest[q->target] && q->kind != PS_BOX) {
             const int slot = seen < MAX_CORRECTIONS ? seen : ps_random_below(&a->random, seen + 1);
             if (slot < MAX_CORRECTIONS)
-                a->corrections[slot] = (correction){.queries = {latest[q->target], q}};
+                a->corrections[slot] =
+                    (correction){.queries = {list->queries + latest[q->target] - 1, q}};
             seen++;
         }
-        latest[q->target] = q;
+        latest[q->target] = q - list->queries + 1;
     }
     a->correction_count = PS_MIN(seen, MAX_CORRECTIONS);
     return PS_OK;
