@@ -50,7 +50,8 @@ enum { FIRST_STEPS = 20, STEPS = 2 }; /* of the filter, on a view that is given 
 #define MAX_DISPUTE 1.5f /* in cells; patches further off are on something else */
 #define RIGHTING 0.05f   /* in each frame, of a turn that no patches vouch for */
 
-#define EDGE_PULL 0.1f
+#define EDGE_PULL 0.15f
+#define EDGE_SLACK 0.15f  /* in half sides: an edge that is so near is left alone */
 #define MIN_CONTRAST 0.3f /* for colours to move an edge; twice this pulls fully */
 
 struct ps_box {
@@ -267,9 +268,11 @@ static void pull_edges(const ps_box *box, const ps_box_room *room, float pull, p
 {
     const ps_colour_edges edges = edges_at(box, room, place);
     float out[4];
-    for (int k = 0; k < 4; k++)
+    for (int k = 0; k < 4; k++) {
+        const float off = edges.outward[k] - box->edges.outward[k];
         out[k] = pull * ramp(edges.contrast, MIN_CONTRAST, MIN_CONTRAST) *
-                 (edges.outward[k] - box->edges.outward[k]) / 2;
+                 (off - ps_clampf(off, -EDGE_SLACK, EDGE_SLACK)) / 2;
+    }
     const ps_warp step = {
         {box->filter.half.x * (out[2] - out[0]), box->filter.half.y * (out[3] - out[1])},
         {1 + out[0] + out[2], 0},

@@ -7,10 +7,11 @@
 
 enum { SIDE = PS_COLOUR_SIDE, EDGE_STEPS = 4 };
 
-#define BAND 0.5f         /* of the mean half side */
-#define SURROUNDINGS 1.5f /* likewise */
-#define EDGE_STEP 0.12f   /* of the half side */
-#define SOFTNESS 0.02f    /* of the choice among an edge's places, in contrast */
+#define BAND 0.5f               /* of the mean half side */
+#define SURROUNDINGS 1.5f       /* likewise */
+#define EDGE_STEP 0.12f         /* of the half side */
+#define SOFTNESS 0.02f          /* of the choice among an edge's places, in contrast */
+#define SURROUNDINGS_RATE 0.25f /* since they change faster than the object */
 #define RARE 1e-4f
 
 /* Few colours are strong, so hue has finer bins than brightness. */
@@ -106,6 +107,7 @@ void ps_colours_learn(ps_colours *colours, const ps_colour_map *map, ps_point ce
     for (int i = 0; i < PS_COLOUR_BINS; i++) {
         colours->object[i] += share * (seen.object[i] / object + 1e-12f - colours->object[i]);
         colours->surroundings[i] +=
-            share * (seen.surroundings[i] / surroundings + 1e-12f - colours->surroundings[i]);
+            fmaxf(share, SURROUNDINGS_RATE) *
+            (seen.surroundings[i] / surroundings + 1e-12f - colours->surroundings[i]);
     }
 }
