@@ -8,7 +8,7 @@
 enum { SIDE = PS_WINDOW_SIDE, CELLS = PS_CELLS, BINS = 16 };
 enum { SIGNED = 0, UNSIGNED = BINS, COLOUR = BINS + BINS / 2, DENSE = COLOUR + 8 };
 
-#define DENSE_WEIGHT 0.7f
+#define DENSE_WEIGHT 0.5f
 #define COLOUR_WEIGHT 0.3f
 #define MAX_BIN 0.4f       /* so that one strong edge does not outweigh the rest */
 #define NOISE_ENERGY 200.f /* of a histogram */
