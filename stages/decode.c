@@ -86,7 +86,7 @@ static void add_frames(source *s)
         s->failed = got < 0;
         if (got <= 0)
             return;
-        frame.info.keyframe =
+        frame.info.keyframe_due =
             frame.info.restores || !ps_graph_has(s->stage->run->graph, PS_STAGE_MATCH) ||
             ps_keyframe_is_due(&s->stage->run->config.tracker, state.taken, frame.info.still);
         s->last_mark = frame.info.mark;

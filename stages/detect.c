@@ -58,7 +58,7 @@ static int on_picture(void *context, ps_packet **held, ps_frame_info *info, ps_e
     if (!info)
         return PS_OK;
     info->keypoints = 0;
-    if (ps_packet_kind(packet) == PS_FRAME && info->keyframe) {
+    if (ps_packet_kind(packet) == PS_FRAME && info->keyframe_due) {
         const int needed = detect(w, packet, info, &keypoints, error);
         if (needed <= 0)
             return needed;
@@ -71,11 +71,11 @@ static int on_picture(void *context, ps_packet **held, ps_frame_info *info, ps_e
     if (info->to_learn.round)
         PS_TRY(ps_stage_forward(
             w->stage, PS_STAGE_PAIR, packet, info,
-            mined ? PS_SECTION_BIT(PS_SECTION_PIXELS) | PS_SECTION_BIT(PS_SECTION_COLOUR) : 0,
+            mined ? PS_SECTION_BIT(PS_SECTION_PIXELS) | PS_SECTION_BIT(PS_SECTION_REDUCED) : 0,
             error));
     if (!ps_graph_has(w->stage->run->graph, PS_STAGE_DESCRIBE))
         return PS_OK;
-    if (!info->keyframe)
+    if (!info->keyframe_due)
         return ps_stage_forward(w->stage, PS_STAGE_MATCH, packet, info, 0, error);
     if (!ps_graph_has(w->stage->run->graph, PS_STAGE_EXTRACT))
         return extract(w, packet, info, keypoints, error);

@@ -95,7 +95,7 @@ static int read_frame(matcher *m, const ps_packet *packet, const ps_frame_info *
     PS_TRY(ps_read_pictures(run, packet, info, frame, error));
     if (run->stereo)
         PS_TRY(ps_read_right_picture(packet, &frame->right, error));
-    if (!info->keyframe)
+    if (!info->keyframe_due)
         return run->config.tracker.align
                    ? PS_OK
                    : PS_FAIL(error, "a frame came without keypoints" PS_SAME_OPTIONS);
@@ -148,7 +148,8 @@ static int send_result(matcher *m, ps_packet *packet, ps_frame_info *info,
     const ps_query *queries;
     const bool had_queries =
         !info->repeats && ps_targets_queries(&run->targets, ps_packet_number(packet), &queries);
-    const unsigned pictures = PS_SECTION_BIT(PS_SECTION_PIXELS) | PS_SECTION_BIT(PS_SECTION_COLOUR);
+    const unsigned pictures =
+        PS_SECTION_BIT(PS_SECTION_PIXELS) | PS_SECTION_BIT(PS_SECTION_REDUCED);
     const ps_span sections[PS_SECTIONS] = {
         [PS_SECTION_KEYPOINTS] = {f->keypoints, count * sizeof *f->keypoints},
         [PS_SECTION_TRACKS] = {result->tracks, count * sizeof *result->tracks},
@@ -160,7 +161,7 @@ static int send_result(matcher *m, ps_packet *packet, ps_frame_info *info,
         [PS_SECTION_PATCHES] = {f->patches, patched ? count * patch_size(run) : 0},
         [PS_SECTION_FOLLOWED] = {result->targets, result->target_count * sizeof *result->targets}};
     for (int section = PS_SECTION_KEYPOINTS; section < PS_SECTIONS; section++)
-        if (section != PS_SECTION_COLOUR)
+        if (section != PS_SECTION_REDUCED)
             ps_packet_refer(packet, section, sections[section]);
     if (run->config.tracker.seeks_loops)
         PS_TRY(ps_put_loop(packet, &result->loop, error));

@@ -44,7 +44,7 @@ static int mine(pairer *p, const ps_packet *packet, const ps_frame_info *info, p
     if (ps_run_learns_dense(run)) {
         const ps_size size = ps_dense_size(info->width, info->height);
         frame.colour = (ps_image){NULL, size.width, size.height, 3 * (ptrdiff_t)size.width};
-        PS_TRY(ps_packet_view(packet, PS_SECTION_COLOUR, (size_t)3 * size.width * size.height,
+        PS_TRY(ps_packet_view(packet, PS_SECTION_REDUCED, (size_t)3 * size.width * size.height,
                               &frame.colour.pixels, error));
     }
     /* Those that were detected for matching are ranked by the weights that are in training. */

@@ -88,7 +88,7 @@ static int keep_query_frame(sink *s, const ps_packet *packet, const ps_frame_inf
 {
     const ps_run *run = s->stage->run;
     ps_frame frame = {.number = ps_packet_number(packet)};
-    if (!run->targets.count || !ps_packet_section(packet, PS_SECTION_COLOUR).size)
+    if (!run->targets.count || !ps_packet_section(packet, PS_SECTION_REDUCED).size)
         return PS_OK;
     PS_TRY(ps_read_pictures(run, packet, info, &frame, error));
     return ps_query_frames_add(run->query_frames, &s->query_frame_bytes, &frame, error);

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-enum { PS_WIRE_VERSION = 11, PS_SECTIONS = 24, PS_MAX_MESSAGE_BYTES = 1 << 30 };
+enum { PS_WIRE_VERSION = 11, PS_SECTIONS = 32, PS_MAX_MESSAGE_BYTES = 1 << 30 };
 
 #define PS_WIRE_MAGIC "PSTR"
 

@@ -92,7 +92,7 @@ void ps_backlog_acknowledge(ps_backlog *b, int64_t frames)
     const ps_reference_mode mode = b->setup->reference;
     for (; b->oldest < PS_MIN(frames, b->taken - b->ended); b->oldest++) {
         ps_source_frame *frame = held_at(b, b->oldest);
-        if (b->oldest >= b->first_of_epoch && frame->info.keyframe)
+        if (b->oldest >= b->first_of_epoch && frame->info.keyframe_due)
             b->stale_workers &= ~(UINT64_C(1) << frame->worker);
         keep_to_restore(
             b, frame,
@@ -111,7 +111,7 @@ static int send_frame(const ps_backlog *b, int client, const ps_source_frame *fr
 {
     ps_packet *packet = frame->frame;
     const ps_span grey = ps_packet_section(packet, PS_SECTION_PIXELS),
-                  colour = ps_packet_section(packet, PS_SECTION_COLOUR);
+                  colour = ps_packet_section(packet, PS_SECTION_REDUCED);
     uint8_t *room = frame->info.to_learn.round || !grey.size
                         ? NULL
                         : ps_frame_pool_room(&b->setup->pool, frame->info.slot, PS_POOL_PICTURES,
@@ -120,18 +120,18 @@ static int send_frame(const ps_backlog *b, int client, const ps_source_frame *fr
         ps_packet_refer(packet, PS_SECTION_PIXELS,
                         (ps_span){memcpy(room, grey.data, grey.size), grey.size});
     if (room && colour.size)
-        ps_packet_refer(packet, PS_SECTION_COLOUR,
+        ps_packet_refer(packet, PS_SECTION_REDUCED,
                         (ps_span){memcpy(room + grey.size, colour.data, colour.size), colour.size});
     const int status = b->setup->send(b->setup->context, client, packet, error);
     ps_packet_refer(packet, PS_SECTION_PIXELS, grey);
-    ps_packet_refer(packet, PS_SECTION_COLOUR, colour);
+    ps_packet_refer(packet, PS_SECTION_REDUCED, colour);
     return status;
 }
 
 static int send_one(ps_backlog *b, ps_source_frame *frame, ps_error *error)
 {
     const ps_coordinator_setup *setup = b->setup;
-    const bool needs_worker = frame->info.keyframe || frame->info.to_learn.round;
+    const bool needs_worker = frame->info.keyframe_due || frame->info.to_learn.round;
     const int client = ps_peers_worker(b->peers, needs_worker);
     frame->worker = client / PS_STAGE_COUNT;
     frame->info.to_match.round = b->position.round;

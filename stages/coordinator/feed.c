@@ -114,7 +114,7 @@ static int pack_frame(const ps_feed *feed, const ps_playlist_frame *source,
     if (setup->reduced_colour) {
         const ps_size size = ps_dense_size(image.width, image.height);
         void *room;
-        PS_TRY(ps_packet_reserve(decoded->frame, PS_SECTION_COLOUR,
+        PS_TRY(ps_packet_reserve(decoded->frame, PS_SECTION_REDUCED,
                                  (size_t)3 * size.width * size.height, &room, error));
         PS_TRY(ps_dense_reduce(&image, 3, size, room, error));
     }

@@ -27,23 +27,23 @@ typedef struct {
  * are not zero at the first call, a killed sink had written that much, and whatever is past it must
  * go. The operations from `check` on may be NULL. */
 typedef struct {
-    /* Its option, whose value is the target. A value in brackets is an optional number. */
+    /* Its option, whose value is the destination. A value in brackets is an optional number. */
     const char *option, *value, *help;
     unsigned needs;
     bool is_file;
     const char *const
-        *files;  /* that it writes in its target, if that is a folder; NULL ends them */
+        *files;  /* that it writes in its destination, if that is a folder; NULL ends them */
     size_t size; /* of `self`, which the sink allocates as zeros */
 
-    int (*open)(void *self, const char *target, ps_stage *stage,
+    int (*open)(void *self, const char *destination, ps_stage *stage,
                 ps_error *error); /* touches no file */
     int (*write)(void *self, const ps_output_frame *frame, const ps_totals *totals,
                  ps_error *error);
     int (*finish)(void *self, const ps_totals *totals, ps_error *error);
     void (*close)(void *self); /* after a failure too */
 
-    /* Refuses a target that will not do, before any stage starts. */
-    int (*check)(const char *target, const ps_run *run, ps_error *error);
+    /* Refuses a destination that will not do, before any stage starts. */
+    int (*check)(const char *destination, const ps_run *run, ps_error *error);
     /* Called with each of the learner's reports, and with NULL in spare time. */
     int (*attend)(void *self, const ps_packet *report, const ps_totals *totals, ps_error *error);
     /* Called after the summary; the run ends when it returns. */

@@ -76,6 +76,26 @@ int ps_read_pixels(const ps_packet *packet, const ps_frame_info *info, int chann
                           &image->pixels, error);
 }
 
+void ps_lay_out_pictures(ps_frame *frame, int width, int height)
+{
+    const ps_size reduced = ps_dense_size(width, height);
+    frame->picture = (ps_image){NULL, width, height, width};
+    frame->colour = (ps_image){NULL, reduced.width, reduced.height, 3 * reduced.width};
+}
+
+int ps_read_pictures(const ps_run *run, const ps_packet *packet, const ps_frame_info *info,
+                     ps_frame *frame, ps_error *error)
+{
+    ps_lay_out_pictures(frame, info->width, info->height);
+    if (ps_run_tracks_pixels(run))
+        PS_TRY(ps_read_pixels(packet, info, 1, &frame->picture, error));
+    return ps_run_searches_densely(run)
+               ? ps_packet_view(packet, PS_SECTION_REDUCED,
+                                (size_t)frame->colour.stride * frame->colour.height,
+                                &frame->colour.pixels, error)
+               : PS_OK;
+}
+
 int ps_check_keypoints(const ps_keypoint *keypoints, int count, int width, int height,
                        ps_error *error)
 {

@@ -54,12 +54,14 @@ enum {
     PS_SECTION_COVARIANCES, /* with the descriptors: a ps_covariance for each keypoint */
     PS_SECTION_RIGHT,       /* these two are as in stereo_messages.h */
     PS_SECTION_STEREO,
-    PS_SECTION_COLOUR,       /* for the dense search: the reduced picture, in packed RGB */
+    PS_SECTION_REDUCED,      /* for the dense search: the reduced picture, in packed RGB */
     PS_SECTION_QUERY_FRAMES, /* as in query_frames.h; with the first frame of a round */
     PS_SECTION_FRAME_PAIRS,  /* mined, as in learners/adaptation/miner.h */
     PS_SECTION_DENSE,        /* the model, if it learns */
     PS_SECTION_EXIF,         /* with PS_COLOUR: the tags of a photograph */
+    PS_SECTIONS_IN_USE
 };
+_Static_assert((int)PS_SECTIONS_IN_USE <= PS_SECTIONS, "a packet has room for every section");
 
 #define PS_FRAME_BASICS                                                                            \
     (PS_SECTION_BIT(PS_SECTION_INFO) | PS_SECTION_BIT(PS_SECTION_SOURCE) |                         \
@@ -93,7 +95,7 @@ typedef struct {
     double matrix[9], rotation[9], translation[3]; /* as in ps_geometry */
     ps_provenance provenance;
     int32_t width, height, lane, keypoints, matches, pairs, geometry, still, live, restores;
-    int32_t keyframe;      /* the workers make its features */
+    int32_t keyframe_due;  /* so the workers make its features */
     int32_t anchors;       /* it may become a lasting reference */
     int32_t slot;          /* its part of the frame pool, from 1; or 0 */
     int32_t is_view;       /* the tracker has chosen it for a reconstruction */
@@ -179,6 +181,13 @@ int ps_read_position(const ps_packet *packet, ps_position *position, ps_error *e
 int ps_read_info(const ps_packet *packet, ps_frame_info *info, ps_error *error);
 int ps_read_pixels(const ps_packet *packet, const ps_frame_info *info, int channels,
                    ps_image *image, ps_error *error);
+/* A frame's grey, and its reduced colours, as far as the run has them. */
+int ps_read_pictures(const ps_run *run, const ps_packet *packet, const ps_frame_info *info,
+                     ps_frame *frame, ps_error *error);
+
+/* Sets their sizes alone, for packed rows. */
+void ps_lay_out_pictures(ps_frame *frame, int width, int height);
+
 int ps_check_keypoints(const ps_keypoint *keypoints, int count, int width, int height,
                        ps_error *error);
 int ps_read_keypoints(const ps_packet *packet, const ps_frame_info *info, ps_bytes *storage,

@@ -7,10 +7,6 @@
 /* It leaves room in a message. */
 enum { PS_MAX_QUERY_FRAME_BYTES = 768 << 20 };
 
-/* The pictures of a frame's packet: its grey, and its reduced colours if the run has those. */
-int ps_read_pictures(const ps_run *run, const ps_packet *packet, const ps_frame_info *info,
-                     ps_frame *frame, ps_error *error);
-
 /* Writes a frame's number and pictures at `*size` in a file, and adds to that. Past the limit it
  * only warns. */
 int ps_query_frames_add(int file, int64_t *size, const ps_frame *frame, ps_error *error);

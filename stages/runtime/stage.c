@@ -243,7 +243,7 @@ int ps_stage_forward(ps_stage *stage, ps_stage_kind to, ps_packet *packet, ps_fr
     assert(ps_stage_in(ps_stages[stage->kind].outputs, to));
     /* On their way to the tracker. */
     if (ps_stages[to].when & PS_MATCHING && ps_run_tracks_pixels(stage->run))
-        extra |= PS_SECTION_BIT(PS_SECTION_PIXELS) | PS_SECTION_BIT(PS_SECTION_COLOUR) |
+        extra |= PS_SECTION_BIT(PS_SECTION_PIXELS) | PS_SECTION_BIT(PS_SECTION_REDUCED) |
                  PS_SECTION_BIT(PS_SECTION_RIGHT);
     ps_stage_account(stage, stage->kind, info->seconds);
     info->left[stage->kind] = ps_unix_seconds();

@@ -216,7 +216,7 @@ static void tick(world *w, int ticks)
     w->count = kept;
     for (ps_coordinator_state s; (s = ps_coordinator_state_of(w->coordinator)).wants_frame;) {
         ps_source_frame frame = {
-            .info = {.width = 1, .height = 1, .reference = -1, .keyframe = s.taken % 3 == 0}};
+            .info = {.width = 1, .height = 1, .reference = -1, .keyframe_due = s.taken % 3 == 0}};
         OK(ps_packet_create(&frame.frame, s.taken < FRAMES ? PS_FRAME : PS_END, 0, &problem));
         ps_coordinator_add(w->coordinator, w->now, &frame);
     }

@@ -134,7 +134,7 @@ static void note_loop(ps_history *h, ps_kept_frame *kept)
     }
     const int step = PS_MIN((PS_MAX(info->width, info->height) - 1) / PLACE_SIDE + 1,
                             PS_MIN(info->width, info->height));
-    if (info->keyframe)
+    if (info->keyframe_due)
         put(&h->places[h->place_count++ % PS_KEPT_PLACES], keep(&kept->frame, step));
 }
 
