@@ -452,14 +452,14 @@ static const ps_key keys[] = {
 
     {KEY(dense_training.layers), LIST, "",
      "The layers of a new dense net, which the preset `dense-model` gives."},
-    {KEY(dense_training.reader), LIST, "batchnorm, dense 96, relu, dense 64, relu, dense 12",
+    {KEY(dense_training.reader), LIST, "batchnorm, dense 96, relu, dense 64, relu, dense 15",
      "The layers of its reader, from the evidence for a place to the confidence in it."},
     {KEY(dense_training.batch), INTEGER(1, 64), "6",
      "The pairs of pictures in an update of the net."},
     {KEY(dense_training.rate), REAL(0, 1), "0.008", "The net's highest learning rate."},
     {KEY(dense_training.real), REAL(0, 1), "0.8",
      "The share of the last pairs whose background is a real chain. It rises to this from 0."},
-    {KEY(dense_training.videos), INTEGER(1, 100000), "400",
+    {KEY(dense_training.videos), INTEGER(1, 100000), "700",
      "How many invented videos the reader learns from, after the net's updates."},
     {0},
 };

@@ -198,8 +198,8 @@ static int lay_out_windows(ps_packed_conv *packed, const ps_layer *layer, size_t
     return PS_OK;
 }
 
-int ps_conv_pack_weights(ps_packed_conv *packed, const ps_convnet *net, int index, bool bytes,
-                         ps_error *error)
+static int pack_weights(ps_packed_conv *packed, const ps_convnet *net, int index, bool bytes,
+                        bool may_narrow, ps_error *error)
 {
     const ps_layer *layer = &net->architecture.layers[index];
     const int run = ps_round_up(layer->size * layer->in.channels, bytes ? 4 : 1);
@@ -219,7 +219,7 @@ int ps_conv_pack_weights(ps_packed_conv *packed, const ps_convnet *net, int inde
                 .channels = layer->out.channels},
     };
     packed->layers = fused_length(net, index, &packed->job.rectify);
-    const bool narrow = bytes && packed->job.rectify && depth <= MAX_NARROW_INPUTS;
+    const bool narrow = may_narrow && bytes && packed->job.rectify && depth <= MAX_NARROW_INPUTS;
     if (narrow)
         packed->narrow = (ps_narrow_output){.biases = ps_alloc(channels, sizeof(int16_t)),
                                             .gains = ps_alloc(channels, sizeof(int16_t))};
@@ -237,10 +237,15 @@ int ps_conv_pack_weights(ps_packed_conv *packed, const ps_convnet *net, int inde
     return allocated ? PS_OK : PS_NO_MEMORY(error);
 }
 
+int ps_conv_pack_bytes(ps_packed_conv *packed, const ps_convnet *net, int index, ps_error *error)
+{
+    return pack_weights(packed, net, index, true, false, error);
+}
+
 int ps_conv_pack(ps_packed_conv *packed, const ps_convnet *net, int index, bool bytes,
                  ps_error *error)
 {
-    PS_TRY(ps_conv_pack_weights(packed, net, index, bytes, error));
+    PS_TRY(pack_weights(packed, net, index, bytes, true, error));
     return lay_out_windows(packed, &net->architecture.layers[index], bytes ? 1 : sizeof(float),
                            bytes && !index ? PS_INPUT_ZERO : 0, error);
 }

@@ -25,7 +25,7 @@ bool ps_convnet_fits_bytes(const ps_convnet *net);
 int ps_conv_pack(ps_packed_conv *packed, const ps_convnet *net, int index, bool bytes,
                  ps_error *error);
 
-/* The same without the starts, places and border, for a caller that lays out its own maps. */
-int ps_conv_pack_weights(ps_packed_conv *packed, const ps_convnet *net, int index, bool bytes,
-                         ps_error *error);
+/* The weights alone, in bytes, for a caller that lays out its own windows. They are never for the
+ * narrow kernel: a picture is not normalised as a patch is, and its sharp edges would overflow. */
+int ps_conv_pack_bytes(ps_packed_conv *packed, const ps_convnet *net, int index, ps_error *error);
 void ps_packed_conv_free(ps_packed_conv *packed);

@@ -58,7 +58,7 @@ int ps_dense_net_create(ps_dense_net **out, const ps_dense_model *model, ps_isa 
         operation *op = &net->operations[net->count++];
         op->layer = architecture->layers[index];
         if (op->layer.kind == PS_LAYER_CONV)
-            status = ps_conv_pack_weights(&op->packed, &model->net, index, true, error);
+            status = ps_conv_pack_bytes(&op->packed, &model->net, index, error);
         op->map = index += PS_MAX(op->packed.layers, 1);
         op->head = op->layer.kind == PS_LAYER_CONV && !op->packed.job.rectify;
     }
@@ -170,6 +170,13 @@ static void store_unit(const float *feature, int channels, int16_t *restrict out
         out[c] = (int16_t)ps_clampf(gain * feature[c], -PS_DENSE_UNIT, PS_DENSE_UNIT);
 }
 
+/* Channels come in whole panels, and a loop of that fixed length becomes a few instructions. */
+static inline void copy_panels(uint8_t *restrict to, const uint8_t *from, int channels)
+{
+    for (int c = 0; c < channels; c += PS_PANEL)
+        memcpy(to + c, from + c, PS_PANEL);
+}
+
 static void convolve(ps_dense_maps *maps, const operation *op, const pixel *pixels, int count)
 {
     const ps_layer *layer = &op->layer;
@@ -187,12 +194,6 @@ static void convolve(ps_dense_maps *maps, const operation *op, const pixel *pixe
     job.count = count;
     job.row_stride = in->row;
     maps->work += (int64_t)count * layer->weight_count;
-    if (op->packed.narrow.gains) {
-        job.output = out->memory;
-        maps->net->kernels.conv_narrow(
-            &job, &(ps_narrow_output){op->packed.narrow.biases, op->packed.narrow.gains, places});
-        return;
-    }
     job.output = maps->block;
     maps->net->kernels.conv_u8(&job);
     for (int i = 0; i < count; i++)
@@ -201,15 +202,8 @@ static void convolve(ps_dense_maps *maps, const operation *op, const pixel *pixe
                        (int16_t *)out->memory +
                            (pixels[i].y * out->width + pixels[i].x) * out->channels);
         else
-            memcpy(out->memory + places[i], (uint8_t *)maps->block + i * out->channels,
-                   (size_t)out->channels);
-}
-
-/* Channels come in whole panels, and a loop of that fixed length becomes a few instructions. */
-static inline void copy_panels(uint8_t *restrict to, const uint8_t *from, int channels)
-{
-    for (int c = 0; c < channels; c += PS_PANEL)
-        memcpy(to + c, from + c, PS_PANEL);
+            copy_panels(out->memory + places[i], (uint8_t *)maps->block + i * out->channels,
+                        out->channels);
 }
 
 static inline void mean_of_four(uint8_t *restrict to, const uint8_t *from, int right, int down)
@@ -250,8 +244,10 @@ static void run_missing(ps_dense_maps *maps, const operation *op, ps_cells cells
     for (int y = cells.top; y < cells.bottom; y++) {
         uint8_t *done = out->done + y * out->width;
         for (int x = cells.left; x < cells.right; x++) {
-            pixels[count] = (pixel){x, y};
-            if ((count += !done[x]) == BLOCK) {
+            if (done[x])
+                continue;
+            pixels[count++] = (pixel){x, y};
+            if (count == BLOCK) {
                 run(maps, op, pixels, count);
                 count = 0;
             }

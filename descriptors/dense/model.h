@@ -30,9 +30,9 @@ typedef struct {
     int64_t updates;            /* of the net, in all */
 } ps_dense_model;
 
-/* A net with random weights. Its layers are those of docs/networks.md, as far as they run in bytes:
- * convolutions that keep or halve the size, each with batch norm and ReLU; `upsample 2 bilinear`;
- * `concat`; and three plain convolutions named `fine`, `middle` and `coarse`. */
+/* A net with random weights. Its layers are those of docs/thesis/networks.md, as far as they run in
+ * bytes: convolutions that keep or halve the size, each with batch norm and ReLU; `upsample 2
+ * bilinear`; `concat`; and three plain convolutions named `fine`, `middle` and `coarse`. */
 int ps_dense_model_create(ps_dense_model **model, const char *layers, uint64_t seed,
                           ps_error *error);
 void ps_dense_model_destroy(ps_dense_model *model);

@@ -3,13 +3,16 @@
  * are in pixels of the reduced picture, and rates in radians a frame. */
 #include "learners/dense/animation.h"
 
-enum { MAX_LIMBS = 5, CONTRAST_SAMPLES = 24 };
+#include <string.h>
+
+enum { MAX_BODIES = 4, MAX_LIMBS = 5, CONTRAST_SAMPLES = 24 };
 
 typedef struct {
     const ps_footage *footage;
     ps_random *random;
     float travel;
-    float pace; /* of all changes */
+    float pace;   /* of all changes */
+    ps_swing pan; /* of the scenery, when the camera follows the bodies */
 } inventor;
 
 static bool chance(const inventor *v, float share)
@@ -113,7 +116,7 @@ static void keep_colours(ps_sprite *sprite)
 /* Gives the texture another mean colour and contrast, and mixes its hues. */
 static void recolour(const inventor *v, ps_sprite *sprite, const swatch *s)
 {
-    const float contrast = log_uniform(v, 0.35f, 1.8f), light = uniform(v, 25, 215),
+    const float contrast = log_uniform(v, 0.22f, 1.8f), light = uniform(v, 25, 215),
                 vivid = log_uniform(v, 0.1f, 0.9f), mixing = uniform(v, 0, 1.5f);
     for (int c = 0; c < 3; c++) {
         const float tint = 1 + uniform(v, -vivid, vivid);
@@ -207,7 +210,7 @@ static void make_screen(const inventor *v, ps_sprite *sprite, float size)
 static void add_body(const inventor *v, ps_animation *animation)
 {
     const ps_size picture = animation->size;
-    const float size = log_uniform(v, 14, 0.5f * (float)PS_MIN(picture.width, picture.height));
+    const float size = log_uniform(v, 10, 0.5f * (float)PS_MIN(picture.width, picture.height));
     const bool screen = chance(v, 0.2f), rigid = screen || chance(v, 0.25f);
     const int first = animation->count++;
     ps_sprite body = {0};
@@ -219,10 +222,15 @@ static void add_body(const inventor *v, ps_animation *animation)
     bend(v, &body, rigid ? 0.02f : 0.19f);
     outline(v, &body, size * log_uniform(v, 0.5f, 1.2f), size);
     body.roundness = uniform(v, -0.1f, 0.4f);
-    if (screen)
+    if (screen) {
         make_screen(v, &body, size);
-    else
+        if (v->pan.size > 0) {
+            body.movement.x[0] = v->pan;
+            body.movement.x[0].size *= uniform(v, 0.5f, 1.5f);
+        }
+    } else {
         body.turn = rare_swing(v, 0.6f, 0.9f, 0.07f);
+    }
     const int limbs = screen ? 0 : ps_random_below(v->random, rigid ? 2 : MAX_LIMBS + 1);
     for (int i = 0; i < limbs; i++)
         add_limb(v, animation, &body, size);
@@ -255,19 +263,53 @@ static void choose_camera(const inventor *v, ps_animation *animation)
 void ps_animation_invent(ps_animation *animation, const ps_footage *footage, ps_size size,
                          float travel, ps_random *random)
 {
-    inventor v = {footage, random, travel, 1};
+    inventor v = {footage, random, travel, .pace = 1};
     v.pace = log_uniform(&v, 0.45f, 2);
     *animation = (ps_animation){.size = size, .count = 1};
     choose_camera(&v, animation);
     ps_sprite *background = animation->sprites;
     background->movement = movement(&v, 0.3f * travel, 0.3f);
     background->movement.x[1].size = background->movement.y[1].size = 0;
+    if (chance(&v, 0.4f)) {
+        v.pan = swing(&v, 400, 0.035f);
+        v.pan.phase = uniform(&v, -0.4f, 0) + (chance(&v, 0.5f) ? PS_PI : 0);
+        background->movement.x[0] = v.pan;
+    }
     dress(&v, background, 0.5f);
     bend(&v, background, chance(&v, 0.25f) ? 0.12f : chance(&v, 0.5f) ? 0.02f : 0);
-    const int most = (int)(sqrtf((float)(size.width * size.height)) / 30);
-    for (int bodies = 1 + ps_random_below(random, PS_MAX(most, 1));
+    for (int bodies = 1 + ps_random_below(random, MAX_BODIES);
          bodies && animation->count + MAX_LIMBS < PS_MAX_SPRITES; bodies--)
         add_body(&v, animation);
+}
+
+void ps_sprite_disguise(ps_sprite *sprite, const ps_sprite *model, ps_random *random)
+{
+    const inventor v = {.random = random};
+    ps_keypoint key = {.sigma = ps_warp_scale(&model->mapping)};
+    key.x = uniform(&v, 0, (float)model->texture.width);
+    key.y = uniform(&v, 0, (float)model->texture.height);
+    key.angle = any_angle(&v);
+    sprite->mapping = ps_warp_of(&key);
+    sprite->texture = model->texture;
+    memmove(sprite->colour, model->colour, sizeof sprite->colour);
+}
+
+void ps_animation_add_spot(ps_animation *animation, ps_random *random)
+{
+    const inventor v = {.random = random};
+    ps_sprite *background = animation->sprites, *spot = background + 1;
+    if (animation->count == PS_MAX_SPRITES)
+        return;
+    memmove(spot + 1, spot, sizeof *spot * (size_t)(animation->count++ - 1));
+    *spot = *background;
+    const float radius = uniform(&v, 15, 45);
+    outline(&v, spot, radius, radius * uniform(&v, 0.7f, 1.4f));
+    spot->joint.x = uniform(&v, -0.4f, 0.4f) * (float)animation->size.width;
+    spot->joint.y = uniform(&v, -0.4f, 0.4f) * (float)animation->size.height;
+    memset(spot->colour, 0, sizeof spot->colour);
+    const float light = uniform(&v, 30, 210);
+    for (int c = 0; c < 3; c++)
+        spot->colour[c][3] = light + uniform(&v, -25, 25);
 }
 
 void ps_animation_set_background(ps_animation *animation, const ps_image *frame, ps_point middle)
@@ -275,6 +317,6 @@ void ps_animation_set_background(ps_animation *animation, const ps_image *frame,
     ps_sprite *background = animation->sprites;
     background->texture = *frame;
     background->mapping.centre = middle;
-    background->fade.swing.size = 0;
+    background->fade.swing.size = background->movement.x[0].size = 0;
     keep_colours(background);
 }

@@ -69,6 +69,13 @@ typedef struct {
 void ps_animation_invent(ps_animation *animation, const ps_footage *footage, ps_size size,
                          float travel, ps_random *random);
 
+/* Gives a sprite another part of the texture of `model`, which may be itself, in the same colours.
+ */
+void ps_sprite_disguise(ps_sprite *sprite, const ps_sprite *model, ps_random *random);
+
+/* Paints a plain spot on the background, where only the surroundings can place a point. */
+void ps_animation_add_spot(ps_animation *animation, ps_random *random);
+
 /* Makes the background a real frame, with `middle` near the middle of the picture. */
 void ps_animation_set_background(ps_animation *animation, const ps_image *frame, ps_point middle);
 

@@ -127,7 +127,7 @@ static int close_segment(ps_footage *footage, ps_error *error)
     uint8_t *pixels = ps_alloc(PS_SEGMENT_VIEWS * bytes + 1, 1);
     ps_segment *segment = &c->segments[c->count];
     *segment =
-        (ps_segment){.views = {{pixels}},
+        (ps_segment){.views = {{.pixels = pixels}},
                      .chains = ps_alloc((size_t)footage->chain_count, sizeof *segment->chains)};
     if (!pixels || !segment->chains) {
         free_segment(segment);

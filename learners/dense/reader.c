@@ -3,7 +3,7 @@
  *
  * With w the softmax of its first outputs, the reader places a point at m = sum w_i offset_i, which
  * is e from the truth. Its loss is the cross-entropy of its confidence against "visible and e
- * within the tolerance", the same for its precision, and for a visible point
+ * within the tolerance", the same for its precision and its nearness, and
  *
  *     log(1 + e^2 / s^2) - log(1 + e^2 / t^2).
  *
@@ -16,7 +16,8 @@
 #include "learners/convnet/backprop.h"
 #include "learners/dense/video.h"
 
-enum { MAX_EXAMPLES = 1 << 20, BATCH = 512, UPDATES = 40 };
+/* The candidates of one video are much alike, so one in THINNING is kept. */
+enum { MAX_EXAMPLES = 1 << 20, THINNING = 3, BATCH = 512, UPDATES = 40 };
 
 #define SMALL_ERROR 0.25f /* s */
 #define LARGE_ERROR 8.f   /* t */
@@ -30,7 +31,7 @@ struct ps_reader_trainer {
     ps_optimizer *optimizer;
     ps_reader_example *examples; /* a ring */
     size_t capacity;
-    int64_t gathered, updates;
+    int64_t shown, gathered, updates;
     bool failed; /* there was no room for one */
     float gradient[BATCH][PS_READINGS];
 };
@@ -49,7 +50,7 @@ float ps_reader_loss(const ps_reader_example *example, const float readings[PS_R
                    miss = ps_point_minus(mean, example->truth);
     const float e = ps_length(miss), small = SMALL_ERROR * SMALL_ERROR + e * e,
                 large = LARGE_ERROR * LARGE_ERROR + e * e,
-                weight = example->visible ? PLACE_WEIGHT : 0;
+                weight = example->visible ? PLACE_WEIGHT : PLACE_WEIGHT / 2;
     for (int i = 0; i < PS_ESTIMATES; i++) {
         const ps_point toward = ps_point_minus(example->offsets[i], mean);
         gradient[i] = 2 * weight * (1 / small - 1 / large) * weights[i] *
@@ -60,7 +61,9 @@ float ps_reader_loss(const ps_reader_example *example, const float readings[PS_R
            cross_entropy(readings[PS_READ_CONFIDENCE], example->visible && e < PS_DENSE_TOLERANCE,
                          &gradient[PS_READ_CONFIDENCE]) +
            cross_entropy(readings[PS_READ_PRECISION], example->visible && e < PS_DENSE_PRECISE,
-                         &gradient[PS_READ_PRECISION]);
+                         &gradient[PS_READ_PRECISION]) +
+           cross_entropy(readings[PS_READ_NEARNESS], e < PS_DENSE_NEAR,
+                         &gradient[PS_READ_NEARNESS]);
 }
 
 static int prepare(ps_reader_trainer *t, ps_thread_pool *pool, ps_error *error)
@@ -102,6 +105,8 @@ void ps_reader_trainer_destroy(ps_reader_trainer *t)
 static void keep_example(void *context, const ps_candidate *candidate, ps_point truth, bool visible)
 {
     ps_reader_trainer *t = context;
+    if (t->shown++ % THINNING)
+        return;
     const size_t at = (size_t)(t->gathered % MAX_EXAMPLES);
     if ((t->failed |= !ps_grow(&t->examples, &t->capacity, at + 1, sizeof *t->examples)))
         return;

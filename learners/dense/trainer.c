@@ -141,9 +141,11 @@ float *ps_dense_trainer_measure(ps_dense_trainer *t, const ps_dense_pair *pairs,
                                 double losses[PS_DENSE_LEVELS])
 {
     float *input = ps_backprop_input(t->backprop);
-    for (int i = 0; i < 2 * t->batch; i++, input += sizeof *pairs->views)
+    for (int i = 0; i < 2 * t->batch; i++, input += sizeof *pairs->views) {
+        const uint8_t *view = pairs[i / 2].views[i % 2];
         for (size_t k = 0; k < sizeof *pairs->views; k++)
-            input[k] = (float)(pairs[i / 2].views[i % 2][k] - PS_INPUT_ZERO) * (1 / PS_INPUT_GAIN);
+            input[k] = (float)(view[k] - PS_INPUT_ZERO) * (1 / PS_INPUT_GAIN);
+    }
     ps_backprop_forward(t->backprop, seed);
     t->pairs = pairs;
     t->seed = seed;

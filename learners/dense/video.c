@@ -12,11 +12,17 @@ enum {
     PIXELS = WIDTH * HEIGHT,
     FRAMES = 32,
     POINTS = 40,
-    MAX_INTERLUDE = 4
+    FEW_POINTS = 6,
+    MAX_INTERLUDE = 10
 };
 
 #define TRAVEL 130.f
+#define SPARSE_SHARE 0.1f /* of the videos, whose points have hardly any companions */
+#define SPOT_SHARE 0.35f
+#define ZOOM_SHARE 0.15f
+#define DISGUISE_SHARE 0.15f
 #define CUT_SHARE 0.2f
+#define CLUSTER 14.f /* the farthest that a point of a cluster is from the one before */
 #define CUT_SHIFT 70.f
 
 typedef struct {
@@ -30,6 +36,7 @@ typedef struct {
         ps_point truth;
         bool visible;
     } points[POINTS];
+    int count;
     _Alignas(16) float canvas[PIXELS * PS_CANVAS_FLOATS];
     uint8_t rgb[3 * PIXELS], grey[PIXELS], fronts[PIXELS];
 } video;
@@ -38,7 +45,7 @@ static void show_candidate(void *context, const ps_dense_point *point,
                            const ps_candidate *candidate)
 {
     const video *v = context;
-    for (int i = 0; i < POINTS; i++)
+    for (int i = 0; i < v->count; i++)
         if (v->points[i].point == point)
             v->watcher->candidate(v->watcher->context, candidate, v->points[i].truth,
                                   v->points[i].visible);
@@ -52,7 +59,7 @@ static int show_frame(video *v, const ps_animation *animation, float time, int n
         v->grey[i] = (uint8_t)ps_luma(v->rgb[3 * i], v->rgb[3 * i + 1], v->rgb[3 * i + 2]);
     ps_pyramid *pyramid = &v->pyramids[number % 2];
     PS_TRY(ps_pyramid_build(pyramid, &(ps_image){v->grey, WIDTH, HEIGHT, WIDTH}, 1, isa, error));
-    for (int i = 0; number && i < POINTS; i++)
+    for (int i = 0; number && i < v->count; i++)
         v->points[i].visible =
             animation == &v->animation &&
             ps_animation_locate(animation, v->points[i].mark, time, &v->points[i].truth);
@@ -61,24 +68,56 @@ static int show_frame(video *v, const ps_animation *animation, float time, int n
                                   pyramid,
                                   follows ? &v->pyramids[(number + 1) % 2] : NULL};
     PS_TRY(ps_dense_search_step(v->search, &frame, error));
-    for (int i = 0; number && v->watcher->result && i < POINTS; i++)
+    for (int i = 0; number && v->watcher->result && i < v->count; i++)
         v->watcher->result(v->watcher->context, v->points[i].point, v->points[i].truth,
                            v->points[i].visible);
     return PS_OK;
+}
+
+/* Points that are close together go wrong together, and the reader must learn that. */
+static ps_mark choose_mark(const video *v, int index, float clustering, ps_random *random)
+{
+    if (index && ps_random_unit(random) < clustering) {
+        ps_mark mark = v->points[index - 1].mark;
+        mark.texel.x += ps_random_within(random, CLUSTER);
+        mark.texel.y += ps_random_within(random, CLUSTER);
+        if (ps_animation_locate(&v->animation, mark, 0, &(ps_point){0, 0}))
+            return mark;
+    }
+    return ps_animation_pick(&v->animation, 0, v->rgb, v->fronts, random);
 }
 
 static int play(video *v, const ps_footage *footage, ps_isa isa, ps_random *random, ps_error *error)
 {
     const ps_size size = {WIDTH, HEIGHT};
     ps_animation_invent(&v->animation, footage, size, TRAVEL, random);
+    if (ps_random_unit(random) < ZOOM_SHARE)
+        v->animation.camera.zoom.size = 0.3f + 0.5f * ps_random_unit(random);
+    while (ps_random_unit(random) < SPOT_SHARE)
+        ps_animation_add_spot(&v->animation, random);
     ps_animation_invent(&v->interlude, footage, size, TRAVEL, random);
+    /* What hides a point, or takes its scene's place, is often of the same stuff. */
+    if (ps_random_unit(random) < DISGUISE_SHARE)
+        for (int i = 1; i < v->animation.count; i++)
+            ps_sprite_disguise(&v->animation.sprites[i], v->animation.sprites, random);
+    if (ps_random_below(random, 3)) {
+        v->interlude = v->animation;
+        for (ps_sprite *sprite = v->interlude.sprites;
+             sprite < v->interlude.sprites + v->interlude.count; sprite++) {
+            ps_sprite_disguise(sprite, sprite, random);
+            sprite->movement.centre.x += ps_random_within(random, TRAVEL);
+            sprite->movement.angle += ps_random_within(random, PS_PI);
+        }
+    }
     const int cut =
         ps_random_unit(random) < CUT_SHARE ? 1 + ps_random_below(random, FRAMES / 2) : FRAMES;
     const int back = cut + PS_MAX(ps_random_below(random, 2 * MAX_INTERLUDE) - MAX_INTERLUDE, 0);
     const bool told = !ps_random_below(random, 3);
+    const float clustering = ps_random_within(random, 0.9f);
+    v->count = ps_random_unit(random) < SPARSE_SHARE ? FEW_POINTS : POINTS;
     PS_TRY(show_frame(v, &v->animation, 0, 0, false, isa, error));
-    for (int i = 0; i < POINTS; i++) {
-        v->points[i].mark = ps_animation_pick(&v->animation, 0, v->rgb, v->fronts, random);
+    for (int i = 0; i < v->count; i++) {
+        v->points[i].mark = choose_mark(v, i, clustering, random);
         ps_animation_locate(&v->animation, v->points[i].mark, 0, &v->points[i].truth);
         PS_TRY(ps_dense_search_add(v->search, v->points[i].truth, &v->points[i].point, error));
     }

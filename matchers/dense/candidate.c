@@ -16,11 +16,15 @@
 #define WIDE_SPACING 1.8f
 
 #define FLOW_REACH 20.f
-#define MAX_OFFSET 8.f   /* an estimate that is farther from the seed is of another candidate */
-#define SHAPE_SCORE 0.7f /* an alignment that does worse says nothing of the patch's shape */
-#define MAX_STRETCH 2.f  /* of that shape, beside its scale */
+#define FLOWING 0.15f     /* a point that is less sure would only follow what covers it */
+#define MAX_OFFSET 8.f    /* an estimate that is farther from the seed is of another candidate */
+#define RIGID_SCORE 0.95f /* an alignment that does better is of a rigid thing */
+#define WIDE_FAVOUR 0.015f
+#define PULL 0.025f /* over what the patch's correlation leaves unexplained */
+#define MAX_PULL 2.f
+#define MAX_STRETCH 2.f /* of a patch's shape, beside its scale */
 
-enum { FLOW_STEPS = 4, PATCH_STEPS = 6, BACKWARD_REACH = 4 /* cells */, MAX_AGE = 30 };
+enum { FLOW_STEPS = 4, PATCH_STEPS = 6, BACKWARD_REACH = 4 /* cells */ };
 
 typedef struct {
     float *next;
@@ -37,9 +41,14 @@ static void note_distance(notes *n, ps_point a, ps_point b)
 }
 
 /* What matters of a correlation is how little it leaves unexplained. */
+static float score_of(float correlation)
+{
+    return -logf(1.003f - fminf(correlation, 1));
+}
+
 static void note_correlation(notes *n, float correlation)
 {
-    note(n, -logf(1.003f - fminf(correlation, 1)));
+    note(n, score_of(correlation));
 }
 
 static ps_point to_full(const ps_dense_picture *p, ps_point place)
@@ -66,7 +75,7 @@ ps_point ps_dense_trial_flow(ps_dense_trial *t)
         if (t->last)
             ps_template_cut(&t->windows[i], t->last->pyramid, &warp, PS_AFFINE);
     }
-    if (!t->last || t->point->confidence < 0.2f)
+    if (!t->last || t->point->confidence < FLOWING)
         return t->expected;
     const float scale = ps_dense_scale(t->now);
     const ps_point from = to_full(t->now, t->point->place);
@@ -92,24 +101,46 @@ static float align(const ps_template *template, const ps_dense_picture *picture,
     return score;
 }
 
+/* Returns its score, or 0 unless it fits rigidly. `rival` is that of the narrower patch. */
+static float examine_patch(ps_candidate *c, const ps_dense_trial *t, int index, float rival,
+                           notes *n)
+{
+    const ps_template *patch = &t->point->patches[index];
+    const float width = index ? t->point->width : 1;
+    ps_warp warp = ps_warp_scaled(t->point->shape, width);
+    warp.centre = to_full(t->now, c->seed);
+    const float score =
+        align(patch, t->now, &warp, PATCH_STEPS, c->seed, &c->offsets[PS_BY_PATCH + index], n);
+    const ps_warp unscaled = ps_warp_scaled(warp, 1 / ps_warp_scale(&warp));
+    const float stretch = ps_warp_stretch(&unscaled);
+    const bool rigid = score > RIGID_SCORE && ps_template_pins(patch, score, 0);
+    if (!index)
+        c->fit = ps_template_pins(patch, score, 0) ? score : 0;
+    /* The wide patch is the more exact, unless it has taken in another surface. */
+    if (rigid && score > rival - WIDE_FAVOUR) {
+        c->aligned = PS_BY_PATCH + index;
+        c->pull = PULL / fmaxf(1 - score, PULL / MAX_PULL);
+    }
+    if ((index ? rigid : score > PS_SHAPE_SCORE) && stretch < MAX_STRETCH)
+        c->shape = ps_warp_scaled(warp, 1 / width);
+    note(n, logf(ps_clampf(stretch, 1, 2 * MAX_STRETCH)));
+    return rigid ? score : 0;
+}
+
 static void examine_alignments(ps_candidate *c, const ps_dense_trial *t, notes *n)
 {
     for (int i = 0; i < PS_COUNT(t->windows); i++) {
         ps_warp warp = window_at(t->now, i, c->seed);
-        align(&t->windows[i], t->now, &warp, FLOW_STEPS, c->seed,
-              &c->offsets[PS_BY_NARROW_FLOW + i], n);
+        const float score = align(&t->windows[i], t->now, &warp, FLOW_STEPS, c->seed,
+                                  &c->offsets[PS_BY_NARROW_FLOW + i], n);
+        if (!i)
+            c->scores[PS_FLOW_SCORE] = score_of(score);
     }
-    ps_warp warp = c->shape = t->point->shape;
-    warp.centre = to_full(t->now, c->seed);
-    const float score =
-        align(&t->point->patch, t->now, &warp, PATCH_STEPS, c->seed, &c->offsets[PS_BY_PATCH], n);
-    const float scale = ps_warp_scale(&warp);
-    const float stretch = ps_warp_stretch(&(ps_warp){{0, 0},
-                                                     {warp.across.x / scale, warp.across.y / scale},
-                                                     {warp.down.x / scale, warp.down.y / scale}});
-    if (score > SHAPE_SCORE && stretch < MAX_STRETCH)
-        c->shape = warp;
-    note(n, logf(ps_clampf(stretch, 1, 2 * MAX_STRETCH)));
+    c->shape = t->point->shape;
+    c->aligned = PS_BY_PATCH;
+    c->pull = 0;
+    examine_patch(c, t, 1, examine_patch(c, t, 0, 0, n), n);
+    note(n, logf(t->point->width));
 }
 
 static void examine_features(ps_candidate *c, const ps_dense_trial *t, const ps_dense_feature *here,
@@ -125,6 +156,8 @@ static void examine_features(ps_candidate *c, const ps_dense_trial *t, const ps_
             *offset = ps_point_minus(ps_point_minus(found.place, views[v].biases[level]), c->seed);
             note_correlation(n, found.correlation);
             note(n, found.spread);
+            if (level == PS_DENSE_MIDDLE)
+                c->scores[v] = score_of(found.correlation);
             note_distance(n, *offset, (ps_point){0, 0});
         }
         note_correlation(n, ps_feature_correlation(&views[v].feature, here, PS_DENSE_COARSE));
@@ -174,7 +207,10 @@ static void note_agreement(const ps_point offsets[PS_ESTIMATES], notes *n)
                                    {FIRST, FIRST + 1},
                                    {FIRST, LAST},
                                    {LAST, LAST + 1},
-                                   {LAST, PS_BY_WIDE_FLOW}};
+                                   {LAST, PS_BY_WIDE_FLOW},
+                                   {PS_BY_WIDE_PATCH, PS_BY_PATCH},
+                                   {PS_BY_WIDE_PATCH, PS_BY_WIDE_FLOW},
+                                   {PS_BY_WIDE_PATCH, FIRST + 1}};
     for (int i = 0; i < PS_COUNT(pairs); i++)
         note_distance(n, offsets[pairs[i][0]], offsets[pairs[i][1]]);
 }
@@ -190,12 +226,22 @@ static float depth_of(ps_point place, ps_size size)
 static void examine_motion(ps_candidate *c, const ps_dense_trial *t, notes *n)
 {
     const ps_dense_point *point = t->point;
-    const ps_point offset = ps_point_minus(t->expected, c->seed);
-    c->offsets[PS_BY_MOTION] = ps_length(offset) < MAX_OFFSET ? offset : (ps_point){0, 0};
-    note(n, logf(0.3f + ps_length(offset)));
+    for (int i = PS_BY_MOTION; i <= PS_BY_COMPANIONS; i++) {
+        const ps_point offset =
+            ps_point_minus(i == PS_BY_MOTION ? t->expected : t->predicted.place, c->seed);
+        c->offsets[i] = ps_length(offset) < MAX_OFFSET ? offset : (ps_point){0, 0};
+        note(n, logf(0.3f + ps_length(offset)));
+    }
+    note(n, logf(0.01f + t->predicted.support));
+    note(n, logf(0.3f + t->predicted.misfit));
+    note_distance(n, t->expected, t->predicted.place);
+    note_distance(n, point->velocity, point->trend);
+    note(n, point->nearness);
+    note_distance(n, point->straying, (ps_point){0, 0});
+    note(n, c->source == PS_FROM_PREDICTION);
     note(n, logf(0.3f + ps_length(point->velocity)));
-    note(n, logf(1 + (float)PS_MIN(point->hidden, MAX_AGE)));
-    note(n, logf(1 + (float)PS_MIN(point->age, MAX_AGE)));
+    note(n, logf(1 + (float)PS_MIN(point->hidden, PS_DENSE_OLD)));
+    note(n, logf(1 + (float)PS_MIN(point->age, PS_DENSE_OLD)));
     note_correlation(n, point->confidence);
     note(n, point->confidence);
     note(n, point->precision);
@@ -207,17 +253,41 @@ static void examine_motion(ps_candidate *c, const ps_dense_trial *t, notes *n)
     note(n, !t->last);
 }
 
-void ps_candidate_examine(ps_candidate *c, const ps_dense_trial *trial)
+/* Its scores beside those that the point usually has, and beside the best of other places. */
+static void compare(const ps_candidate *c, const ps_candidate *all, int count,
+                    const ps_dense_point *point, notes *n)
 {
-    notes n = {c->evidence};
-    ps_dense_feature here;
-    ps_feature_read(&here, trial->now->maps, c->seed);
-    examine_features(c, trial, &here, &n);
-    examine_alignments(c, trial, &n);
-    examine_motion(c, trial, &n);
-    check_backward(trial, &here, &n);
-    note_agreement(c->offsets, &n);
-    assert(n.next == c->evidence + PS_EVIDENCE);
+    for (int i = 0; i < PS_SCORES; i++) {
+        float best = 0;
+        for (const ps_candidate *other = all; other < all + count; other++)
+            if (ps_apart(other->seed, c->seed) > PS_DENSE_TOLERANCE)
+                best = fmaxf(best, other->scores[i]);
+        note(n, c->scores[i] - best);
+        note(n, point->usual[i] > 0 ? c->scores[i] - point->usual[i] : 0);
+        note(n, point->usual[i]);
+    }
+    note(n, count == 1);
+}
+
+void ps_candidates_examine(ps_candidate *all, int count, const ps_dense_trial *trial)
+{
+    ptrdiff_t own = 0; /* the evidence that needs no other candidate */
+    for (ps_candidate *c = all; c < all + count; c++) {
+        notes n = {c->evidence};
+        ps_dense_feature here;
+        ps_feature_read(&here, trial->now->maps, c->seed);
+        examine_features(c, trial, &here, &n);
+        examine_alignments(c, trial, &n);
+        examine_motion(c, trial, &n);
+        check_backward(trial, &here, &n);
+        note_agreement(c->offsets, &n);
+        own = n.next - c->evidence;
+    }
+    for (ps_candidate *c = all; c < all + count; c++) {
+        notes n = {c->evidence + own};
+        compare(c, all, count, trial->point, &n);
+        assert(n.next == c->evidence + PS_EVIDENCE);
+    }
 }
 
 ps_point ps_candidate_mix(const ps_point offsets[PS_ESTIMATES], const float *readings,

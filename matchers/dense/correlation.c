@@ -157,7 +157,7 @@ ps_location ps_locate(ps_dense_maps *maps, int l, const ps_dense_feature *featur
     const int left = (int)at.x + 1 - NEAR_SIDE / 2, top = (int)at.y + 1 - NEAR_SIDE / 2;
     const ps_cells cells =
         ps_dense_maps_need(maps, l, (ps_cells){left, top, left + NEAR_SIDE, top + NEAR_SIDE});
-    float total = 0, correlation = 0, square = 0, scores[NEAR_SIDE];
+    float total = 0, correlation = 0, square = 0, scores[NEAR_SIDE] = {0};
     ps_point mean = {0, 0};
     for (int y = cells.top; y < cells.bottom; y++) {
         correlate(level, feature->levels[l], cells.left, y, cells.right - cells.left, scores);

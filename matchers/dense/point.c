@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { HELPER_HOME = 6 /* coarse cells each way */ };
+enum { HELPER_HOME = 6 /* coarse cells each way */, MAX_WIDTH = 8, TURNS = 12, RECOVERY_STEPS = 6 };
 
 #define PATCH_SPACING 0.9f /* between its samples, in pixels of the reduced picture */
 
@@ -72,6 +72,19 @@ ps_dense_origin *ps_dense_origin_join(ps_dense_origin *origin, ps_dense_maps *ma
     return origin;
 }
 
+/* On a plain spot, the wide patch grows until it holds something that fixes a place. */
+static void cut_patches(ps_dense_point *point, const ps_pyramid *pyramid)
+{
+    ps_template_cut(&point->patches[0], pyramid, &point->shape, PS_AFFINE);
+    for (int width = 2; width <= MAX_WIDTH; width *= 2) {
+        const ps_warp warp =
+            ps_warp_upright(point->position, (point->width = (float)width) * point->shape.across.x);
+        if (ps_template_cut(&point->patches[1], pyramid, &warp, PS_AFFINE) &&
+            ps_template_pins(&point->patches[1], 1, 0))
+            return;
+    }
+}
+
 void ps_dense_point_anchor(ps_dense_point *point, const ps_dense_picture *picture,
                            ps_dense_origin *origin, ps_point position)
 {
@@ -83,12 +96,14 @@ void ps_dense_point_anchor(ps_dense_point *point, const ps_dense_picture *pictur
         .place = place,
         .helper = old.helper,
         .precision = 1,
+        .nearness = 1,
         .birthplace = place,
+        .in_scene = place,
         .home = old.helper ? ps_cells_around(picture->maps, PS_DENSE_COARSE, place, HELPER_HOME)
                            : (ps_cells){0, 0, origin->coarse.width, origin->coarse.height},
         .shape = ps_warp_upright(position, PATCH_SPACING * ps_dense_scale(picture))};
     point->origin = ps_dense_origin_join(origin, picture->maps, point);
-    ps_template_cut(&point->patch, picture->pyramid, &point->shape, PS_AFFINE);
+    cut_patches(point, picture->pyramid);
     ps_dense_view_read(&point->views[PS_VIEW_FIRST], picture->maps, place);
     point->views[PS_VIEW_LAST] = point->views[PS_VIEW_MEAN] = point->views[PS_VIEW_FIRST];
     /* The views since the older birth may be of what the point had strayed to. */
@@ -99,17 +114,40 @@ void ps_dense_point_anchor(ps_dense_point *point, const ps_dense_picture *pictur
     ps_dense_origin_release(&old.origin);
 }
 
+/* A point that is put somewhere may have turned and zoomed unseen. Its shape becomes the one with
+ * which its wide patch fits best there, if any does. */
+static void recover_shape(ps_dense_point *point, const ps_dense_picture *picture)
+{
+    const float spacing = point->width * PATCH_SPACING * ps_dense_scale(picture);
+    float best = PS_SHAPE_SCORE;
+    for (int i = 0; i < 3 * TURNS; i++) {
+        const int zoom = i / TURNS - 1;
+        ps_warp warp = ps_warp_of(&(ps_keypoint){point->position.x, point->position.y,
+                                                 spacing * powf(1.4f, (float)zoom),
+                                                 2 * PS_PI * (float)i / TURNS, 0});
+        const float score = ps_align(&point->patches[1], picture->pyramid, &warp, RECOVERY_STEPS);
+        if (score > best && ps_apart(warp.centre, point->position) < spacing) {
+            best = score;
+            point->shape = ps_warp_scaled(warp, 1 / point->width);
+        }
+    }
+}
+
 void ps_dense_point_put(ps_dense_point *point, const ps_dense_picture *picture, ps_point position,
                         float confidence)
 {
     point->position = position;
-    point->place = ps_point_resized(position, picture->full, picture->size);
+    point->in_scene = point->place = ps_point_resized(position, picture->full, picture->size);
     point->velocity = (ps_point){0, 0};
-    point->confidence = point->precision = confidence;
+    point->confidence = point->precision = point->nearness = confidence;
+    point->age = PS_MAX(point->age, PS_DENSE_OLD); /* it may have changed much since its birth */
     point->hidden = confidence < PS_DENSE_VISIBLE ? PS_MAX(point->hidden, 1) : 0;
     point->views[PS_VIEW_LAST] = point->views[PS_VIEW_MEAN] = point->views[PS_VIEW_FIRST];
-    if (!point->hidden)
-        ps_dense_point_see(point, picture->maps, 0.5f);
+    if (point->hidden)
+        return;
+    ps_dense_point_see(point, picture->maps, confidence);
+    if (!point->helper)
+        recover_shape(point, picture);
 }
 
 void ps_dense_point_renew(ps_dense_point *point, const ps_dense_view *first, ps_dense_maps *maps)
@@ -136,7 +174,7 @@ void ps_dense_point_see(ps_dense_point *point, ps_dense_maps *maps, float share)
 void ps_dense_point_resize(ps_dense_point *point, const ps_dense_picture *from,
                            const ps_dense_picture *to)
 {
-    point->place = ps_point_resized(point->place, from->size, to->size);
+    point->in_scene = point->place = ps_point_resized(point->place, from->size, to->size);
     point->velocity = (ps_point){0, 0};
     point->shape = ps_warp_upright(point->position, PATCH_SPACING * ps_dense_scale(to));
 }

@@ -8,6 +8,14 @@
 /* The views of a point: at its birth, when it was last visible, and a running mean of those. */
 enum { PS_VIEW_FIRST, PS_VIEW_LAST, PS_VIEW_MEAN, PS_VIEWS };
 
+enum { PS_DENSE_OLD = 30 }; /* frames, beyond which the reader makes no difference */
+
+enum { PS_NEARBY, PS_ANYWHERE };
+
+/* The correlations by which candidates are compared: that of each view at the middle level, and
+ * that of flow. */
+enum { PS_FLOW_SCORE = PS_VIEWS, PS_SCORES };
+
 /* The levels that place a point; the coarse one only finds it. */
 enum { PS_PLACING_LEVELS = PS_DENSE_COARSE };
 
@@ -32,23 +40,37 @@ typedef struct {
     ps_point position; /* in pixels of the full picture */
     float confidence;  /* the chance that it is visible, and within PS_DENSE_TOLERANCE of that */
 
-    ps_point place, velocity;
+    ps_point place, velocity, trend; /* the last is a running mean of the velocity */
+    ps_point straying; /* and this, while it is sure, of its motion against the scene */
+    ps_point in_scene; /* where the scene has taken its recent places */
     bool helper, guessed;
-    ps_point guess;  /* for the next frame, in pixels of the full picture */
-    float precision; /* the chance that it is within PS_DENSE_PRECISE */
-    int age, hidden; /* frames since its birth, and since it was last visible */
-    int waited;      /* frames since it was last sought over the whole picture */
+    ps_point guess;         /* for the next frame, in pixels of the full picture */
+    float precision;        /* the chance that it is within PS_DENSE_PRECISE */
+    int age, hidden;        /* frames since its birth, and since it was last visible */
+    int waited[2];          /* and since it was last sought nearby, and anywhere */
+    float nearness;         /* the chance that it is within PS_DENSE_NEAR, visible or not */
+    float usual[PS_SCORES]; /* a running mean of the scores of its candidates that were visible */
     ps_dense_view views[PS_VIEWS];
     ps_dense_origin *origin; /* NULL once it is removed */
     ps_point birthplace;
-    ps_cells home;     /* the coarse cells of the origin among which it must be the best match */
-    ps_template patch; /* of birth */
-    ps_warp shape;     /* of that patch where it last fitted, in pixels of the full picture */
+    ps_cells home; /* the coarse cells of the origin among which it must be the best match */
+    ps_template patches[2]; /* of birth: a narrow one, and one that is `width` times as wide */
+    float width;
+    ps_warp shape; /* of the first where they last fitted, in pixels of the full picture */
 } ps_dense_point;
 
-#define PS_DENSE_TOLERANCE 6.f /* 4/256 of the side of a square picture */
+#define PS_DENSE_TOLERANCE 7.f /* about 4/256 of the width of a wide picture */
 #define PS_DENSE_PRECISE 1.5f
+#define PS_DENSE_NEAR 14.f
+#define PS_DENSE_SURE 0.8f    /* the confidence with which its motion is trusted */
 #define PS_DENSE_VISIBLE 0.5f /* the least confidence of a point that is called visible */
+
+#define PS_SHAPE_SCORE 0.7f /* an alignment that does worse says nothing of a patch's shape */
+
+static inline ps_warp ps_warp_scaled(ps_warp warp, float factor)
+{
+    return ps_warp_after(&warp, &(ps_warp){{0, 0}, {factor, 0}, {0, factor}});
+}
 
 /* What the search is given, all borrowed. The colours and the pyramid must stay valid for as long
  * as points are added or placed in this frame, or its maps asked for. */

@@ -22,6 +22,7 @@ int ps_dense_search_create(ps_dense_search **out, const ps_dense_model *model, p
     if (!search)
         return PS_NO_MEMORY(error);
     search->isa = isa;
+    search->scene = ps_warp_upright((ps_point){0, 0}, 1);
     PS_RETURN_NEW(out, search, ps_dense_search_destroy,
                   open_weights(&search->net, &search->seeker.reader, model, isa, error));
 }
@@ -84,7 +85,7 @@ static int load_frame(ps_dense_search *search, ps_error *error)
     const ps_size full = {frame->pyramid->width, frame->pyramid->height},
                   size = ps_dense_size(full.width, full.height);
     const size_t pixels = (size_t)size.width * size.height,
-                 stride = (size_t)ps_dense_stride(PS_DENSE_COARSE);
+                 stride = (size_t)ps_dense_stride(PS_DENSE_MIDDLE);
     if (!ps_grow(&search->rgb, &search->rgb_capacity, pixels, 3) ||
         !ps_grow(&search->seeker.scores, &search->score_capacity, pixels / stride / stride,
                  sizeof(float)))
@@ -104,6 +105,14 @@ static int load_frame(ps_dense_search *search, ps_error *error)
 
 static void drop_removed(ps_dense_search *search)
 {
+    for (int i = 0; i < search->count; i++) {
+        ps_dense_entry *e = search->entries[i];
+        int left = 0;
+        for (int k = 0; k < e->companion_count; k++)
+            if (e->companions[k].entry->point.origin)
+                e->companions[left++] = e->companions[k];
+        e->companion_count = left;
+    }
     int kept = 0;
     for (int i = 0; i < search->count; i++) {
         ps_dense_entry *e = search->entries[i];
@@ -122,7 +131,7 @@ int ps_dense_search_step(ps_dense_search *search, const ps_dense_frame *frame, p
     search->frame = *frame;
     search->loaded = false;
     if (!search->count) {
-        search->scene_motion = (ps_point){0, 0};
+        search->scene = ps_warp_upright((ps_point){0, 0}, 1);
         return PS_OK;
     }
     PS_TRY(load_frame(search, error));

@@ -58,6 +58,28 @@ static void compare_narrow(const ps_conv_kernels *plain, const ps_conv_kernels *
     }
 }
 
+static void compare_gradient(const ps_conv_kernels *plain, const ps_conv_kernels *fast)
+{
+    ps_random random = {4};
+    for (int round = 0; round < ROUNDS / 4; round++) {
+        const ps_conv_job windows = random_job(round, false, &random);
+        ps_conv_gradient_job job = {.input = windows.input,
+                                    .starts = windows.starts,
+                                    .count = windows.count,
+                                    .run = PS_GRADIENT_TILE * (1 + round % 4),
+                                    .channels = PS_PANEL * (1 + round % 3)};
+        const size_t count = (size_t)job.run * job.channels + 1;
+        job.d_output = random_floats((size_t)job.count * job.channels, 1, &random);
+        float *wanted = job.sums = random_floats(count, 1, &random),
+              *got = memcpy(scratch(count, sizeof *got), wanted, count * sizeof *got);
+        plain->gradient_f32(&job);
+        job.sums = got;
+        fast->gradient_f32(&job);
+        for (size_t i = 0; i < count; i++)
+            NEAR(got[i], wanted[i], 2e-5);
+    }
+}
+
 static void compare_with_c(const ps_conv_kernels *fast)
 {
     ps_conv_kernels plain;
@@ -86,9 +108,11 @@ static void compare_level(ps_isa isa)
 {
     if (ps_cpu_isa(isa) != isa)
         skip();
-    ps_conv_kernels kernels;
+    ps_conv_kernels kernels, plain;
     ps_conv_kernels_init(&kernels, isa);
+    ps_conv_kernels_init(&plain, PS_ISA_C);
     compare_with_c(&kernels);
+    compare_gradient(&plain, &kernels);
 }
 
 TEST(avx2_or_neon)

@@ -10,6 +10,7 @@
 #include "core/assets.h"
 #include "core/random.h"
 #include "core/text.h"
+#include "descriptors/dense/maps.h"
 #include "descriptors/describer.h"
 #include "evaluation/patches/scene.h"
 #include "evaluation/transfer/pictures.h"
@@ -19,6 +20,7 @@
 #include "media/references.h"
 #include "stages/outputs/colmap/views.h"
 #include "stages/runtime/query_frames.h"
+#include "tests/support/dense.h"
 #include "transport/wire.h"
 
 static ps_error ignored;
@@ -129,11 +131,41 @@ static void describe_with(const ps_model *model)
     ps_describer_destroy(describer);
 }
 
+static bool run_dense_model(const uint8_t *data, size_t size)
+{
+    static const uint8_t rgb[3 * PS_DENSE_MULTIPLE * PS_DENSE_MULTIPLE] = {1, 200, 30};
+    ps_dense_model *model;
+    ps_dense_net *net = NULL;
+    ps_dense_maps *maps = NULL;
+    if (ps_dense_model_decode(&model, data, size, &ignored))
+        return false;
+    if (!ps_dense_net_create(&net, model, PS_ISA_AUTO, &ignored) &&
+        !ps_dense_maps_create(&maps, net, (ps_size){PS_DENSE_MULTIPLE, PS_DENSE_MULTIPLE},
+                              &ignored)) {
+        ps_dense_maps_load(maps, rgb);
+        for (int level = 0; level < PS_DENSE_LEVELS; level++)
+            ps_dense_maps_need(maps, level, (ps_cells){0, 0, PS_DENSE_MULTIPLE, PS_DENSE_MULTIPLE});
+    }
+    ps_dense_maps_destroy(maps);
+    ps_dense_net_destroy(net);
+    ps_dense_model_destroy(model);
+    return true;
+}
+
+static bool seed_dense_model(ps_bytes *input)
+{
+    ps_dense_model *model = NULL;
+    require(!ps_dense_model_create(&model, SMALL_DENSE_NET, 1, &ignored) &&
+            !ps_dense_model_encode(model, input, &ignored));
+    ps_dense_model_destroy(model);
+    return true;
+}
+
 static bool run_model(const uint8_t *data, size_t size)
 {
     ps_model *model, *copy;
     if (ps_model_decode(&model, data, size, &ignored))
-        return false;
+        return run_dense_model(data, size);
     require(!ps_model_clone(&copy, model, &ignored) && ps_model_same_shape(model, copy));
     describe_with(model);
     if (model->kind == &ps_encoder_kind)
@@ -161,8 +193,8 @@ static bool seed_model(int index, ps_bytes *input)
          "[encoder]\ninput=8\ncomponents=4\nunits=32"),
         ("describer.model=random-variational\n[variational]\ninput=8\nlatents=2\nclusters=3\n"
          "encoder=conv 2 size=4 stride=4, batchnorm\ndecoder=dense 4, reshape 2, upsample 4")};
-    if (index == PS_COUNT(settings))
-        return false;
+    if (index >= PS_COUNT(settings))
+        return index == PS_COUNT(settings) && seed_dense_model(input);
     ps_config config;
     ps_model *model = NULL;
     ps_config_defaults(&config);

@@ -33,6 +33,10 @@ static const char *const middles[] = {
     "scale 0.5 learned",
     "upsample 2",
     "upsample 3 perforated",
+    "upsample 2 bilinear",
+    /* These are large enough for the direct kernels. */
+    "upsample 2, conv 16 size=3 pad=1, avgpool 4",
+    "upsample 4, conv 16 size=3 pad=1 stride=2, avgpool 4",
     "blur",
     "reshape 4, conv 3 size=2",
     "inhibit",

@@ -100,6 +100,13 @@ static void run_conv_u8(void *context)
     b->conv.conv_u8(&b->bytes);
 }
 
+static void run_conv_gradient(void *context)
+{
+    bench *b = context;
+    b->conv.gradient_f32(&(ps_conv_gradient_job){b->values, b->values, b->floats.starts, WINDOWS,
+                                                 DEPTH, CHANNELS, b->out});
+}
+
 static void run_scan(void *context)
 {
     bench *b = context;
@@ -162,6 +169,7 @@ int main(void)
         {"conv, floats", "multiply-adds", run_conv_f32, WINDOWS * DEPTH * CHANNELS},
         {"conv, bytes", "multiply-adds", run_conv_u8, WINDOWS * DEPTH * CHANNELS},
         {"conv, narrow", "multiply-adds", run_conv_narrow, WINDOWS * DEPTH * CHANNELS},
+        {"conv, gradient", "multiply-adds", run_conv_gradient, WINDOWS * DEPTH * CHANNELS},
         {"scan, floats", "distances", run_scan, WIDTH},
         {"scan, words", "distances", run_scan_words, WIDTH},
         {"hamming, 256 bits", "distances", run_hamming, WIDTH},

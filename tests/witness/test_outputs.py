@@ -143,6 +143,22 @@ def opencv_runs_the_onnx_export():
     assert "no convnet" in patchstream("model", "export", "rbm", "--onnx", "m.onnx", status=2)
 
 
+def opencv_matches_places_with_the_dense_export():
+    patchstream("model", "export", "dense", "--onnx", "dense.onnx")
+    picture = scenes.texture(1, 520)[:192, :64, ::-1].transpose(2, 0, 1).astype("f4")
+    maps = []
+    for view in picture[:, :160], picture[:, 24:184]:
+        net = cv2.dnn.readNetFromONNX("dense.onnx")
+        net.setInput(view[None].copy())
+        maps.append(net.forward(["fine", "middle", "coarse"]))
+    for stride, channels, (first,), (second,) in zip([2, 4, 8], [16, 32, 48], *maps):
+        assert first.shape == (channels, 160 // stride, 64 // stride)
+        assert np.allclose(np.linalg.norm(first, axis=0), 1, atol=1e-4)
+        shift, width = 24 // stride, 64 // stride
+        found = (first[:, shift:].reshape(channels, -1).T @ second.reshape(channels, -1)).argmax(1)
+        assert np.mean(found[4 * width:] == np.arange(len(found))[4 * width:]) > 0.8
+
+
 def gnu_parallel_runs_the_manuals_recipe():
     os.mkdir("footage")
     scenes.save_video("footage/a b.avi", [0, 0.02])
@@ -159,4 +175,4 @@ main(the_picture_has_both_frames_and_marks_each_match,
      numpy_opens_what_the_records_say, without_alignment_distances_are_those_of_the_descriptors,
      the_manuals_subscriber_gets_the_records, a_subscriber_that_is_far_behind_gets_the_end,
      opencv_reads_every_frame_of_a_video_at_its_time,
-     opencv_runs_the_onnx_export, gnu_parallel_runs_the_manuals_recipe)
+     opencv_runs_the_onnx_export, opencv_matches_places_with_the_dense_export, gnu_parallel_runs_the_manuals_recipe)
