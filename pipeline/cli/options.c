@@ -68,7 +68,7 @@ static const option table[] = {
      "follow N rows of N points, up to 100"},
     {"model", "M", TRACK, SETS("describer.model"),
      "a dense model's file or a learner's folder, in place of the shipped one"},
-    {"adapt", NULL, TRACK, SETS("adapt.enabled"), "learn from the clip first, for closer tracks"},
+    {"adapt", NULL, TRACK, SETS("adapt.enabled"), "train the dense net on the clip first"},
     {"loops", NULL, MATCH, MEMBER(FLAG, loops), "report when a frame shows an earlier place"},
     {"frames", "N", TRACK | MATCH | LEARN | EVAL | PLACES | SCENE, MEMBER(COUNT, frames),
      "stop after this many frames"},
