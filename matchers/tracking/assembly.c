@@ -1,5 +1,6 @@
 /* Makes a tracker, and all that changes or asks it between frames. */
-#include "matchers/tracking/assembly.h"
+#include "matchers/tracking/parts.h"
+#include "matchers/tracking/tracker.h"
 
 size_t ps_tracker_places_size(const ps_tracker_setup *setup)
 {

@@ -11,8 +11,10 @@
  *     follow_targets   finds the user's boxes and planes, and lists all the targets
  *     seek_loop        looks for an earlier frame of the same place
  *     end_frame        forgets old tracks, and keeps the frame as a reference */
+#include "matchers/tracking/tracker.h"
+
 #include "core/random.h"
-#include "matchers/tracking/assembly.h"
+#include "matchers/tracking/parts.h"
 
 enum { LOST_FOR_EACH = 2 }; /* lost tracks that are kept, for each keypoint of the budget */
 

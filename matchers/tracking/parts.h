@@ -9,7 +9,7 @@
 #include "matchers/targets/follower.h"
 #include "matchers/tracking/aligner.h"
 #include "matchers/tracking/redetector.h"
-#include "matchers/tracking/tracker.h"
+#include "matchers/tracking/setup.h"
 #include "matchers/tracking/uncertainty.h"
 
 struct ps_tracker {
