@@ -1,6 +1,9 @@
 #include "matchers/targets/follower.h"
 
 #include "matchers/limits.h"
+#include "matchers/targets/flanks.h"
+
+enum { MOST_FLANKED = 1000 }; /* points; flanks would double the memory of a large grid */
 
 #define POINT_SPACING 2.f       /* pixels between the samples that check a point's matches */
 #define MATCHED_CONFIDENCE 0.9f /* of a place that matches predict and alignment confirms */
@@ -9,7 +12,8 @@
 typedef struct {
     ps_dense_point *point;
     const ps_region *region;
-    ps_followed last; /* in the frame before */
+    ps_flanks *flanks; /* of a point; may be NULL */
+    ps_followed last;  /* in the frame before */
 } followed_target;
 
 struct ps_follower {
@@ -37,6 +41,8 @@ void ps_follower_destroy(ps_follower *f)
     if (!f)
         return;
     ps_regions_destroy(f->regions);
+    for (int id = 0; id < f->count; id++)
+        free(f->targets[id].flanks);
     free(f->targets);
     free(f->states);
     free(f);
@@ -83,6 +89,26 @@ static int put(ps_follower *f, int id, const ps_followed *place, ps_error *error
     return PS_OK;
 }
 
+static int cut_flanks(ps_follower *f, int id, ps_error *error)
+{
+    followed_target *t = &f->targets[id];
+    if (!t->point || id >= MOST_FLANKED)
+        return PS_OK;
+    if (!t->flanks && !(t->flanks = ps_alloc(1, sizeof *t->flanks)))
+        return PS_NO_MEMORY(error);
+    ps_flanks_cut(t->flanks, t->point, f->frame.pyramid);
+    return PS_OK;
+}
+
+static void place_by_flanks(ps_follower *f, int id)
+{
+    ps_followed *state = &f->states[id];
+    ps_flanks_place(f->targets[id].flanks, f->targets[id].point, f->frame.pyramid, &state->centre,
+                    &state->confidence);
+    for (int k = 0; k < 4; k++)
+        state->corners[k] = state->centre;
+}
+
 static int take_up_list(ps_follower *f, ps_error *error)
 {
     const size_t count = (size_t)f->list->count;
@@ -104,6 +130,8 @@ int ps_follower_step(ps_follower *f, int64_t number, const ps_region_frame *fram
     for (int id = 0; id < f->count; id++) {
         f->targets[id].last = f->states[id];
         report(f, id);
+        if (f->targets[id].flanks)
+            place_by_flanks(f, id);
     }
     const ps_query *queries;
     const int count = ps_targets_queries(f->list, number, &queries), width = frame->pyramid->width,
@@ -112,6 +140,7 @@ int ps_follower_step(ps_follower *f, int64_t number, const ps_region_frame *fram
         const ps_followed place = ps_query_place(&queries[k], width, height);
         PS_TRY(ps_targets_check(f->list, &queries[k], width, height, error));
         PS_TRY(put(f, queries[k].target, &place, error));
+        PS_TRY(cut_flanks(f, queries[k].target, error));
         f->states[queries[k].target] = place;
     }
     return PS_OK;
@@ -174,6 +203,8 @@ int ps_follower_resume(ps_follower *f, const ps_followed *states, bool exactly, 
         if (place.started && (known || ps_is_visible(&place)) &&
             put(f, id, &place, error) == PS_FAILED)
             return PS_FAILED;
+        if (f->targets[id].flanks)
+            ps_flanks_resume(f->targets[id].flanks, f->targets[id].point);
     }
     return PS_OK;
 }
