@@ -98,7 +98,7 @@ def from_the_first_click_to_the_files_of_the_command():
             until(lambda: NAME not in places(page))
             browser.click("undo")
             corrected = until(lambda: NAME in places(page) and places(page))
-            assert browser.call("/se/log", {"type": "browser"}) == []
+            assert not (said := browser.call("/se/log", {"type": "browser"})), said
             browser.keys(ENTER + "box 1" + ENTER)
             until(lambda: "already a target 'box 1'" in browser.text("notice-text") and names(browser) == list(given))
             browser.call("/refresh", {"again": True})

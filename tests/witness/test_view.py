@@ -95,7 +95,7 @@ def the_page_shows_the_run_and_pauses_learning():
         until(lambda: browser.text("download") == f"Download model, version {version}")
         browser.click("pause")
         until(lambda: state(page)["learning"]["updates"] > paused["learning"]["updates"])
-        assert browser.call("/se/log", {"type": "browser"}) == []
+        assert not (said := browser.call("/se/log", {"type": "browser"})), said
         process.terminate()
         said = process.stderr.read()
         until(lambda: browser.text("status") == "stopped" and "The program has ended" in browser.text("reason"))
@@ -150,7 +150,7 @@ def a_match_is_inspected_and_a_point_and_a_box_are_followed():
         browser.click("unfollow")
         until(lambda: not target() and browser.evaluate("document.getElementById('target').hidden"))
         assert b"outside frame 39" in ask(page, "/follow/900,5@39", "POST")[1] and b"not kept" in ask(page, "/follow/5,5@2", "POST")[1]
-        assert browser.call("/se/log", {"type": "browser"}) == []
+        assert not (said := browser.call("/se/log", {"type": "browser"})), said
         pane = browser.panes()[0]
         browser.mouse(place(pane, (60, 60)), "pointerDown", place(pane, (140, 61)), "pointerUp")
         browser.keep("refused")
@@ -176,7 +176,7 @@ def a_match_is_inspected_and_a_point_and_a_box_are_followed():
         close = browser.evaluate("document.getElementById('close').getBoundingClientRect().toJSON()")
         browser.point("touch", [(close["x"] + 20, close["y"] + 10), "pointerDown", "pointerUp"])
         until(lambda: browser.evaluate("inspector.hidden"))
-        assert browser.call("/se/log", {"type": "browser"}) == []
+        assert not (said := browser.call("/se/log", {"type": "browser"})), said
 
 
 def each_of_six_states_is_told_apart():
