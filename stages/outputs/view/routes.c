@@ -277,7 +277,7 @@ int ps_view_answer(void *context, const ps_http_request *request, ps_http_reply 
         copy_out(state, &state->choice.path, &reply->body);
         reply->type = "text/csv";
         reply->file_name = "path.csv";
-        return reply->body.size ? PS_OK : PS_REFUSE(error, "nothing is being followed");
+        return PS_OK; /* empty if nothing is followed, as the page may be late to know */
     } else if (!strcmp(path, "/model") || !strcmp(path, "/rbm")) {
         const bool rbm = !strcmp(path, "/rbm");
         copy_out(state, &state->models[rbm], &reply->body);
