@@ -194,7 +194,7 @@ TEST(matches_index_the_written_keypoints_while_the_ranking_changes)
 {
     enum { BEFORE_KILL = 15 };
     save_clip("clip.y4m", 40, 1);
-    expect_status(0, "patchstream learn clip.y4m clip.y4m clip.y4m clip.y4m --every 8 --steps 1 "
+    expect_status(0, "patchstream learn $(yes clip.y4m | head -8) --every 8 --steps 1 "
                      "--from random --keypoints 600 --out run --set train.batch=8 --set "
                      "rbm_training.share=0");
     const char *command = "patchstream match clip.y4m --frames 26 --config redetect --reference "
