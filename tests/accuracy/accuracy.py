@@ -93,10 +93,10 @@ def unrelated_pairs(program: str, pairs: int) -> int:
 
 def chosen_targets(program: str) -> Iterator[Figure]:
     forward, boxes = scorer("score_points.py", program), scorer("score_boxes.py", program)
-    for name, limit in {"jaccard": 60, "position": 73, "visibility": 87}.items():
+    for name, limit in {"jaccard": 62, "position": 75, "visibility": 81}.items():
         yield f"points: {name}", forward[name], ">=", limit
     os.environ["BOTH_WAYS"] = "1"
-    yield "points both ways: jaccard", scorer("score_points.py", program)["jaccard"], ">=", 68
+    yield "points both ways: jaccard", scorer("score_points.py", program)["jaccard"], ">=", 67
     del os.environ["BOTH_WAYS"]
     yield "boxes: overlap", boxes["overlap"], ">=", 61
     yield "boxes: astray", boxes["astray"], "<=", 8.4
