@@ -34,8 +34,11 @@
     X(vips_init)                                                                                   \
     X(vips_source_new_from_file)                                                                   \
     X(vips_source_new_from_memory)                                                                 \
-    X(vips_jpegload_source) X(vips_pngload_source) X(vips_tiffload_source) X(vips_webpload_source) \
-        X(vips_heifload_source)
+    X(vips_jpegload_source)                                                                        \
+    X(vips_pngload_source)                                                                         \
+    X(vips_tiffload_source)                                                                        \
+    X(vips_webpload_source)                                                                        \
+    X(vips_heifload_source)
 
 /* libvips brings a hundred libraries with it, so it is loaded at the first photograph. */
 static struct {

@@ -18,8 +18,8 @@ enum {
     TRIED_SHIFTS = 16,
 };
 
-#define AGREEMENT 0.13f /* unrelated pictures stay under 0.1, and a day and its night reach 0.16   \
-                         */
+/* Unrelated pictures stay under 0.1, and a day and its night reach 0.16. */
+#define AGREEMENT 0.13f
 #define SHOWS_THROUGH 0.15f /* the mean correlation of such patches */
 
 typedef struct {

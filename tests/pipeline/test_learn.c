@@ -104,10 +104,10 @@ TEST(beside_matching_only_a_share_of_the_later_frames_is_mined)
 
 TEST(only_so_many_inputs_are_read_at_once)
 {
-    save_clip("clip.y4m", 12, 1);
-    expect_status(0, "ffmpeg -v error -f lavfi -i color=gray:s=160x120 -frames:v 24 blank.y4m");
+    save_clip("clip.y4m", 30, 1); /* of a second input, the first 15 frames are held out */
+    expect_status(0, "ffmpeg -v error -f lavfi -i color=gray:s=160x120 -frames:v 60 blank.y4m");
     for (int inputs = 1; inputs <= 2; inputs++) {
-        expect_status(0, text("patchstream learn blank.y4m clip.y4m --frames 24 --steps 1 --out "
+        expect_status(0, text("patchstream learn blank.y4m clip.y4m --frames 60 --steps 1 --out "
                               "run%d --set learn.gate=no "
                               "--set learn.interleave=%d" SMALL EVERY_PAIR,
                               inputs, inputs));

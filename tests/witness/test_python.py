@@ -89,8 +89,10 @@ def track_gives_the_commands_paths():
     assert all(np.array_equal(ours, arrays[key]) for ours, key in
                [(tracks, "tracks"), (visible, "visible"), (paths.confidence, "confidence"), (paths.corners, "corners")])
     assert tracks[6, 0].tolist() == [100, 70] and tracks[1, 0].tolist() == [111, 74]
-    run(PROGRAM, "track", "stills", "--follow", "a=100,70@6", "--follow", "a=110,75@1", "--npz", "t.npz", "--adapt", "--set", "adapt.updates=3")
-    adapted, plain = (ps.track(pictures, [(6, 100, 70), (1, 110, 75)], names=["a", "a"], adapt=adapt, settings={"adapt.updates": 3, "cpu.threads": 1})
+    run(PROGRAM, "track", "stills", "--follow", "a=100,70@6", "--follow", "a=110,75@1", "--npz", "t.npz",
+        "--adapt", "--set", "adapt.updates=3")
+    adapted, plain = (ps.track(pictures, [(6, 100, 70), (1, 110, 75)], names=["a", "a"], adapt=adapt,
+                               settings={"adapt.updates": 3, "cpu.threads": 1})
                       for adapt in (True, False))
     assert np.array_equal(adapted[0], np.load("t.npz")["tracks"]) and 0 < np.abs(adapted[0] - plain[0]).max() < 0.5
     grey = ps.track((picture[:, :, 1] for picture in pictures), np.array([[9, 100, 70]]))

@@ -35,7 +35,8 @@ def film(name, count=12, *options):
 
 def every_output_has_the_same_true_paths():
     offsets = film("clip.mkv")
-    patchstream("track", "clip.mkv", *FOLLOW, "--grid", "2@11", "--jsonl", "t.jsonl", "--csv", "t.csv", "--npz", "t.npz", "--video", "t.mp4")
+    patchstream("track", "clip.mkv", *FOLLOW, "--grid", "2@11", "--jsonl", "t.jsonl", "--csv", "t.csv", "--npz", "t.npz",
+                "--video", "t.mp4")
     records, arrays = [json.loads(line) for line in open("t.jsonl")], np.load("t.npz")
     assert [r["type"] for r in records] == ["header", *["frame"] * 12, "end"] and records[-1]["frames"] == 12
     assert set(records[1]) == {"type", "frame", "source", "source_frame", "time", "width", "height", "followed"}
@@ -95,8 +96,9 @@ def targets_are_read_as_spreadsheets_save_them():
         results.add(patchstream("track", "clip.mkv", "--targets", "t.csv", "--jsonl", "-"))
     assert results == {patchstream("track", "clip.mkv", "--follow", "pâte, left=100.5,70@1", "--follow", "=b=60,40,50,40", "--jsonl", "-")}
     film("clip.mp4", 3, "-pix_fmt", "yuv420p")
-    for row, words in [("c,0,five,5", "the x, 'five'"), ("c,0.5,5,5", "whole"), ("c,3,5,5", "after the last frame"), ("c,0,900,5", "outside"),
-                       ("c,0,5,5,9", "the height"), ("=b,1,5,5", "is a box"), ("c,0,5,5,,,7", "more fields"), ('"c,0,5,5', "quotation"),
+    for row, words in [("c,0,five,5", "the x, 'five'"), ("c,0.5,5,5", "whole"), ("c,3,5,5", "after the last frame"),
+                       ("c,0,900,5", "outside"), ("c,0,5,5,9", "the height"), ("=b,1,5,5", "is a box"),
+                       ("c,0,5,5,,,7", "more fields"), ('"c,0,5,5', "quotation"),
                        ('c,0,"1,234",5', "plain number"), ("c,1.000,5,5", "plain whole")]:
         Path("t.csv").write_text(f"{plain}\n{row}\n")
         said = patchstream("track", "clip.mp4", "--targets", "t.csv", "--csv", "no.csv", status=2)
