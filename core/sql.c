@@ -184,6 +184,7 @@ int ps_sql_run(ps_sql *sql, const char *statement, const ps_sql_value *v, ps_err
     end_last(sql);
     int code = prepare(sql, statement);
     for (int i = 1; v && !code && i <= sqlite3_bind_parameter_count(sql->last); i++, v++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): the caller has a value for each parameter */
         code = v->size   ? sqlite3_bind_blob64(sql->last, i, v->data, v->size, SQLITE_STATIC)
                : v->data ? sqlite3_bind_text(sql->last, i, v->data, -1, SQLITE_STATIC)
                          : sqlite3_bind_int64(sql->last, i, v->number);

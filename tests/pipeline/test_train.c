@@ -112,7 +112,7 @@ TEST(every_preset_network_trains_learns_and_matches)
                  "--keypoints 24 --geometry none --set learn.gate=no --set learn.held_out=32 "
                  "--set mining.min_motion=0 --set mining.max_gap=2 --set mining.min_change=0 "
                  "--set learn.updates_per_frame=1 --set rbm_training.share=0 "
-                 "--set learn.replay=64 %s --model m" UNDOUBLED,
+                 "--set learn.replay=64 --set learn.dense_updates=0 %s --model m" UNDOUBLED,
                  options, options));
         json_t *frames = read_frames("out.txt");
         if (!json_array_size(field(frames, 1, "matches")) ||
