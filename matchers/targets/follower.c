@@ -130,7 +130,7 @@ int ps_follower_step(ps_follower *f, int64_t number, const ps_region_frame *fram
     for (int id = 0; id < f->count; id++) {
         f->targets[id].last = f->states[id];
         report(f, id);
-        if (f->targets[id].flanks)
+        if (f->targets[id].point && f->targets[id].flanks)
             place_by_flanks(f, id);
     }
     const ps_query *queries;
@@ -203,7 +203,7 @@ int ps_follower_resume(ps_follower *f, const ps_followed *states, bool exactly, 
         if (place.started && (known || ps_is_visible(&place)) &&
             put(f, id, &place, error) == PS_FAILED)
             return PS_FAILED;
-        if (f->targets[id].flanks)
+        if (f->targets[id].point && f->targets[id].flanks)
             ps_flanks_resume(f->targets[id].flanks, f->targets[id].point);
     }
     return PS_OK;
