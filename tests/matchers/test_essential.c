@@ -161,7 +161,8 @@ TEST(of_a_planes_two_motions_the_frames_before_choose_or_none_is_given)
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         ps_plane_history history = {0};
         scene s = {PINHOLE, 0.01, {-0.08, 0, -0.1}, .flat = true, .noise = 0.15f, .yaw = -0.3};
-        for (int frame = 0; frame < 16; frame++, s.yaw += s.turn) {
+        for (int frame = 0; frame < 16; frame++) {
+            s.yaw += frame ? s.turn : 0;
             ps_geometry g = verify(s, "essential", true, TRUE_MATCHES, 99 * seed + frame)->geometry;
             CHECK(g.plane.ambiguous && !ps_geometry_without_doubt(&g).kind);
             ps_plane_history_apply(&history, &g, true);

@@ -97,9 +97,10 @@ TEST(new_weights_are_never_compared_with_old)
     float descriptors[60][128];
     const ps_features features = {found.count, found.keypoints, descriptors,
                                   patches_of(&picture, found, 32)};
-    ps_model *models[3];
+    enum { MODELS = 3 };
+    ps_model *models[MODELS];
     ps_tracker *tracker = NULL;
-    for (int frame = 0; frame < PS_COUNT(models); frame++) {
+    for (int frame = 0; frame < MODELS; frame++) {
         ps_describer *describer;
         ps_start_config start = ps_config_start(config);
         start.seed = (uint64_t)frame;
@@ -114,7 +115,7 @@ TEST(new_weights_are_never_compared_with_old)
         assert_int_equal(push_features(tracker, frame, features).match_count, frame ? 60 : 0);
     }
     ps_tracker_destroy(tracker);
-    for (int i = 0; i < PS_COUNT(models); i++)
+    for (int i = 0; i < MODELS; i++)
         ps_model_destroy(models[i]);
 }
 

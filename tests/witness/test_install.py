@@ -63,7 +63,7 @@ def what_is_installed_works_and_can_be_taken_away():
     assert offered("m") == ["match", "model"] and offered("match", "--ex") == ["--exhaustive"]
     assert offered("train", "--config", "fc") == ["fc1", "fc2"] and offered("match", "--set", "cpu.i") == ["cpu.isa="]
     assert offered("match", "--geometry", "e") == ["essential"] and offered("eval", "--distance", "l") == ["l1", "l2"]
-    assert offered("match", "clip") == [] and offered("match", "--config", "") == ["redetect", "split"]
+    assert offered("match", "clip") == [] and offered("match", "--config", "") == ["any-point", "redetect", "split"]
     make("uninstall", f"DESTDIR={os.getcwd()}/stage", "PREFIX=/opt/ps")
     assert [path for path in Path("stage").rglob("*") if not path.is_dir()] == []
 

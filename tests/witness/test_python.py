@@ -89,9 +89,13 @@ def track_gives_the_commands_paths():
     assert all(np.array_equal(ours, arrays[key]) for ours, key in
                [(tracks, "tracks"), (visible, "visible"), (paths.confidence, "confidence"), (paths.corners, "corners")])
     assert tracks[6, 0].tolist() == [100, 70] and tracks[1, 0].tolist() == [111, 74]
+    # In clean pictures alignment gives every position, whatever the dense net has learned.
+    noisy = np.clip(pictures + np.random.default_rng(1).normal(0, 50, np.shape(pictures)), 0, 255).astype(np.uint8)
+    for number, picture in enumerate(noisy):
+        cv2.imwrite(f"stills/{number}.png", picture)
     run(PROGRAM, "track", "stills", "--follow", "a=100,70@6", "--follow", "a=110,75@1", "--npz", "t.npz",
         "--adapt", "--set", "adapt.updates=3")
-    adapted, plain = (ps.track(pictures, [(6, 100, 70), (1, 110, 75)], names=["a", "a"], adapt=adapt,
+    adapted, plain = (ps.track(noisy, [(6, 100, 70), (1, 110, 75)], names=["a", "a"], adapt=adapt,
                                settings={"adapt.updates": 3, "cpu.threads": 1})
                       for adapt in (True, False))
     assert np.array_equal(adapted[0], np.load("t.npz")["tracks"]) and 0 < np.abs(adapted[0] - plain[0]).max() < 0.5
