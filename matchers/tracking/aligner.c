@@ -30,6 +30,7 @@ void ps_aligner_free(ps_aligner *a)
     ps_held_features_free(&a->gathered);
     ps_point_grid_free(&a->grid);
     ps_bytes_free(&a->in_view);
+    ps_bytes_free(&a->overlays);
 }
 
 /* Adds to a field from a reference what the descriptor and growth can find. The anchor keeps the
@@ -88,8 +89,8 @@ static void apply_link(const ps_step *s, const ps_reference *reference, const ps
     track->score = link->score;
 }
 
-/* The tracks of an overlay end, or they would be found again in the next frame. Their loss is no
- * reason for a keyframe, which would only start them anew. Returns how many. */
+/* The tracks of an overlay end, or they would be found again in the next frame. Their spots are
+ * noted, so that the keyframes which replace them do not start them anew. Returns how many. */
 static int end_overlays(ps_aligner *a, const ps_step *s, ps_error *error)
 {
     const ps_view previous = ps_reference_view(s->previous);
@@ -99,7 +100,10 @@ static int end_overlays(ps_aligner *a, const ps_step *s, ps_error *error)
     PS_TRY(ps_drop_overlays(s->motion, &previous, s->config.tolerance, error));
     for (int k = 0; k < s->motion->count; k++)
         s->previous->tracks[s->motion->links[k].index]->ended = false;
-    a->refilled -= linked - s->motion->count;
+    for (int i = 0; linked > s->motion->count && i < previous.count; i++)
+        if (s->previous->tracks[i]->ended)
+            ps_bytes_append(&a->overlays, &s->previous->tracks[i]->warp.centre, sizeof(ps_point));
+    PS_TRY(ps_bytes_status(&a->overlays, error));
     return linked - s->motion->count;
 }
 
@@ -266,6 +270,11 @@ static int find_gaps(ps_aligner *a, const ps_step *s, ps_error *error)
     ps_detections *d = s->detections;
     PS_TRY(ps_point_grid_build(&a->grid, d->features.keypoints, sizeof(ps_keypoint),
                                d->features.count, error));
+    const ps_point *overlays = (const void *)a->overlays.data;
+    for (size_t k = 0; k < a->overlays.size / sizeof *overlays; k++)
+        for (int n = ps_point_grid_within(&a->grid, overlays[k], PS_SAME_SPOT_PIXELS * s->pixel);
+             n--;)
+            d->taken[a->grid.found[n]] = true;
     int room = a->budget;
     for (int i = 0; i < s->store->count; i++) {
         ps_track *track = s->store->tracks[i];
@@ -311,6 +320,8 @@ static int fill_gaps(ps_aligner *a, const ps_step *s, int visible, ps_error *err
 
 static int use_keyframe(ps_aligner *a, const ps_step *s, ps_error *error)
 {
+    if (s->is_due || !s->motion->count) /* the overlay may have gone */
+        a->overlays.size = 0;
     /* All of a due keyframe is described, as the workers do it, so that it makes no difference
      * whether they have. */
     PS_TRY(s->is_due ? ps_detections_describe(s->detections, true, error)

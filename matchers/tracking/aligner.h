@@ -11,7 +11,8 @@ typedef struct {
     float mask_margin;             /* as detector.mask_margin */
     ps_hard_matcher *hard_matcher; /* for photographs, or NULL; it is freed with the aligner */
 
-    int refilled; /* tracks in view after the last keyframe */
+    int refilled;      /* tracks in view after the last keyframe */
+    ps_bytes overlays; /* the points at which their tracks have ended since the last due keyframe */
     ps_recovery recovery;
     ps_field moving; /* links from the previous frame that do not fit the geometry */
     ps_field from_anchor;
