@@ -254,6 +254,13 @@ static int encode(ps_writer *writer, const AVFrame *frame)
     return code == AVERROR(EAGAIN) || code == AVERROR_EOF ? 0 : code;
 }
 
+static int clear(AVFrame *frame)
+{
+    return av_image_fill_black(
+        frame->data, (ptrdiff_t[4]){frame->linesize[0], frame->linesize[1], frame->linesize[2]},
+        AV_PIX_FMT_YUV420P, AVCOL_RANGE_MPEG, frame->width, frame->height);
+}
+
 static int draw(ps_writer *writer, const ps_image *rgb)
 {
     AVFrame *frame = writer->frame;
@@ -263,9 +270,7 @@ static int draw(ps_writer *writer, const ps_image *rgb)
     const int height = ps_clamp(ps_round_up((int)lrint(zoom * rgb->height), 2), 2, frame->height);
     int code = av_frame_make_writable(frame);
     if (code >= 0 && (width < frame->width || height < frame->height))
-        code = av_image_fill_black(
-            frame->data, (ptrdiff_t[4]){frame->linesize[0], frame->linesize[1], frame->linesize[2]},
-            AV_PIX_FMT_YUV420P, AVCOL_RANGE_MPEG, frame->width, frame->height);
+        code = clear(frame);
     if (code < 0)
         return code;
     if (!(writer->scaler =
@@ -281,18 +286,29 @@ static int draw(ps_writer *writer, const ps_image *rgb)
                      0, rgb->height, planes, frame->linesize);
 }
 
+static int append(ps_writer *writer, double interval)
+{
+    const int64_t frame = writer->frame->pts = writer->frames++;
+    const double step =
+        interval > 0 ? fmin(interval, MAX_INTERVAL_SECONDS) : av_q2d(writer->encoder->time_base);
+    *time_of(writer, frame) = frame ? *time_of(writer, frame - 1) + step : 0;
+    return encode(writer, writer->frame);
+}
+
+static int append_missing(ps_writer *writer)
+{
+    int code = 0;
+    for (; writer->missing && code >= 0; writer->missing--)
+        code = append(writer, 0);
+    return code;
+}
+
 int ps_writer_put(ps_writer *writer, const ps_image *rgb, double interval, ps_error *error)
 {
     int code = draw(writer, rgb);
-    for (int64_t copies = 1 + writer->missing; copies && code >= 0; copies--) {
-        const int64_t frame = writer->frame->pts = writer->frames++;
-        const double step = interval > 0 && copies == 1 ? fmin(interval, MAX_INTERVAL_SECONDS)
-                                                        : av_q2d(writer->encoder->time_base);
-        *time_of(writer, frame) = frame ? *time_of(writer, frame - 1) + step : 0;
-        code = encode(writer, writer->frame);
-    }
-    writer->missing = 0;
-    return code < 0 ? ps_av_fail(error, "write", writer->path, code) : PS_OK;
+    if (code < 0 || (code = append_missing(writer)) < 0 || (code = append(writer, interval)) < 0)
+        return ps_av_fail(error, "write", writer->path, code);
+    return PS_OK;
 }
 
 /* Some programs, OpenCV among them, cannot count or seek the frames of an MP4 in fragments. */
@@ -313,9 +329,9 @@ static int join_fragments(ps_writer *writer)
 
 int ps_writer_finish(ps_writer *writer, bool in_haste, ps_error *error)
 {
-    int code = encode(writer, NULL);
-    if (code < 0 || (code = close_file(writer)) < 0 ||
-        (!in_haste && (code = join_fragments(writer)) < 0))
+    int code = writer->missing ? clear(writer->frame) : 0;
+    if (code < 0 || (code = append_missing(writer)) < 0 || (code = encode(writer, NULL)) < 0 ||
+        (code = close_file(writer)) < 0 || (!in_haste && (code = join_fragments(writer)) < 0))
         return ps_av_fail(error, "write", writer->path, code);
     return PS_OK;
 }

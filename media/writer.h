@@ -12,8 +12,8 @@ typedef struct ps_writer ps_writer;
 int ps_writer_check(const char *path, ps_error *error);
 
 /* An odd side is made even. The path is borrowed. If a killed writer had been given `written`
- * frames, the video goes on from those; the next picture stands in for any that it had not saved.
- */
+ * frames, the video goes on from those. The next picture stands in for any that it had not saved,
+ * or black if there is no next. */
 int ps_writer_open(ps_writer **writer, const char *path, int width, int height, double rate,
                    int64_t written, ps_error *error);
 

@@ -66,7 +66,7 @@ static int on_packet(void *context, ps_packet **packet, ps_frame_info *info, ps_
     if (ps_packet_kind(*packet) == PS_PAUSE)
         c->reporter.report.paused = ps_packet_number(*packet) != 0;
     if (ps_packet_kind(*packet) == PS_WANT) { /* the coordinator need not wait for the server */
-        c->version = -1;
+        c->version = ps_packet_number(*packet) - 1; /* so that it sends that or a later one */
         return ps_stage_tell(c->stage, PS_WEIGHTS, 0, NULL, error);
     }
     if (!info)

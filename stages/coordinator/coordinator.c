@@ -164,6 +164,22 @@ static int on_position(ps_coordinator *c, const ps_packet *packet, ps_error *err
     return PS_OK;
 }
 
+/* The last weights of a killed learner may come after its successor has been told the version.
+ * Versions never fall, so the successor is then told again. May keep the packet. */
+static int on_weights(ps_coordinator *c, ps_packet **held, ps_error *error)
+{
+    const bool has_model = ps_packet_section(*held, PS_SECTION_MODEL).size;
+    if (has_model && ps_packet_number(*held) < c->state.newest_version)
+        return say(c, learner, PS_WANT, c->state.newest_version, error);
+    c->has_weights = true;
+    if (has_model) {
+        c->state.newest_version = ps_packet_number(*held);
+        ps_versions_add(&c->backlog.versions, *held, c->backlog.oldest);
+        *held = NULL;
+    }
+    return PS_OK;
+}
+
 /* May keep the packet. */
 static int answer(ps_coordinator *c, int client, ps_packet **held, ps_error *error)
 {
@@ -185,13 +201,7 @@ static int answer(ps_coordinator *c, int client, ps_packet **held, ps_error *err
         return weights ? forward(c, client, weights, error)
                        : say(c, client, PS_WEIGHTS, number, error);
     case PS_WEIGHTS:
-        c->has_weights = true;
-        if (ps_packet_section(packet, PS_SECTION_MODEL).size) {
-            c->state.newest_version = number;
-            ps_versions_add(&c->backlog.versions, packet, c->backlog.oldest);
-            *held = NULL;
-        }
-        return PS_OK;
+        return on_weights(c, held, error);
     case PS_PAUSE:
         return say(c, learner, PS_PAUSE, c->paused = number, error);
     case PS_ENOUGH:

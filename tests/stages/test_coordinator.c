@@ -250,6 +250,10 @@ static world *run(fault_rates faults, uint64_t seed, int victim)
         tick(w, ticks);
     }
     assert_int_equal(w->position.frames, FRAMES);
+    for (int64_t frame = 0, newest = 0; frame < FRAMES; frame++) {
+        CHECK(!w->versions[frame] || w->versions[frame] >= newest);
+        newest = PS_MAX(newest, w->versions[frame]);
+    }
     return w;
 }
 
