@@ -260,9 +260,9 @@ static const ps_key keys[] = {
 
     {KEY(adapt.enabled), SWITCH, "no",
      "Let `track` learn from the clip before it follows the targets. The same as --adapt."},
-    {KEY(adapt.updates), INTEGER(1, 100000), "100",
+    {KEY(adapt.updates), INTEGER(1, 100000), "280",
      "How many updates of the dense net that takes. Its time grows with them."},
-    {KEY(adapt.rate), REAL(0, 1), "0.003", "The highest learning rate of those updates."},
+    {KEY(adapt.rate), REAL(0, 1), "0.002", "The highest learning rate of those updates."},
 
     {KEY(network.input), INTEGER(8, 64), "32",
      "The side of the patch that a new network takes: 8, 16, 32 or 64."},

@@ -1,19 +1,17 @@
 /* A crop keeps the footage's own pixels, since their noise and blur are part of what is to be
- * learned. But flow only follows what changes little and stays in view, so some second crops are
- * turned and zoomed, and some are partly covered by another piece of their frame. */
+ * learned. But a chain only follows what changes little and stays in view, so most second crops are
+ * turned and zoomed, and most are partly covered by another piece of their frame. */
 #include "learners/adaptation/frame_pair.h"
 
 #include <string.h>
 
-#include "matchers/alignment/warp.h"
-
-enum { SIDE = PS_DENSE_CROP, RINGS = 6, RING_WIDTH = 16 };
+enum { SIDE = PS_DENSE_CROP, RINGS = 6, RING_WIDTH = 16, MARGIN = 8 };
 
 #define SHIFT 24.f /* of each crop, lest the net learn places from the border */
-#define WARPED_SHARE 0.5f
+#define WARPED_SHARE 0.75f
 #define MAX_TURN 0.35f
 #define MAX_ZOOM 0.25f /* as a logarithm */
-#define COVERED_SHARE 0.5f
+#define COVERED_SHARE 0.75f
 #define MAX_COVER 32.f /* in radius */
 
 static const ps_point middle = {SIDE / 2.f, SIDE / 2.f};
@@ -63,6 +61,12 @@ static bool to_crop(const ps_warp *warp, ps_point place, ps_point *cropped)
     return cropped->x >= 0 && cropped->y >= 0 && cropped->x <= SIDE - 1 && cropped->y <= SIDE - 1;
 }
 
+bool ps_cut_leaves_out(const ps_cut *cut, int view, ps_point place)
+{
+    to_crop(&cut->warps[view], place, &place);
+    return fmaxf(fabsf(place.x - middle.x), fabsf(place.y - middle.y)) > middle.x + MARGIN;
+}
+
 static void cover(const ps_image *frame, ps_dense_pair *pair, ps_random *random)
 {
     ps_point centre, source;
@@ -81,12 +85,13 @@ static void cover(const ps_image *frame, ps_dense_pair *pair, ps_random *random)
         m->hidden[1] = ps_apart(m->places[1], centre) < radius;
 }
 
-void ps_frame_pair_cut(const ps_frame_pair *frames, int match, ps_dense_pair *pair,
-                       ps_random *random)
+ps_cut ps_frame_pair_cut(const ps_frame_pair *frames, int match, ps_dense_pair *pair,
+                         ps_random *random)
 {
     const ps_point *around = frames->matches[match].places;
     memset(pair, 0, sizeof *pair); /* it may be stored whole */
-    ps_warp warps[2];
+    ps_cut cut = {0};
+    ps_warp *warps = cut.warps;
     for (int v = 0; v < 2; v++) {
         warps[v] = choose_warp(around[v], v && ps_random_unit(random) < WARPED_SHARE, random);
         draw(&frames->views[v], &warps[v], pair->views[v]);
@@ -95,12 +100,14 @@ void ps_frame_pair_cut(const ps_frame_pair *frames, int match, ps_dense_pair *pa
         for (const ps_dense_match *m = frames->matches;
              m < frames->matches + frames->count && pair->count < PS_DENSE_MATCHES; m++) {
             ps_point *places = pair->matches[pair->count].places;
+            cut.sources[pair->count] = (int)(m - frames->matches);
             pair->count += (int)ps_apart(m->places[0], around[0]) / RING_WIDTH == ring &&
                            to_crop(&warps[0], m->places[0], &places[0]) &&
                            to_crop(&warps[1], m->places[1], &places[1]);
         }
     if (ps_random_unit(random) < COVERED_SHARE)
         cover(&frames->views[1], pair, random);
+    return cut;
 }
 
 int ps_frame_pair_check(const ps_frame_pair *frames, ps_error *error)

@@ -3,6 +3,7 @@
 
 #include "learners/dense/pair.h"
 #include "learners/pairs/reservoir.h"
+#include "matchers/alignment/warp.h"
 
 /* All borrowed. */
 typedef struct {
@@ -11,9 +12,18 @@ typedef struct {
     int count;
 } ps_frame_pair;
 
+/* How a pair was cut. */
+typedef struct {
+    ps_warp warps[2];              /* from each view, with its middle as the origin, to its frame */
+    int sources[PS_DENSE_MATCHES]; /* of its matches, among those of the frames */
+} ps_cut;
+
+/* Whether a place in a view's frame lies well outside that view. */
+bool ps_cut_leaves_out(const ps_cut *cut, int view, ps_point place);
+
 /* Cuts a pair to train on around one of the matches, with as many of those nearest to it as fit. */
-void ps_frame_pair_cut(const ps_frame_pair *frames, int match, ps_dense_pair *pair,
-                       ps_random *random);
+ps_cut ps_frame_pair_cut(const ps_frame_pair *frames, int match, ps_dense_pair *pair,
+                         ps_random *random);
 
 static inline ps_frame_pair ps_frame_pair_of(const ps_dense_pair *pair)
 {

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-#include "core/luma.h"
+#include "learners/adaptation/frames.h"
 #include "matchers/alignment/flow.h"
 
 enum { SEED_INTERVAL = 3, SLOTS_A_CELL = 2, ALIGNMENT_STEPS = 4, MARGIN = 3 };
@@ -30,18 +30,16 @@ typedef struct {
 } way_back;
 
 struct ps_stretch {
-    int most, spacing, length, slots;
-    ps_isa isa;
-    ps_size size;
-    ps_bytes pixels, nodes; /* by frame */
-    ps_bytes grey, matches; /* room */
-    ps_pyramid pyramids[2]; /* by the parity of the frame */
+    ps_reduced_frames frames;
+    int spacing, slots;
+    ps_bytes nodes;   /* by frame */
+    ps_bytes matches; /* room */
 };
 
 int ps_stretch_create(ps_stretch **stretch, int most, int spacing, ps_isa isa, ps_error *error)
 {
     PS_ALLOC(*stretch, 1, error);
-    **stretch = (ps_stretch){most, spacing, .isa = isa};
+    **stretch = (ps_stretch){{most, .isa = isa}, .spacing = spacing};
     return PS_OK;
 }
 
@@ -49,39 +47,25 @@ void ps_stretch_destroy(ps_stretch *s)
 {
     if (!s)
         return;
-    ps_bytes_free(&s->pixels);
+    ps_reduced_frames_free(&s->frames);
     ps_bytes_free(&s->nodes);
-    ps_bytes_free(&s->grey);
     ps_bytes_free(&s->matches);
-    ps_pyramid_free(&s->pyramids[0]);
-    ps_pyramid_free(&s->pyramids[1]);
     free(s);
 }
 
 int ps_stretch_length(const ps_stretch *s)
 {
-    return s->length;
+    return s->frames.count;
 }
 
 void ps_stretch_clear(ps_stretch *s)
 {
-    s->length = 0;
+    s->frames.count = 0;
 }
 
 bool ps_stretch_takes(const ps_stretch *s, ps_size size)
 {
-    return !s->length ||
-           (s->length < s->most && size.width == s->size.width && size.height == s->size.height);
-}
-
-static size_t area_of(const ps_stretch *s)
-{
-    return (size_t)s->size.width * s->size.height;
-}
-
-static uint8_t *pixels_of(const ps_stretch *s, int frame)
-{
-    return s->pixels.data + 3 * area_of(s) * frame;
+    return ps_reduced_frames_take(&s->frames, size);
 }
 
 static node *nodes_of(const ps_stretch *s, int frame)
@@ -89,22 +73,13 @@ static node *nodes_of(const ps_stretch *s, int frame)
     return (node *)(void *)s->nodes.data + (size_t)frame * s->slots;
 }
 
-static int build_pyramid(ps_stretch *s, int frame, ps_error *error)
-{
-    const uint8_t *rgb = pixels_of(s, frame);
-    for (size_t i = 0; i < area_of(s); i++, rgb += 3)
-        s->grey.data[i] = (uint8_t)ps_luma(rgb[0], rgb[1], rgb[2]);
-    return ps_pyramid_build(&s->pyramids[frame % 2],
-                            &(ps_image){s->grey.data, s->size.width, s->size.height, s->size.width},
-                            1, s->isa, error);
-}
-
 /* Moves a point to a neighbouring frame, or returns false. The guess is tried first, because the
  * wide windows of a search follow the background of a small thing. A wider patch is tried last, for
  * noisy and blurred footage. */
 static bool step(const ps_stretch *s, int frame, int next, ps_point *point, ps_point motion)
 {
-    const ps_pyramid *from = &s->pyramids[frame % 2], *to = &s->pyramids[next % 2];
+    const ps_pyramid *from = ps_reduced_pyramid(&s->frames, frame),
+                     *to = ps_reduced_pyramid(&s->frames, next);
     for (int attempt = 0; attempt < 3; attempt++) {
         ps_template patch;
         ps_warp warp = ps_warp_upright(*point, attempt < 2 ? 1 : 2);
@@ -138,14 +113,15 @@ static void extend(ps_stretch *s, int frame)
 
 static int seed(ps_stretch *s, int frame, const ps_mask *mask, ps_error *error)
 {
-    const int columns = s->size.width / s->spacing, rows = s->size.height / s->spacing;
+    const int columns = s->frames.size.width / s->spacing,
+              rows = s->frames.size.height / s->spacing;
     PS_SCRATCH(bool, taken, columns *rows, error);
     node *nodes = nodes_of(s, frame), *slot = nodes, *end = nodes + s->slots;
     for (const node *n = nodes; n < end; n++)
         if (n->used)
             taken[PS_MIN((int)n->place.y / s->spacing, rows - 1) * columns +
                   PS_MIN((int)n->place.x / s->spacing, columns - 1)] = true;
-    const float width = (float)s->size.width, height = (float)s->size.height,
+    const float width = (float)s->frames.size.width, height = (float)s->frames.size.height,
                 half = (float)s->spacing / 2;
     ps_random random = {(uint64_t)frame};
     for (int cell = 0; cell < columns * rows; cell++) {
@@ -167,12 +143,9 @@ static int seed(ps_stretch *s, int frame, const ps_mask *mask, ps_error *error)
 
 static int make_room(ps_stretch *s, ps_size size, ps_error *error)
 {
-    s->size = size;
     s->slots = SLOTS_A_CELL * (size.width / s->spacing) * (size.height / s->spacing);
-    s->pixels.size = s->nodes.size = s->grey.size = s->matches.size = 0;
-    return ps_bytes_extend(&s->pixels, 3 * area_of(s) * s->most) &&
-                   ps_bytes_extend(&s->nodes, sizeof(node) * s->slots * s->most) &&
-                   ps_bytes_extend(&s->grey, area_of(s)) &&
+    s->nodes.size = s->matches.size = 0;
+    return ps_bytes_extend(&s->nodes, sizeof(node) * s->slots * s->frames.most) &&
                    ps_bytes_extend(&s->matches, sizeof(ps_dense_match) * s->slots)
                ? PS_OK
                : PS_NO_MEMORY(error);
@@ -181,23 +154,22 @@ static int make_room(ps_stretch *s, ps_size size, ps_error *error)
 int ps_stretch_add(ps_stretch *s, const ps_image *picture, int channels, ps_size size,
                    const ps_mask *mask, ps_error *error)
 {
-    const int frame = s->length;
+    const int frame = s->frames.count;
     if (!frame)
         PS_TRY(make_room(s, size, error));
-    PS_TRY(ps_dense_reduce(picture, channels, size, pixels_of(s, frame), error));
-    PS_TRY(build_pyramid(s, frame, error));
+    PS_TRY(ps_reduced_frames_add(&s->frames, picture, channels, size, error));
+    PS_TRY(ps_reduced_frames_build(&s->frames, frame, error));
     memset(nodes_of(s, frame), 0, sizeof(node) * s->slots);
     if (frame)
         extend(s, frame);
-    s->length++;
     return frame % SEED_INTERVAL ? PS_OK : seed(s, frame, mask, error);
 }
 
 int ps_stretch_close(ps_stretch *s, ps_error *error)
 {
     PS_SCRATCH(way_back, ways, s->slots, error);
-    for (int frame = s->length - 1; frame > 0; frame--) {
-        PS_TRY(build_pyramid(s, frame - 1, error));
+    for (int frame = s->frames.count - 1; frame > 0; frame--) {
+        PS_TRY(ps_reduced_frames_build(&s->frames, frame - 1, error));
         node *now = nodes_of(s, frame), *earlier = nodes_of(s, frame - 1);
         for (int i = 0; i < s->slots; i++) {
             way_back *back = &ways[i];
@@ -225,52 +197,11 @@ static bool joins(const ps_stretch *s, int slot, int from, int to)
 ps_frame_pair ps_stretch_pair(ps_stretch *s, int from, int to)
 {
     ps_dense_match *matches = (void *)s->matches.data;
-    ps_frame_pair pair = {.matches = matches};
-    for (int v = 0; v < 2; v++)
-        pair.views[v] = (ps_image){pixels_of(s, v ? to : from), s->size.width, s->size.height,
-                                   3 * (ptrdiff_t)s->size.width};
+    ps_frame_pair pair = {{ps_reduced_frame(&s->frames, from), ps_reduced_frame(&s->frames, to)},
+                          .matches = matches};
     for (int i = 0; i < s->slots; i++)
         if (joins(s, i, from, to))
             matches[pair.count++] =
                 (ps_dense_match){.places = {nodes_of(s, from)[i].place, nodes_of(s, to)[i].place}};
     return pair;
-}
-
-/* Among the chains that join this frame to `one` or to `other`; or -1. */
-static int nearest_slot(const ps_stretch *s, int frame, ps_point place, int one, int other)
-{
-    int best = -1;
-    float least = INFINITY;
-    const node *nodes = nodes_of(s, frame);
-    for (int i = 0; i < s->slots; i++)
-        if (nodes[i].used && ps_apart(nodes[i].place, place) < least &&
-            (joins(s, i, frame, one) || joins(s, i, frame, other))) {
-            least = ps_apart(nodes[i].place, place);
-            best = i;
-        }
-    return best;
-}
-
-ps_stretch_chain ps_stretch_nearest(const ps_stretch *s, int frame, ps_point place)
-{
-    const int slot =
-        nearest_slot(s, frame, place, PS_MAX(frame - 1, 0), PS_MIN(frame + 1, s->length - 1));
-    ps_stretch_chain chain = {slot < 0 ? place : nodes_of(s, frame)[slot].place, frame, frame};
-    while (slot >= 0 && chain.first && nodes_of(s, chain.first - 1)[slot].goes_on)
-        chain.first--;
-    while (slot >= 0 && nodes_of(s, chain.last)[slot].goes_on)
-        chain.last++;
-    return chain;
-}
-
-ps_point ps_stretch_carry(const ps_stretch *s, ps_point place, int from, int to)
-{
-    for (int next; from != to; from = next) {
-        next = from + (from < to ? 1 : -1);
-        const int slot = nearest_slot(s, from, place, next, next);
-        if (slot >= 0)
-            place = ps_point_plus(place, ps_point_minus(nodes_of(s, next)[slot].place,
-                                                        nodes_of(s, from)[slot].place));
-    }
-    return place;
 }

@@ -21,20 +21,8 @@ bool ps_stretch_takes(const ps_stretch *stretch, ps_size size);
 int ps_stretch_add(ps_stretch *stretch, const ps_image *picture, int channels, ps_size size,
                    const ps_mask *mask, ps_error *error);
 
-/* After the last frame, cuts the chains down to the parts that close a cycle. The rest of these
- * calls come after it. */
+/* After the last frame, cuts the chains down to the parts that close a cycle. */
 int ps_stretch_close(ps_stretch *stretch, ps_error *error);
 
-/* Lends two frames and the chains that join them, until the next call. */
+/* Lends two frames and the chains that join them, until the next call. It must be closed. */
 ps_frame_pair ps_stretch_pair(ps_stretch *stretch, int from, int to);
-
-/* The chain of a frame that is nearest to a place. */
-typedef struct {
-    ps_point place;
-    int first, last; /* its frames; both are this one if the frame has no chain */
-} ps_stretch_chain;
-
-ps_stretch_chain ps_stretch_nearest(const ps_stretch *stretch, int frame, ps_point place);
-
-/* Where a place goes if it moves as the chains nearest to it do. */
-ps_point ps_stretch_carry(const ps_stretch *stretch, ps_point place, int from, int to);

@@ -1,6 +1,5 @@
 /* The pairs that teach most are those that small steps have confirmed, but that the net misses in
- * one jump. So each is measured as it comes, and of two that are drawn the harder is trained on.
- * Batch norm keeps its statistics, which one scene would narrow. */
+ * one jump. So each is measured as it comes, and of two that are drawn the harder is trained on. */
 #include "learners/adaptation/tuner.h"
 
 struct ps_tuner {
@@ -65,29 +64,27 @@ static const ps_crop *draw(const ps_tuner *t, ps_random *random)
     return ps_reservoir_item(t->replay, ps_random_below(random, ps_tuner_pairs(t)));
 }
 
-static int start_trainer(ps_tuner *t, ps_error *error)
+int ps_tuning_trainer_create(ps_dense_trainer **trainer, ps_dense_model *model, float rate,
+                             ps_thread_pool *pool, ps_error *error)
 {
-    const ps_optimizer_config adam = {.kind = PS_OPTIMIZER_ADAM,
-                                      .rate = t->config.rate,
-                                      .momentum = 0.9f,
-                                      .decay = 0.99f,
-                                      .clip = 3};
-    PS_TRY(ps_dense_trainer_create(&t->trainer, t->model, PS_TUNER_BATCH, &adam, t->pool, error));
-    ps_dense_trainer_freeze(t->trainer);
+    const ps_optimizer_config adam = {
+        .kind = PS_OPTIMIZER_ADAM, .rate = rate, .momentum = 0.9f, .decay = 0.99f, .clip = 3};
+    PS_TRY(ps_dense_trainer_create(trainer, model, PS_TUNER_BATCH, &adam, pool, error));
+    ps_dense_trainer_freeze(*trainer);
     return PS_OK;
 }
 
-int ps_tuner_update(ps_tuner *t, const ps_dense_pair *extra, float rate_share, ps_random *random,
-                    ps_error *error)
+int ps_tuner_update(ps_tuner *t, const ps_dense_pair *rehearsed, float rate_share,
+                    ps_random *random, ps_error *error)
 {
     if (!t->trainer)
-        PS_TRY(start_trainer(t, error));
+        PS_TRY(ps_tuning_trainer_create(&t->trainer, t->model, t->config.rate, t->pool, error));
     for (int i = 0; i < PS_TUNER_BATCH; i++) {
         const ps_crop *one = draw(t, random), *other = draw(t, random);
-        t->batch[i] = extra && !i ? *extra : (one->error > other->error ? one : other)->pair;
+        t->batch[i] =
+            rehearsed && !i ? *rehearsed : (one->error > other->error ? one : other)->pair;
     }
     ps_jump_free(&t->jump);
-    const bool rehearsed = extra && t->teacher.net;
     if (rehearsed) {
         t->batch->count = 0;
         const ps_frame_pair views = ps_frame_pair_of(t->batch);

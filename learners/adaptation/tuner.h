@@ -12,6 +12,11 @@ typedef struct {
     ps_isa isa;
 } ps_tuner_config;
 
+/* A trainer for batches of that size. Batch norm keeps its statistics, which one scene would
+ * narrow. */
+int ps_tuning_trainer_create(ps_dense_trainer **trainer, ps_dense_model *model, float rate,
+                             ps_thread_pool *pool, ps_error *error);
+
 typedef struct ps_tuner ps_tuner;
 
 /* The model and the pool are borrowed. */
@@ -19,8 +24,8 @@ int ps_tuner_create(ps_tuner **tuner, ps_dense_model *model, ps_tuner_config con
                     ps_thread_pool *pool, ps_error *error);
 void ps_tuner_destroy(ps_tuner *tuner);
 
-/* From now on an `extra` pair is rehearsed: its features are drawn toward those that this model
- * gives it, with this weight, and its matches are not used. */
+/* The features of a rehearsed pair are drawn toward those that this model gives it, with this
+ * weight, and its matches are not used. */
 int ps_tuner_rehearse(ps_tuner *tuner, const ps_dense_model *teacher, float weight,
                       ps_error *error);
 
@@ -29,9 +34,9 @@ int ps_tuner_add(ps_tuner *tuner, const ps_dense_pair *pair, int64_t source, ps_
                  ps_error *error);
 int ps_tuner_pairs(const ps_tuner *tuner);
 
-/* One update, from a buffer that is not empty, and from `extra` too unless that is NULL. Returns as
- * ps_dense_trainer_step does. */
-int ps_tuner_update(ps_tuner *tuner, const ps_dense_pair *extra, float rate_share,
+/* One update, from a buffer that is not empty, and from `rehearsed` too unless that is NULL.
+ * Returns as ps_dense_trainer_step does. */
+int ps_tuner_update(ps_tuner *tuner, const ps_dense_pair *rehearsed, float rate_share,
                     ps_random *random, ps_error *error);
 
 /* After the caller has put older weights in the model. */

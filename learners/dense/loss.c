@@ -9,7 +9,11 @@
  * shows, t spreads its true place bilinearly over four cells, so that the mean under p finds that
  * place between the cells. For a hidden point, t is all on nowhere, which gives the size of a
  * correlation a meaning. The coarse level is spared that: it should find a point behind a twig by
- * its surroundings. The gradient in q . f_i is k (p_i - t_i). */
+ * its surroundings. The gradient in q . f_i is k (p_i - t_i).
+ *
+ * Z also takes in a window of another picture, which does not show the point. If that window is
+ * around the point's rival, it gets a loss of its own too, with t on nowhere. Without that, a net
+ * that is trained on one clip draws like things together, and a hidden point is found on them. */
 #include "learners/dense/loss.h"
 
 #include <string.h>
@@ -18,7 +22,8 @@
 
 enum { WINDOW = 16, CELLS = WINDOW * WINDOW };
 
-#define NOWHERE 0.55f     /* c */
+#define NOWHERE 0.55f /* c */
+#define RIVAL_WEIGHT 0.5f
 #define NEGLIGIBLE (-9.f) /* a logit so far below the largest that its cell is left out */
 
 _Static_assert(WINDOW *(2 << PS_DENSE_COARSE) <= PS_DENSE_CROP, "a window fits every level");
@@ -159,8 +164,16 @@ static int window_start(int at, int side, ps_random *random)
     return ps_clamp(at - 2 - ps_random_below(random, WINDOW - 5), 0, side - WINDOW);
 }
 
+static void open_window(window *w, const query *q, const ps_dense_map *map, const corners *around,
+                        ps_random *random)
+{
+    w->map = map;
+    w->first = window_start(around->y, q->side, random) * q->side;
+    w->first += window_start(around->x, q->side, random);
+}
+
 double ps_dense_loss(const ps_dense_pair *pair, int level, int channels,
-                     const ps_dense_map views[2], const ps_dense_map *stranger, float weight,
+                     const ps_dense_map views[2], const ps_dense_negatives *negatives, float weight,
                      ps_random *random)
 {
     double loss = 0;
@@ -178,11 +191,18 @@ double ps_dense_loss(const ps_dense_pair *pair, int level, int channels,
                        channels);
         ps_dense_normalise(read, 1, channels, q.unit);
         window windows[2];
-        windows[0].map = &views[to];
-        windows[1].map = stranger;
-        windows[0].first = window_start(target.y, q.side, random) * q.side;
-        windows[1].first = windows[0].first += window_start(target.x, q.side, random);
-        float own = log_partition(&q, windows, stranger ? 2 : 1, weight);
+        open_window(&windows[0], &q, &views[to], &target, random);
+        windows[1].map = negatives->stranger;
+        windows[1].first = windows[0].first;
+        float own = 0;
+        const ps_rival *rival = negatives->rivals ? &negatives->rivals[i / 2][from] : NULL;
+        if (rival && rival->view >= 0) {
+            const corners there = corners_of(rival->place, level);
+            open_window(&windows[1], &q, &negatives->views[rival->view], &there, random);
+            own = RIVAL_WEIGHT * (log_partition(&q, &windows[1], 1, RIVAL_WEIGHT * weight) -
+                                  PS_DENSE_SHARPNESS * NOWHERE);
+        }
+        own += log_partition(&q, windows, windows[1].map ? 2 : 1, weight);
         if (match->hidden[to])
             own -= PS_DENSE_SHARPNESS * NOWHERE;
         for (int k = 0; !match->hidden[to] && k < 4; k++) {

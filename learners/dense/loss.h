@@ -1,7 +1,7 @@
 /* The loss of one level of the dense net on one pair. */
 #pragma once
 
-#include "learners/dense/pair.h"
+#include "learners/dense/rivals.h"
 
 /* A level's map of one view, [y][x][channel], and the gradient in it. */
 typedef struct {
@@ -14,8 +14,15 @@ typedef struct {
 void ps_dense_normalise(const float *features, int count, int channels, float *units);
 void ps_dense_normalise_backward(const float *features, int count, int channels, float *gradient);
 
+/* What a pair's points must be told from, besides the other places of its own views. */
+typedef struct {
+    const ps_dense_map *stranger; /* the map of an unrelated picture, or NULL */
+    const ps_rival (*rivals)[2];  /* of the matches; or NULL */
+    const ps_dense_map *views;    /* of the batch, which those refer to */
+} ps_dense_negatives;
+
 /* Over unit features. Returns `weight` times the sum of the losses of the pair's matches, and adds
- * its gradient. `stranger` is the map of an unrelated picture, or NULL. */
+ * its gradient. */
 double ps_dense_loss(const ps_dense_pair *pair, int level, int channels,
-                     const ps_dense_map views[2], const ps_dense_map *stranger, float weight,
+                     const ps_dense_map views[2], const ps_dense_negatives *negatives, float weight,
                      ps_random *random);

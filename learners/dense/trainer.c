@@ -21,6 +21,8 @@ struct ps_dense_trainer {
     float *units[PS_DENSE_LEVELS];
     ps_dense_maps *const *teacher;
     float teacher_weight;
+    ps_rivals *rivals;   /* by pair; NULL unless they are sought */
+    ps_dense_map *views; /* by level, and then by view */
     /* The batch at work. */
     const ps_dense_pair *pairs;
     uint64_t seed;
@@ -45,7 +47,8 @@ static int prepare(ps_dense_trainer *t, const ps_optimizer_config *optimizer, ps
     t->rate = optimizer->rate;
     t->before = ps_alloc((size_t)net->architecture.parameter_count, sizeof(float));
     t->scratch = ps_alloc(ps_orthogonal_scratch(&net->architecture), sizeof(float));
-    if (!t->before || !t->scratch)
+    t->views = ps_alloc(2 * (size_t)t->batch * PS_DENSE_LEVELS, sizeof *t->views);
+    if (!t->before || !t->scratch || !t->views)
         return PS_NO_MEMORY(error);
     return ps_optimizer_create(&t->optimizer, optimizer, net->architecture.parameter_count, error);
 }
@@ -70,6 +73,8 @@ void ps_dense_trainer_destroy(ps_dense_trainer *t)
         free(t->units[level]);
     free(t->before);
     free(t->scratch);
+    free(t->rivals);
+    free(t->views);
     free(t->optimizer);
     free(t);
 }
@@ -77,6 +82,12 @@ void ps_dense_trainer_destroy(ps_dense_trainer *t)
 void ps_dense_trainer_freeze(ps_dense_trainer *t)
 {
     ps_backprop_freeze(t->backprop);
+}
+
+int ps_dense_trainer_seek_rivals(ps_dense_trainer *t, ps_error *error)
+{
+    PS_ALLOC(t->rivals, t->batch, error);
+    return PS_OK;
 }
 
 ps_optimizer *ps_dense_trainer_optimizer(ps_dense_trainer *t)
@@ -107,8 +118,16 @@ static double distil(const ps_dense_trainer *t, int level, size_t size, float *g
     return loss;
 }
 
+static void normalise_level(void *context, int level)
+{
+    ps_dense_trainer *t = context;
+    ps_dense_normalise(ps_backprop_head(t->backprop, t->model->heads[level]),
+                       2 * t->batch * cells_of(level), ps_dense_channels(t->model, level),
+                       t->units[level]);
+}
+
 /* The coarse level is searched over whole pictures, so it must also tell a point from all of the
- * next pair's. */
+ * next pair's, or from its rival. The fine level only places what the others have found. */
 static void measure_level(void *context, int level)
 {
     ps_dense_trainer *t = context;
@@ -116,23 +135,23 @@ static void measure_level(void *context, int level)
     const size_t size = (size_t)cells_of(level) * channels;
     const float *features = ps_backprop_head(t->backprop, t->model->heads[level]);
     float *gradient = ps_backprop_head_gradient(t->backprop, t->model->heads[level]);
-    ps_dense_normalise(features, views * cells_of(level), channels, t->units[level]);
     memset(gradient, 0, sizeof *gradient * size * views);
     int matches = 0;
     for (int i = 0; i < t->batch; i++)
         matches += t->pairs[i].count;
     ps_random random = ps_random_stream(t->seed, (uint64_t)level);
     t->losses[level] = t->teacher ? distil(t, level, size, gradient) : 0;
+    ps_dense_map *maps = t->views + level * views;
+    for (int v = 0; v < views; v++)
+        maps[v] = (ps_dense_map){t->units[level] + size * v, gradient + size * v};
     for (int i = 0; i < t->batch; i++) {
-        ps_dense_map maps[3];
-        for (int v = 0; v < 3; v++) {
-            const size_t at = size * ((2 * i + v) % views);
-            maps[v] = (ps_dense_map){t->units[level] + at, gradient + at};
-        }
-        t->losses[level] +=
-            ps_dense_loss(&t->pairs[i], level, channels, maps,
-                          level == PS_DENSE_COARSE && t->batch > 1 ? maps + 2 : NULL,
-                          0.5f / (float)PS_MAX(matches, 1), &random);
+        ps_dense_negatives negatives = {.views = maps};
+        if (t->rivals && level != PS_DENSE_FINE)
+            negatives.rivals = (const ps_rival(*)[2])t->rivals[i];
+        else if (level == PS_DENSE_COARSE && t->batch > 1)
+            negatives.stranger = maps + (2 * i + 2) % views;
+        t->losses[level] += ps_dense_loss(&t->pairs[i], level, channels, maps + 2 * i, &negatives,
+                                          0.5f / (float)PS_MAX(matches, 1), &random);
     }
     ps_dense_normalise_backward(features, views * cells_of(level), channels, gradient);
 }
@@ -149,6 +168,10 @@ float *ps_dense_trainer_measure(ps_dense_trainer *t, const ps_dense_pair *pairs,
     ps_backprop_forward(t->backprop, seed);
     t->pairs = pairs;
     t->seed = seed;
+    ps_thread_pool_run(t->pool, normalise_level, t, PS_DENSE_LEVELS);
+    if (t->rivals)
+        ps_dense_find_rivals(pairs, t->batch, t->units[PS_DENSE_COARSE],
+                             ps_dense_channels(t->model, PS_DENSE_COARSE), t->rivals);
     ps_thread_pool_run(t->pool, measure_level, t, PS_DENSE_LEVELS);
     memcpy(losses, t->losses, sizeof t->losses);
     return ps_backprop_backward(
