@@ -129,6 +129,24 @@ static int round_weights(const ps_layer *layer, const ps_conv_job *job, int chan
     return sum;
 }
 
+/* The least step of the weights that the kernels' sums in 16 bits allow. Those hold 128 x 255, and
+ * rounding can carry a pair's sum 2 further, or a group's 6. */
+static float finest_scale(const ps_conv_job *job, const float *row)
+{
+    const int depth = job->rows * job->run, span = job->grouped ? PS_GROUP : 4;
+    float largest = 1e-20f;
+    for (int first = 0; first < depth; first += span)
+        for (int pair = first; pair < first + 4; pair += 2) {
+            float rising = 0, falling = 0;
+            for (int k = pair; k < first + span; k += 4) {
+                rising += PS_MAX(row[k], 0) + PS_MAX(row[k + 1], 0);
+                falling -= PS_MIN(row[k], 0) + PS_MIN(row[k + 1], 0);
+            }
+            largest = fmaxf(largest, PS_MAX(rising, falling));
+        }
+    return largest / (job->grouped ? 122.f : 126.f);
+}
+
 static void quantise_channel(const ps_convnet *net, int index, int channel, float *row,
                              const ps_packed_conv *packed)
 {
@@ -140,12 +158,7 @@ static void quantise_channel(const ps_convnet *net, int index, int channel, floa
         for (int k = input; k < depth; k += layer->in.channels)
             row[k] *= step;
     }
-    float largest = 1e-20f;
-    for (int k = 0; k < depth; k += 2)
-        largest = fmaxf(fmaxf(largest, fabsf(row[k] + row[k + 1])),
-                        fmaxf(fabsf(row[k]), fabsf(row[k + 1])));
-    /* Rounding can carry a pair's sum to 128, and 128 x 255 still fits. */
-    float scale = largest / 126, bias = job->biases[channel];
+    float scale = finest_scale(job, row), bias = job->biases[channel];
     if (packed->narrow.gains)
         scale = fmaxf(scale, fmaxf(level_of(net, layer + 1, channel, SUM_DEVIATIONS),
                                    -level_of(net, layer + 1, channel, -SUM_DEVIATIONS)) /
@@ -199,7 +212,7 @@ static int lay_out_windows(ps_packed_conv *packed, const ps_layer *layer, size_t
 }
 
 static int pack_weights(ps_packed_conv *packed, const ps_convnet *net, int index, bool bytes,
-                        bool may_narrow, ps_error *error)
+                        bool of_patches, ps_error *error)
 {
     const ps_layer *layer = &net->architecture.layers[index];
     const int run = ps_round_up(layer->size * layer->in.channels, bytes ? 4 : 1);
@@ -216,10 +229,11 @@ static int pack_weights(ps_packed_conv *packed, const ps_convnet *net, int index
                 .weights = weights,
                 .scales = scales,
                 .biases = biases,
-                .channels = layer->out.channels},
+                .channels = layer->out.channels,
+                .grouped = bytes && !of_patches && run % PS_GROUP == 0},
     };
     packed->layers = fused_length(net, index, &packed->job.rectify);
-    const bool narrow = may_narrow && bytes && packed->job.rectify && depth <= MAX_NARROW_INPUTS;
+    const bool narrow = of_patches && bytes && packed->job.rectify && depth <= MAX_NARROW_INPUTS;
     if (narrow)
         packed->narrow = (ps_narrow_output){.biases = ps_alloc(channels, sizeof(int16_t)),
                                             .gains = ps_alloc(channels, sizeof(int16_t))};

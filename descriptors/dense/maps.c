@@ -2,6 +2,9 @@
  * bounding box of what is missing, widened by each window; then the layers run forward over their
  * missing pixels. The kernels take any list of windows, so nothing is computed twice.
  *
+ * A large request is taken in bands of rows, each through all the layers, so that a layer's input
+ * is still in cache. An upsampling that is joined to another map writes straight into the result.
+ *
  * Maps of bytes have a border of zeros, which is the padding of the convolutions that read them. */
 #include "descriptors/dense/maps.h"
 
@@ -10,7 +13,7 @@
 #include "descriptors/convnet/layers.h"
 #include "descriptors/convnet/packing.h"
 
-enum { BORDER = PS_DENSE_MAX_WINDOW / 2, BLOCK = 4 * PS_WINDOW_TILE };
+enum { BORDER = PS_DENSE_MAX_WINDOW / 2, BLOCK = 4 * PS_WINDOW_TILE, BAND_PIXELS = 24000 };
 
 _Static_assert(PS_DENSE_MAX_MAP_CHANNELS <= sizeof(float) * PS_DENSE_MAX_CHANNELS,
                "both fit a block");
@@ -20,11 +23,13 @@ typedef struct {
     ps_layer layer; /* the first */
     int map;        /* the last one's output */
     bool head;
+    bool joins; /* an upsampling that is also the concatenation after it */
     ps_packed_conv packed;
 } operation;
 
 struct ps_dense_net {
     ps_conv_kernels kernels;
+    ps_correlate *correlate;
     operation operations[PS_MAX_LAYERS];
     int count, heads[PS_DENSE_LEVELS];
 };
@@ -51,6 +56,7 @@ int ps_dense_net_create(ps_dense_net **out, const ps_dense_model *model, ps_isa 
     if (!net)
         return PS_NO_MEMORY(error);
     ps_conv_kernels_init(&net->kernels, isa);
+    net->correlate = ps_correlate_for(isa);
     memcpy(net->heads, model->heads, sizeof net->heads);
     const ps_architecture *architecture = &model->net.architecture;
     int status = PS_OK;
@@ -59,7 +65,12 @@ int ps_dense_net_create(ps_dense_net **out, const ps_dense_model *model, ps_isa 
         op->layer = architecture->layers[index];
         if (op->layer.kind == PS_LAYER_CONV)
             status = ps_conv_pack_bytes(&op->packed, &model->net, index, error);
-        op->map = index += PS_MAX(op->packed.layers, 1);
+        const ps_layer *next = &architecture->layers[index + 1];
+        op->joins = op->layer.kind == PS_LAYER_UPSAMPLE && op->layer.feeds_next &&
+                    next->kind == PS_LAYER_CONCAT && next->other != index + 1;
+        op->layer.other = op->joins ? next->other : op->layer.other;
+        op->layer.out = op->joins ? next->out : op->layer.out;
+        op->map = index += PS_MAX(op->packed.layers, 1 + op->joins);
         op->head = op->layer.kind == PS_LAYER_CONV && !op->packed.job.rectify;
     }
     PS_RETURN_NEW(out, net, ps_dense_net_destroy, status);
@@ -99,8 +110,9 @@ static bool make_maps(ps_dense_maps *maps, ps_size size)
     }
     for (int level = 0; level < PS_DENSE_LEVELS; level++) {
         const map *m = &maps->maps[net->heads[level]];
-        maps->levels[level] = (ps_dense_level){(const int16_t *)m->memory, m->width, m->height,
-                                               m->channels, ps_dense_stride(level)};
+        maps->levels[level] =
+            (ps_dense_level){(const int16_t *)m->memory, m->width,      m->height, m->channels,
+                             ps_dense_stride(level),     net->correlate};
     }
     return true;
 }
@@ -166,15 +178,18 @@ static void store_unit(const float *feature, int channels, int16_t *restrict out
 {
     const float gain =
         PS_DENSE_UNIT / sqrtf(ps_dot(feature, feature, (size_t)channels) + PS_UNIT_EPSILON);
-    for (int c = 0; c < channels; c++)
-        out[c] = (int16_t)ps_clampf(gain * feature[c], -PS_DENSE_UNIT, PS_DENSE_UNIT);
+    for (int first = 0; first < channels; first += PS_PANEL)
+        for (int c = first; c < first + PS_PANEL; c++)
+            out[c] = (int16_t)ps_clampf(gain * feature[c], -PS_DENSE_UNIT, PS_DENSE_UNIT);
 }
 
 /* Channels come in whole panels, and a loop of that fixed length becomes a few instructions. */
 static inline void copy_panels(uint8_t *restrict to, const uint8_t *from, int channels)
 {
-    for (int c = 0; c < channels; c += PS_PANEL)
+    for (int c = 0; c < channels; c += PS_PANEL) {
         memcpy(to + c, from + c, PS_PANEL);
+        __asm__(""); /* or GCC makes the loop a call, which takes longer than so few bytes do */
+    }
 }
 
 static void convolve(ps_dense_maps *maps, const operation *op, const pixel *pixels, int count)
@@ -206,12 +221,31 @@ static void convolve(ps_dense_maps *maps, const operation *op, const pixel *pixe
                         out->channels);
 }
 
+static inline void mean_of_two(uint8_t *restrict to, const uint8_t *from, int step)
+{
+#pragma GCC unroll 1
+    for (int c = 0; c < PS_PANEL; c++)
+        to[c] = (uint8_t)((from[c] + from[c + step] + 1) >> 1);
+}
+
 static inline void mean_of_four(uint8_t *restrict to, const uint8_t *from, int right, int down)
 {
+#pragma GCC unroll 1
     for (int c = 0; c < PS_PANEL; c++)
         to[c] =
             (uint8_t)((from[c] + from[c + right] + from[c + down] + from[c + down + right] + 2) >>
                       2);
+}
+
+static inline void upsample(uint8_t *to, const map *in, pixel p)
+{
+    const uint8_t *from = in->memory + offset_of(in, p.x >> 1, p.y >> 1);
+    const int right = (p.x & 1) * in->channels, down = (p.y & 1) * in->row;
+    for (int c = 0; c < in->channels; c += PS_PANEL)
+        if (right && down)
+            mean_of_four(to + c, from + c, right, down);
+        else
+            mean_of_two(to + c, from + c, right + down);
 }
 
 static void run(ps_dense_maps *maps, const operation *op, const pixel *pixels, int count)
@@ -222,17 +256,15 @@ static void run(ps_dense_maps *maps, const operation *op, const pixel *pixels, i
     }
     const map in = maps->maps[op->layer.from], other = maps->maps[op->layer.other],
               out = maps->maps[op->map];
+    const bool upsamples = op->layer.kind == PS_LAYER_UPSAMPLE;
     for (const pixel *p = pixels; p < pixels + count; p++) {
         uint8_t *to = out.memory + offset_of(&out, p->x, p->y);
-        if (op->layer.kind == PS_LAYER_CONCAT) {
+        if (upsamples)
+            upsample(to, &in, *p);
+        else
             copy_panels(to, in.memory + offset_of(&in, p->x, p->y), in.channels);
-            copy_panels(to + in.channels, other.memory + offset_of(&other, p->x, p->y),
-                        other.channels);
-            continue;
-        }
-        const uint8_t *from = in.memory + offset_of(&in, p->x >> 1, p->y >> 1);
-        for (int c = 0; c < in.channels; c += PS_PANEL)
-            mean_of_four(to + c, from + c, (p->x & 1) * in.channels, (p->y & 1) * in.row);
+        copy_panels(to + in.channels, other.memory + offset_of(&other, p->x, p->y),
+                    out.channels - in.channels);
     }
 }
 
@@ -299,13 +331,9 @@ static ps_cells inputs_of(const ps_layer *layer, ps_cells c)
                       (c.bottom - 1) * s + pad + 1};
 }
 
-ps_cells ps_dense_maps_need(ps_dense_maps *maps, int level, ps_cells cells)
+static void compute(ps_dense_maps *maps, int level, ps_cells cells)
 {
     const ps_dense_net *net = maps->net;
-    const map *head = &maps->maps[net->heads[level]];
-    cells = ps_cells_clipped(cells, head->width, head->height);
-    if (is_empty(missing_in(head, cells)))
-        return cells;
     ps_cells boxes[PS_MAX_LAYERS + 1];
     for (int i = 0; i <= PS_MAX_LAYERS; i++)
         boxes[i] = i == net->heads[level] ? cells : no_cells;
@@ -314,10 +342,23 @@ ps_cells ps_dense_maps_need(ps_dense_maps *maps, int level, ps_cells cells)
         if (is_empty(boxes[op->map] = missing_in(&maps->maps[op->map], boxes[op->map])))
             continue;
         include(&boxes[op->layer.from], inputs_of(&op->layer, boxes[op->map]));
-        include(&boxes[op->layer.other], inputs_of(&op->layer, boxes[op->map]));
+        include(&boxes[op->layer.other],
+                op->joins ? boxes[op->map] : inputs_of(&op->layer, boxes[op->map]));
     }
     for (const operation *op = net->operations; op < net->operations + net->count; op++)
         if (!is_empty(boxes[op->map]))
             run_missing(maps, op, boxes[op->map]);
+}
+
+ps_cells ps_dense_maps_need(ps_dense_maps *maps, int level, ps_cells cells)
+{
+    const map *head = &maps->maps[maps->net->heads[level]];
+    cells = ps_cells_clipped(cells, head->width, head->height);
+    const ps_cells missing = missing_in(head, cells);
+    const int stride = ps_dense_stride(level),
+              rows = 1 + BAND_PIXELS / (stride * stride * PS_MAX(missing.right - missing.left, 1));
+    for (int top = missing.top; top < missing.bottom; top += rows)
+        compute(maps, level,
+                (ps_cells){missing.left, top, missing.right, PS_MIN(top + rows, missing.bottom)});
     return cells;
 }

@@ -3,9 +3,7 @@
 
 #include "descriptors/dense/model.h"
 #include "descriptors/dense/picture.h"
-
-/* The length of a feature. The correlation of two is their dot product over its square. */
-enum { PS_DENSE_UNIT = 1 << 14 };
+#include "descriptors/kernels/correlate.h"
 
 /* A model's net, packed for the kernels. It keeps nothing of the model. */
 typedef struct ps_dense_net ps_dense_net;
@@ -18,6 +16,7 @@ void ps_dense_net_destroy(ps_dense_net *net);
 typedef struct {
     const int16_t *features;
     int width, height, channels, stride; /* the stride is the level's, in pixels */
+    ps_correlate *correlate;
 } ps_dense_level;
 
 /* Of cells, from the first of each pair up to the second. */

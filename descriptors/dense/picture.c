@@ -1,5 +1,6 @@
-/* Resampling by area, first down and then across, in fixed point. A new pixel's area is taken to be
- * at least one old pixel wide, which makes an enlargement bilinear. */
+/* Resampling by area, first down and then across, in whole numbers, which floats hold exactly. A
+ * new pixel's area is taken to be at least one old pixel wide, which makes an enlargement bilinear.
+ */
 #include "descriptors/dense/picture.h"
 
 #include <string.h>
@@ -55,23 +56,48 @@ static void sum_rows(const ps_image *picture, int length, const filter *down, in
     }
 }
 
-static void sum_columns(const uint16_t *sums, int channels, const filter *across, int width,
-                        uint8_t *restrict rgb)
+/* A pixel's channels, and one to spare. */
+typedef float lanes __attribute__((vector_size(16)));
+
+/* Each pixel's spare lane is written over by the next. */
+static inline void sum_columns(const float *sums, int channels, const filter *across,
+                               const lanes *weight, int taps, int width, float *restrict out)
 {
-    const int green = channels / 2, blue = channels - 1, taps = across->taps;
-    const uint16_t *weight = across->weights;
-    for (int x = 0; x < width; x++, rgb += 3) {
-        const uint16_t *pixel = sums + across->firsts[x] * channels;
-        int r = ONE * ONE / 2, g = r, b = r;
-        for (int k = 0; k < taps; k++, pixel += channels, weight++) {
-            r += *weight * pixel[0];
-            g += *weight * pixel[green];
-            b += *weight * pixel[blue];
+    for (int x = 0; x < width; x++, out += 3) {
+        const float *pixel = sums + across->firsts[x] * channels;
+        lanes sum = (lanes){0} + ONE * ONE / 2.f, values;
+        for (int k = 0; k < taps; k++, pixel += channels) {
+            memcpy(&values, pixel, sizeof values);
+            sum += *weight++ * values;
         }
-        rgb[0] = (uint8_t)(r >> 16);
-        rgb[1] = (uint8_t)(g >> 16);
-        rgb[2] = (uint8_t)(b >> 16);
+        sum = channels == 3 ? sum : (lanes){0} + sum[0];
+        memcpy(out, &sum, sizeof sum);
     }
+}
+
+static int resample(const ps_image *picture, int channels, ps_size size, const filter *across,
+                    const filter *down, uint8_t *restrict rgb, ps_error *error)
+{
+    const int length = picture->width * channels, row = 3 * size.width;
+    PS_SCRATCH(uint16_t, words, length, error);
+    PS_SCRATCH(float, sums, length + 4, error);
+    PS_SCRATCH(float, out, row + 1, error);
+    PS_SCRATCH(lanes, weights, size.width * across->taps, error);
+    for (int i = 0; i < size.width * across->taps; i++)
+        weights[i] += (float)across->weights[i];
+    for (int y = 0; y < size.height; y++, rgb += row) {
+        sum_rows(picture, length, down, y, words);
+        for (int i = 0; i < length; i++)
+            sums[i] = words[i];
+        /* Constants unroll the usual case. */
+        if (channels == 3 && across->taps == 3)
+            sum_columns(sums, 3, across, weights, 3, size.width, out);
+        else
+            sum_columns(sums, channels, across, weights, across->taps, size.width, out);
+        for (int i = 0; i < row; i++)
+            rgb[i] = (uint8_t)((int)out[i] >> 16);
+    }
+    return PS_OK;
 }
 
 int ps_dense_reduce(const ps_image *picture, int channels, ps_size size, uint8_t *rgb,
@@ -84,17 +110,13 @@ int ps_dense_reduce(const ps_image *picture, int channels, ps_size size, uint8_t
         return PS_OK;
     }
     filter across = {0}, down = {0};
-    uint16_t *sums = ps_alloc((size_t)picture->width * channels, sizeof *sums);
-    const bool made = sums && make_filter(&across, picture->width, size.width) &&
-                      make_filter(&down, picture->height, size.height);
-    for (int y = 0; made && y < size.height; y++) {
-        sum_rows(picture, picture->width * channels, &down, y, sums);
-        sum_columns(sums, channels, &across, size.width, rgb + y * row);
-    }
-    free(sums);
+    const int status = make_filter(&across, picture->width, size.width) &&
+                               make_filter(&down, picture->height, size.height)
+                           ? resample(picture, channels, size, &across, &down, rgb, error)
+                           : PS_NO_MEMORY(error);
     free(across.firsts);
     free(across.weights);
     free(down.firsts);
     free(down.weights);
-    return made ? PS_OK : PS_NO_MEMORY(error);
+    return status;
 }

@@ -9,6 +9,9 @@
  * products in 16 bits, so for even k the caller keeps 255 w[k], 255 w[k + 1] and their sum within
  * that range; every kernel then gives the same integers.
  *
+ * If a job is `grouped`, the caller keeps more within that range: of each 16 weights, the eight
+ * with k % 4 < 2, and the eight others, whatever their inputs. AVX2 then widens a quarter as often.
+ *
  * The narrow kernel goes on to add those in 16 bits, which saves a third of its instructions. Its
  * sums wrap around, so only the last one has to fit. */
 #pragma once
@@ -21,6 +24,7 @@
 
 enum {
     PS_PANEL = 16,
+    PS_GROUP = 16,
     /* Kernels take several windows at a time. `starts` and `output` must have room for the count
      * rounded up to a multiple of this. */
     PS_WINDOW_TILE = 24,
@@ -39,6 +43,7 @@ typedef struct {
      * kernel rounds its results to bytes. */
     bool rectify;
     void *output;
+    bool grouped; /* then the run is a multiple of PS_GROUP */
 } ps_conv_job;
 
 /* Of `job`, the scales and biases are not used. Window w's channels go to output + places[w]. */

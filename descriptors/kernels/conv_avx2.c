@@ -90,8 +90,9 @@ static void gradient_f32_avx2(const ps_conv_gradient_job *shared)
         }
 }
 
-/* Sums are kept in this type: as __m256i, GCC 12 copies them about and spills some. */
+/* Sums are kept in these types: as __m256i, GCC 12 copies them about and spills some. */
 typedef int32_t lanes __attribute__((vector_size(32)));
+typedef uint16_t words __attribute__((vector_size(32)));
 
 static inline lanes products(__m256i inputs, __m256i weights)
 {
@@ -110,6 +111,32 @@ static inline __m256i rounded_words(const ps_conv_job *job, lanes low, lanes hig
 {
     return _mm256_packs_epi32(_mm256_cvtps_epi32(rescaled(job, low, first)),
                               _mm256_cvtps_epi32(rescaled(job, high, first + 8)));
+}
+
+static ALWAYS_INLINE void store_u8_4x16(const ps_conv_job *job, int window, int first,
+                                        const lanes *low, const lanes *high)
+{
+    enum { TILE = 4 };
+    const size_t channels = (size_t)job->channels, at = window * channels + first;
+    if (!job->rectify) {
+        UNROLLED
+        for (int t = 0; t < TILE; t++) {
+            float *output = (float *)job->output + at + t * channels;
+            _mm256_storeu_ps(output, rescaled(job, low[t], first));
+            _mm256_storeu_ps(output + 8, rescaled(job, high[t], first + 8));
+        }
+        return;
+    }
+    UNROLLED
+    for (int t = 0; t < TILE; t += 2) {
+        const __m256i packed =
+            _mm256_packus_epi16(rounded_words(job, low[t], high[t], first),
+                                rounded_words(job, low[t + 1], high[t + 1], first));
+        const __m256i bytes =
+            _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        uint8_t *output = (uint8_t *)job->output + at + t * channels;
+        _mm256_storeu2_m128i((void *)(output + channels), (void *)output, bytes);
+    }
 }
 
 static inline void tile_u8_4x16(const ps_conv_job *job, int window, int first)
@@ -140,37 +167,70 @@ static inline void tile_u8_4x16(const ps_conv_job *job, int window, int first)
             k = end - job->run;
         }
     }
-    const size_t channels = (size_t)job->channels, at = window * channels + first;
-    if (!job->rectify) {
+    store_u8_4x16(job, window, first, low, high);
+}
+
+/* Half a panel, whose four vectors of weights stay in registers for eight windows. */
+static inline void sum_groups(const ps_conv_job *job, const uint8_t *const inputs[8],
+                              const __m256i *weights, lanes sums[8])
+{
+    enum { TILE = 8 };
+    lanes totals[TILE];
+    UNROLLED
+    for (int t = 0; t < TILE; t++)
+        totals[t] = (lanes){0};
+    const __m256i *last = weights + job->rows * job->run / 2;
+    for (ptrdiff_t k = 0, end = job->run; weights < last; weights += PS_GROUP / 2) {
+        OPAQUE(k);
+        const __m256i w[4] = {_mm256_loadu_si256(weights), _mm256_loadu_si256(weights + 2),
+                              _mm256_loadu_si256(weights + 4), _mm256_loadu_si256(weights + 6)};
         UNROLLED
         for (int t = 0; t < TILE; t++) {
-            float *output = (float *)job->output + at + t * channels;
-            _mm256_storeu_ps(output, rescaled(job, low[t], first));
-            _mm256_storeu_ps(output + 8, rescaled(job, high[t], first + 8));
+            words sum = {0};
+            UNROLLED
+            for (int s = 0; s < 4; s++)
+                sum += (words)_mm256_maddubs_epi16(
+                    _mm256_broadcastd_epi32(_mm_loadu_si32(inputs[t] + k + 4 * s)), w[s]);
+            totals[t] += (lanes)_mm256_madd_epi16((__m256i)sum, _mm256_set1_epi16(1));
+            __asm__ volatile("" : "+x"(totals[t])); /* one window at a time, or GCC spills */
         }
-        return;
+        if ((k += PS_GROUP) == end) {
+            end += job->row_stride;
+            k = end - job->run;
+        }
     }
     UNROLLED
-    for (int t = 0; t < TILE; t += 2) {
-        const __m256i packed =
-            _mm256_packus_epi16(rounded_words(job, low[t], high[t], first),
-                                rounded_words(job, low[t + 1], high[t + 1], first));
-        const __m256i bytes =
-            _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-        uint8_t *output = (uint8_t *)job->output + at + t * channels;
-        _mm256_storeu2_m128i((void *)(output + channels), (void *)output, bytes);
-    }
+    for (int t = 0; t < TILE; t++)
+        sums[t] = totals[t];
+}
+
+static inline void tile_grouped_8x16(const ps_conv_job *job, int window, int first)
+{
+    const __m256i *weights =
+        (const void *)((const int8_t *)job->weights + (size_t)first * job->rows * job->run);
+    const uint8_t *inputs[8];
+    lanes halves[2][8];
+    UNROLLED
+    for (int t = 0; t < 8; t++)
+        inputs[t] = (const uint8_t *)job->input + job->starts[window + t];
+#pragma GCC unroll 1
+    for (int half = 0; half < 2; half++)
+        sum_groups(job, inputs, weights + half, halves[half]);
+    store_u8_4x16(job, window, first, halves[0], halves[1]);
+    store_u8_4x16(job, window + 4, first, halves[0] + 4, halves[1] + 4);
 }
 
 static void conv_u8_avx2(const ps_conv_job *shared)
 {
     const ps_conv_job job = *shared;
-    for (int first = 0; first < job.channels; first += PS_PANEL)
-        for (int window = 0; window < job.count; window += 4)
+    for (int first = 0; first < job.channels; first += PS_PANEL) {
+        int window = 0;
+        for (; job.grouped && window + 4 < job.count; window += 8)
+            tile_grouped_8x16(&job, window, first);
+        for (; window < job.count; window += 4)
             tile_u8_4x16(&job, window, first);
+    }
 }
-
-typedef uint16_t words __attribute__((vector_size(32)));
 
 /* A horizontal addition leaves the middle quarters of a panel swapped. */
 static inline __m256i swap_quarters(__m256i panel)

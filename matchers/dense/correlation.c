@@ -4,43 +4,16 @@
  * where the features say nothing, the guess stays. */
 #include "matchers/dense/correlation.h"
 
-#include "descriptors/kernels/conv.h"
-
 enum { NEAR_SIDE = 6, MAX_RUN = 64 };
 
 #define GUESS_DEVIATION 1.3f /* in cells */
-#define TO_CORRELATION (1.f / PS_DENSE_UNIT / PS_DENSE_UNIT)
-
-/* With a constant count, compilers turn this into the processor's dot products of words. */
-static inline int32_t dot(const int16_t *a, const int16_t *b, int channels)
-{
-    int32_t sum = 0;
-#pragma GCC unroll 1
-    for (int c = 0; c < channels; c++)
-        sum += a[c] * b[c];
-    return sum;
-}
-
-static inline void correlate_run(const int16_t *restrict cells, const int16_t *restrict feature,
-                                 int channels, int count, float *restrict scores)
-{
-    for (int i = 0; i < count; i++)
-        scores[i] = TO_CORRELATION * (float)dot(feature, cells + i * channels, channels);
-}
 
 /* With `count` cells from (x, y) to the right. */
 static void correlate(const ps_dense_level *level, const int16_t *feature, int x, int y, int count,
                       float *scores)
 {
-    const int16_t *cells = level->features + (y * level->width + x) * level->channels;
-    if (level->channels == PS_PANEL)
-        correlate_run(cells, feature, PS_PANEL, count, scores);
-    else if (level->channels == 2 * PS_PANEL)
-        correlate_run(cells, feature, 2 * PS_PANEL, count, scores);
-    else if (level->channels == 3 * PS_PANEL)
-        correlate_run(cells, feature, 3 * PS_PANEL, count, scores);
-    else
-        correlate_run(cells, feature, PS_DENSE_MAX_CHANNELS, count, scores);
+    level->correlate(scores, level->features + (y * level->width + x) * level->channels, count,
+                     feature, level->channels);
 }
 
 static void store_unit(const float values[PS_DENSE_MAX_CHANNELS], int16_t *out)
@@ -89,7 +62,9 @@ void ps_feature_blend(ps_dense_feature *feature, const ps_dense_feature *other, 
 
 float ps_feature_correlation(const ps_dense_feature *a, const ps_dense_feature *b, int level)
 {
-    return TO_CORRELATION * (float)dot(a->levels[level], b->levels[level], PS_DENSE_MAX_CHANNELS);
+    float correlation;
+    ps_correlate_c(&correlation, a->levels[level], 1, b->levels[level], PS_DENSE_MAX_CHANNELS);
+    return correlation;
 }
 
 static ps_peak peak_at(const ps_dense_level *level, int x, int y, float correlation)

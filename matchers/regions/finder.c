@@ -18,24 +18,19 @@ enum {
 #define INNER 0.7f /* of the region; the rim is often background */
 #define MAX_STRETCH 1.6f
 
-static float correlate(const int16_t *a, const int16_t *b, int channels)
-{
-    int sum = 0;
-    for (int c = 0; c < channels; c++)
-        sum += a[c] * b[c];
-    return (float)sum / ((float)PS_DENSE_UNIT * PS_DENSE_UNIT);
-}
-
 /* For a feature so many cells from the window's middle. Returns its best cell. */
 static ps_point vote(const ps_dense_level *level, const int16_t *feature, int right, int down,
                      float *votes)
 {
     ps_point best = {0, 0};
-    float most = -1;
-    const int16_t *cell = level->features;
-    for (int y = 0; y < level->height; y++)
-        for (int x = 0; x < level->width; x++, cell += level->channels) {
-            const float score = correlate(feature, cell, level->channels);
+    enum { RUN = 64 };
+    float most = -1, scores[RUN];
+    for (int y = 0, cell = 0, cells = level->width * level->height; y < level->height; y++)
+        for (int x = 0; x < level->width; x++, cell++) {
+            if (cell % RUN == 0)
+                level->correlate(scores, level->features + cell * level->channels,
+                                 PS_MIN(cells - cell, RUN), feature, level->channels);
+            const float score = scores[cell % RUN];
             if (score > most) {
                 most = score;
                 best = (ps_point){(float)x, (float)y};

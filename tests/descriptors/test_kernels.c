@@ -11,7 +11,9 @@ static ps_conv_job random_job(int round, bool bytes, ps_random *random)
                        .rows = 1 + round % 4,
                        .row_stride = ROW_STRIDE,
                        .rectify = round / 4 % 2};
-    job.run = (bytes ? 4 : 1) * (1 + ps_random_below(random, 19));
+    job.grouped = bytes && round % 7 < 3;
+    job.run = job.grouped ? PS_GROUP * (1 + ps_random_below(random, 4))
+                          : (bytes ? 4 : 1) * (1 + ps_random_below(random, 19));
     job.channels = bytes ? PS_PANEL * (1 + round % 5) : 1 + ps_random_below(random, 70);
     const size_t channels = (size_t)ps_round_up(job.channels, PS_PANEL),
                  weights = channels * job.rows * job.run;
@@ -27,12 +29,13 @@ static ps_conv_job random_job(int round, bool bytes, ps_random *random)
         job.weights = random_floats(weights, 1, random);
         return job;
     }
-    /* Every third round is at the very limit of the 16-bit pairs. */
+    /* Every third round is at the very limit of the 16-bit sums. */
     job.input = round % 3 ? random_bytes(INPUTS, random) : memset(scratch(INPUTS, 1), 255, INPUTS);
     int8_t *packed = scratch(weights, 1);
+    const int most = job.grouped ? 16 : 64;
     for (size_t i = 0; i < weights; i++)
-        packed[i] = (int8_t)(round % 3 ? ps_random_below(random, 129) - 64
-                                       : 128 * ps_random_below(random, 2) - 64);
+        packed[i] = (int8_t)(round % 3 ? ps_random_below(random, 2 * most + 1) - most
+                                       : 2 * most * ps_random_below(random, 2) - most);
     job.weights = packed;
     return job;
 }
@@ -137,6 +140,27 @@ TEST(avx512_emulated)
     compare_with_c(&kernels);
 }
 
+TEST(correlation)
+{
+    enum { MOST = 37 };
+    ps_correlate *const kernels[] = {ps_correlate_for(vector_isa()), ps_correlate_for(PS_ISA_AUTO),
+                                     emulated_correlate_avx512};
+    CHECK(kernels[0] != ps_correlate_c);
+    ps_random random = {5};
+    for (int round = 0; round < 4 * MOST; round++) {
+        const int count = 1 + round / 4, channels = 16 * (1 + round % 4);
+        const int16_t *cells = random_words((size_t)count * channels, 4000, &random),
+                      *feature = random_words((size_t)channels, 4000, &random);
+        float wanted[MOST + 1] = {0};
+        ps_correlate_c(wanted, cells, count, feature, channels);
+        for (int k = 0; k < PS_COUNT(kernels); k++) {
+            float got[MOST + 1] = {0};
+            kernels[k](got, cells, count, feature, channels);
+            assert_memory_equal(got, wanted, sizeof got);
+        }
+    }
+}
+
 TEST(pixels)
 {
     ps_pixel_kernels plain, fast;
@@ -159,5 +183,5 @@ TEST(pixels)
     }
 }
 
-TEST_MAIN(CASE(pixels), CASE(avx2_or_neon), CASE(dotprod), CASE(avx512_on_this_processor),
-          CASE(avx512_emulated))
+TEST_MAIN(CASE(pixels), CASE(correlation), CASE(avx2_or_neon), CASE(dotprod),
+          CASE(avx512_on_this_processor), CASE(avx512_emulated))

@@ -1,6 +1,7 @@
 /* Times each kernel at every instruction set that this processor has, on one core. */
 #include "matchers/search/kernels.h"
 #include "descriptors/kernels/conv.h"
+#include "descriptors/kernels/correlate.h"
 #include "descriptors/kernels/pixels.h"
 #include "detectors/blur.h"
 #include "matchers/alignment/kernels.h"
@@ -12,6 +13,7 @@ enum { WIDTH = 640, STRIDE = 672, ROWS = 64, WINDOWS = 384, DEPTH = 288, CHANNEL
 typedef struct {
     ps_detector_kernels detector;
     ps_conv_kernels conv;
+    ps_correlate *correlate;
     ps_pixel_kernels patch;
     ps_search_kernels search;
     ps_alignment_kernels alignment;
@@ -100,6 +102,21 @@ static void run_conv_u8(void *context)
     b->conv.conv_u8(&b->bytes);
 }
 
+static void run_conv_grouped(void *context)
+{
+    bench *b = context;
+    ps_conv_job job = b->bytes;
+    job.grouped = true;
+    b->conv.conv_u8(&job);
+}
+
+static void run_correlate(void *context)
+{
+    static const int16_t feature[48] = {PS_DENSE_UNIT};
+    bench *b = context;
+    b->correlate(b->out, b->pixels, 64, feature, PS_COUNT(feature));
+}
+
 static void run_conv_gradient(void *context)
 {
     bench *b = context;
@@ -168,8 +185,10 @@ int main(void)
         {"rescale", "pixels", run_rescale, 32 * 32},
         {"conv, floats", "multiply-adds", run_conv_f32, WINDOWS * DEPTH * CHANNELS},
         {"conv, bytes", "multiply-adds", run_conv_u8, WINDOWS * DEPTH * CHANNELS},
+        {"conv, grouped", "multiply-adds", run_conv_grouped, WINDOWS * DEPTH * CHANNELS},
         {"conv, narrow", "multiply-adds", run_conv_narrow, WINDOWS * DEPTH * CHANNELS},
         {"conv, gradient", "multiply-adds", run_conv_gradient, WINDOWS * DEPTH * CHANNELS},
+        {"correlate", "multiply-adds", run_correlate, 64 * 48},
         {"scan, floats", "distances", run_scan, WIDTH},
         {"scan, words", "distances", run_scan_words, WIDTH},
         {"hamming, 256 bits", "distances", run_hamming, WIDTH},
@@ -188,8 +207,9 @@ int main(void)
     int32_t starts[WINDOWS];
     for (int i = 0; i < WINDOWS; i++)
         starts[i] = 64 * i;
-    b.bytes = b.floats = (ps_conv_job){b.values, starts,   WINDOWS,  3,        DEPTH / 3, 320,
-                                       b.values, b.values, b.values, CHANNELS, true,      b.out};
+    b.bytes = b.floats =
+        (ps_conv_job){b.values, starts,   WINDOWS,  3,    DEPTH / 3, 320,  b.values,
+                      b.values, b.values, CHANNELS, true, b.out,     false};
     b.narrow = (ps_narrow_output){b.pixels, b.pixels, starts};
     b.bytes.input = random_bytes((size_t)ROWS * STRIDE, &random);
     b.bytes.weights = scratch(DEPTH, CHANNELS);
@@ -202,6 +222,7 @@ int main(void)
                 continue;
             ps_detector_kernels_init(&b.detector, isa);
             ps_conv_kernels_init(&b.conv, isa);
+            b.correlate = ps_correlate_for(isa);
             ps_pixel_kernels_init(&b.patch, isa);
             ps_search_kernels_init(&b.search, isa);
             ps_alignment_kernels_init(&b.alignment, isa);
