@@ -42,6 +42,7 @@ struct ps_detector {
     ps_detector_config config;
     const ps_mask *mask;
     const ps_ranking_net *ranking;
+    const ps_gaps *gaps;
     ps_ring_table rings;
     ps_orienter orienter;
     ps_noise_map noise;
@@ -51,7 +52,7 @@ struct ps_detector {
     size_t order_capacity;
     float stronger[MAX_CELLS_ACROSS][MAX_CELLS_ACROSS]; /* k, over all searches of a picture */
     ps_keypoint *keypoints;
-    int count;
+    int count, wanted;
 };
 
 int ps_detector_create(ps_detector **out, const ps_detector_config *config, ps_error *error)
@@ -92,6 +93,11 @@ void ps_detector_rank(ps_detector *detector, const ps_ranking_net *ranking)
         detector->config.ranking > 0 && ps_ranking_is_trained(ranking) ? ranking : NULL;
 }
 
+void ps_detector_fill_gaps(ps_detector *detector, const ps_gaps *gaps)
+{
+    detector->gaps = gaps;
+}
+
 static void apply_mask(ps_detector *detector, const ps_plane *base)
 {
     ps_extrema *extrema = &detector->extrema;
@@ -107,7 +113,6 @@ static void apply_mask(ps_detector *detector, const ps_plane *base)
     extrema->count = kept;
 }
 
-/* Positive floats are in the order of their bits. */
 static ps_keypoint keypoint_of(const ps_scale_layout *layout, const ps_extremum *e)
 {
     const float step = layout->step * (float)(1 << e->octave);
@@ -145,7 +150,41 @@ static void apply_ranking(ps_detector *detector, const ps_scale_space *space, si
     ps_sort_by_merit(detector->order, extrema->count = kept);
 }
 
-static void rank_extrema(ps_detector *detector, const ps_scale_space *space, const ps_plane *base)
+/* The cells by which keypoints are spread. */
+typedef struct {
+    float width, height;
+    int columns, rows;
+} cells;
+
+static cells cells_of(const ps_plane *base)
+{
+    const float width = (float)base->width, height = (float)base->height;
+    return (cells){width, height,
+                   ps_clamp((int)lrintf(sqrtf(CELLS * width / height)), 1, MAX_CELLS_ACROSS),
+                   ps_clamp((int)lrintf(sqrtf(CELLS * height / width)), 1, MAX_CELLS_ACROSS)};
+}
+
+static float *stronger_beside(ps_detector *detector, const cells *c, const ps_extremum *e)
+{
+    return &detector->stronger[(int)(e->y * (float)(c->rows << e->octave) / c->height)]
+                              [(int)(e->x * (float)(c->columns << e->octave) / c->width)];
+}
+
+static void keep_gaps(ps_detector *detector, const ps_scale_layout *layout, const cells *c)
+{
+    ps_extrema *extrema = &detector->extrema;
+    size_t kept = 0;
+    for (const ps_extremum *e = extrema->items; e < extrema->items + extrema->count; e++) {
+        const ps_keypoint key = keypoint_of(layout, e);
+        if (detector->gaps->is_taken(detector->gaps->context, (ps_point){key.x, key.y}))
+            ++*stronger_beside(detector, c, e);
+        else
+            extrema->items[kept++] = *e;
+    }
+    extrema->count = kept;
+}
+
+static void rank_extrema(ps_detector *detector, const ps_scale_space *space, const cells *c)
 {
     const ps_detector_config *config = &detector->config;
     const ps_extrema *extrema = &detector->extrema;
@@ -153,19 +192,14 @@ static void rank_extrema(ps_detector *detector, const ps_scale_space *space, con
     for (size_t i = 0; i < extrema->count; i++)
         ranking[i] = (ps_ranked){strength_of(config, &extrema->items[i]), (uint32_t)i};
     ps_sort_by_merit(ranking, extrema->count);
-    const size_t places = (size_t)(config->keypoints - detector->count);
+    const size_t places = (size_t)(detector->wanted - detector->count);
     if (detector->ranking && extrema->count > places)
         apply_ranking(detector, space, places);
 
-    const float width = (float)base->width, height = (float)base->height;
-    const int columns = ps_clamp((int)lrintf(sqrtf(CELLS * width / height)), 1, MAX_CELLS_ACROSS);
-    const int rows = ps_clamp((int)lrintf(sqrtf(CELLS * height / width)), 1, MAX_CELLS_ACROSS);
-    const float quota = (float)config->keypoints / (float)(columns * rows);
+    const float quota = (float)config->keypoints / (float)(c->columns * c->rows);
     for (size_t i = 0; i < extrema->count; i++) {
-        const ps_extremum *e = &extrema->items[ranking[i].index];
-        const int column = (int)(e->x * (float)(columns << e->octave) / width);
-        const int row = (int)(e->y * (float)(rows << e->octave) / height);
-        ranking[i].merit *= powf(1 + detector->stronger[row][column]++ / quota, -config->spread);
+        float *stronger = stronger_beside(detector, c, &extrema->items[ranking[i].index]);
+        ranking[i].merit *= powf(1 + (*stronger)++ / quota, -config->spread);
     }
     ps_sort_by_merit(ranking, extrema->count);
 }
@@ -190,10 +224,13 @@ static int take_best(ps_detector *detector, const ps_scale_space *space, ps_erro
     const ps_plane base = ps_scale_space_level(space, 0, 0);
     if (detector->mask && extrema->count)
         apply_mask(detector, &base);
-    rank_extrema(detector, space, &base);
+    const cells c = cells_of(&base);
+    if (detector->gaps && extrema->count)
+        keep_gaps(detector, &layout, &c);
+    rank_extrema(detector, space, &c);
 
     int count = detector->count;
-    for (size_t i = 0; i < extrema->count && count < config->keypoints; i++) {
+    for (size_t i = 0; i < extrema->count && count < detector->wanted; i++) {
         ps_extremum *e = &extrema->items[detector->order[i].index];
         ps_keypoint key = keypoint_of(&layout, e);
         if (is_repeat(detector->keypoints, count, &key))
@@ -203,7 +240,7 @@ static int take_best(ps_detector *detector, const ps_scale_space *space, ps_erro
         if (e->angle_count < 0)
             ps_orient(&detector->orienter, space, e);
         const int angles = PS_MIN(e->angle_count, config->orientations);
-        for (int k = 0; k < angles && count < config->keypoints; k++) {
+        for (int k = 0; k < angles && count < detector->wanted; k++) {
             key.angle = e->angles[k];
             detector->keypoints[count++] = key;
         }
@@ -244,12 +281,12 @@ static int detect_and_fill(ps_detector *detector, const ps_scale_space *space, p
 
     search.peak_threshold = faint;
     /* Below the first octave of a doubled picture there is only its interpolation. */
-    if (detector->count < search.keypoints && ps_scale_space_layout(space).step >= 1) {
+    if (detector->count < detector->wanted && ps_scale_space_layout(space).step >= 1) {
         PS_TRY(ps_fine_octave_search(&detector->fine_octave, space, &search, extrema, error));
         ps_noise_reject(noise, SPECK_THRESHOLDS * peak, extrema);
         PS_TRY(take_best(detector, space, error));
     }
-    if (detector->count == search.keypoints || faint == usual)
+    if (detector->count == detector->wanted || faint == usual)
         return PS_OK;
     PS_TRY(backend_of(&search)(space, &search, extrema, error));
     keep_weaker(extrema, 0.999f * usual); /* rounding must not let one be taken twice */
@@ -265,6 +302,8 @@ int ps_detect(ps_detector *detector, const ps_scale_space *space, const ps_keypo
     if (!ps_scale_space_layout(space).octaves)
         return 0;
     detector->count = 0;
+    detector->wanted =
+        detector->gaps ? ps_clamp(detector->gaps->wanted, 1, config->keypoints) : config->keypoints;
     detector->extrema.count = 0;
     memset(detector->stronger, 0, sizeof detector->stronger);
     if (config->fill) {

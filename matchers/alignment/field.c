@@ -79,10 +79,15 @@ bool ps_links_agree(const ps_link *a, const ps_link *b, float tolerance)
                MAP_CHANGE * (ps_length(a->to.across) + ps_length(a->to.down));
 }
 
+/* A cell holds two links on average. */
+static float radius_of(const ps_field *field, int asked)
+{
+    return field->grid.cell * sqrtf((float)asked / (2 * PS_PI));
+}
+
 bool ps_field_supports(ps_field *field, const ps_link *link, int needed, int asked, float tolerance)
 {
-    /* A cell holds two links on average. */
-    float radius = field->grid.cell * sqrtf((float)asked / (2 * PS_PI));
+    float radius = radius_of(field, asked);
     int count;
     while ((count = ps_point_grid_within(&field->grid, link->from, radius)) <
            PS_MIN(asked / 2, field->grid.count))
@@ -92,13 +97,26 @@ bool ps_field_supports(ps_field *field, const ps_link *link, int needed, int ask
     return !needed;
 }
 
+/* Links are often listed in the order of their places, which spares most of them the search. */
+static bool is_supported_in_list(const ps_field *field, int index, int needed, float radius,
+                                 float tolerance)
+{
+    const ps_link *link = &field->links[index];
+    for (int k = PS_MAX(index - 2, 0); needed && k < PS_MIN(index + 3, field->count); k++)
+        needed -= ps_apart(link->from, field->links[k].from) < radius &&
+                  ps_links_agree(link, &field->links[k], tolerance);
+    return !needed;
+}
+
 int ps_field_keep_supported(ps_field *field, int known, int needed, int asked, float tolerance,
                             ps_error *error)
 {
     PS_TRY(ps_field_index(field, error));
+    const float radius = radius_of(field, asked);
     for (int k = 0; k < field->count; k++)
-        field->links[k].kept =
-            k < known || ps_field_supports(field, &field->links[k], needed, asked, tolerance);
+        field->links[k].kept = k < known ||
+                               is_supported_in_list(field, k, needed, radius, tolerance) ||
+                               ps_field_supports(field, &field->links[k], needed, asked, tolerance);
     return ps_field_thin(field, error);
 }
 

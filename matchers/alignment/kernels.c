@@ -14,7 +14,7 @@ static void smooth_c(uint8_t *restrict out, const uint8_t *const rows[3], int ga
 }
 
 static void sample_c(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *plane,
-                     const ps_fixed_grid *grid, const ps_weighted_patch *soon)
+                     const ps_fixed_grid *grid, const ps_template_patch *soon)
 {
     for (int v = 0; v < SIDE; v++) {
         ps_prefetch_row(soon, v);
@@ -33,20 +33,24 @@ static void sample_c(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *pla
 }
 
 static void moments_c(ps_moments *sums, const float samples[PS_TEMPLATE_AREA],
-                      const ps_weighted_patch *patch, const float window[PS_TEMPLATE_AREA])
+                      const ps_template_patch *patch, const float window[PS_TEMPLATE_AREA])
 {
+    static const float inside[SIDE] = {0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0};
     /* Column by column first, so that the loops vectorise. */
     float columns[8][SIDE] = {0};
     for (int row = 0; row < SIDE; row++) {
         const float v = (float)row - (SIDE - 1) / 2.f;
+        const ptrdiff_t next = row > 0 && row < SIDE - 1;
 #pragma GCC unroll 1
         for (int c = 0; c < SIDE; c++) {
             const int i = row * SIDE + c;
-            const float s = samples[i], weighted = window[i] * s, across = patch->across[i] * s,
-                        down = patch->down[i] * s;
+            const float s = samples[i], weighted = window[i] * s, *at = patch->values + i,
+                        half = weighted * inside[c] * inside[row] / 2,
+                        across = half * (at[next] - at[-next]),
+                        down = half * (at[next * SIDE] - at[-next * SIDE]);
             columns[0][c] += weighted;
             columns[1][c] += weighted * v;
-            columns[2][c] += patch->value[i] * s;
+            columns[2][c] += *at * weighted;
             columns[3][c] += across;
             columns[4][c] += down;
             columns[5][c] += across * v;

@@ -20,24 +20,23 @@ typedef struct {
     int32_t x[3], y[3];
 } ps_fixed_grid;
 
-/* A template's values and its gradients across and down, each times the window. */
+/* A template's values. Its gradients are their central differences, and 0 on the rim: taking those
+ * anew costs less than fetching them from memory would. */
 typedef struct {
-    float value[PS_TEMPLATE_AREA], across[PS_TEMPLATE_AREA], down[PS_TEMPLATE_AREA];
-} ps_weighted_patch;
+    float values[PS_TEMPLATE_AREA];
+} ps_template_patch;
 
 /* A frame's templates do not stay in cache, and asking for a whole one at once stalls the
  * processor. So each row of sampling asks for that row. */
-static inline void ps_prefetch_row(const ps_weighted_patch *patch, int row)
+static inline void ps_prefetch_row(const ps_template_patch *patch, int row)
 {
-    __builtin_prefetch(patch->value + row * PS_TEMPLATE_SIDE);
-    __builtin_prefetch(patch->across + row * PS_TEMPLATE_SIDE);
-    __builtin_prefetch(patch->down + row * PS_TEMPLATE_SIDE);
+    __builtin_prefetch(patch->values + row * PS_TEMPLATE_SIDE);
 }
 
 /* Sums over the samples s, with (u, v) measured from the middle and w the window. */
 typedef struct {
-    float basis[4];    /* of w s, w u s, w v s, and value s */
-    float gradient[6]; /* of s times across, down, across u, across v, down u and down v */
+    float basis[4];    /* of w s, w u s, w v s, and w value s */
+    float gradient[6]; /* of w s times across, down, across u, across v, down u and down v */
     float square;      /* of w s s */
 } ps_moments;
 
@@ -49,10 +48,11 @@ typedef struct {
     /* Bilinear samples, as grey less 128. Beyond the plane its border continues. `soon` is
      * the patch that they are for, which is fetched into cache meanwhile. */
     void (*sample)(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *plane,
-                   const ps_fixed_grid *grid, const ps_weighted_patch *soon);
+                   const ps_fixed_grid *grid, const ps_template_patch *soon);
 
+    /* The window is the product of one line of weights with itself. */
     void (*moments)(ps_moments *sums, const float samples[PS_TEMPLATE_AREA],
-                    const ps_weighted_patch *patch, const float window[PS_TEMPLATE_AREA]);
+                    const ps_template_patch *patch, const float window[PS_TEMPLATE_AREA]);
 } ps_alignment_kernels;
 
 /* The best kernels that the processor runs, no higher than `limit`. */

@@ -7,28 +7,36 @@
 
 enum { SIDE = PS_TEMPLATE_SIDE, BITS = PS_FRACTION_BITS };
 
-static inline __m256i load_words(const uint8_t *bytes)
+/* The sums of neighbouring pairs of bytes from a column on, weighted [1 2 1] over the rows. */
+static inline __m256i pairs_down(const uint8_t *const rows[3], int x)
 {
-    return _mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)bytes));
+    __m256i sum = _mm256_setzero_si256();
+    for (int r = 0; r < 3; r++)
+        sum = _mm256_add_epi16(sum,
+                               _mm256_maddubs_epi16(_mm256_loadu_si256((const void *)(rows[r] + x)),
+                                                    _mm256_set1_epi8(r == 1 ? 2 : 1)));
+    return sum;
 }
 
-static inline __m256i one_two_one(__m256i a, __m256i b, __m256i c)
+/* The result is in the high bytes. */
+static inline __m256i brightened(__m256i a, __m256i b, int gain)
 {
-    return _mm256_add_epi16(_mm256_add_epi16(a, c), _mm256_add_epi16(b, b));
+    return _mm256_add_epi16(
+        _mm256_mullo_epi16(_mm256_add_epi16(a, b), _mm256_set1_epi16((int16_t)gain)),
+        _mm256_set1_epi16(128));
 }
 
-static void smooth_avx2(uint8_t *out, const uint8_t *const rows[3], int gain, int count)
+/* Even and odd pixels are summed apart, and share the pair between them. */
+static void smooth_avx2(uint8_t *out, const uint8_t *const shared[3], int gain, int count)
 {
-    for (int x = 0; x < count; x += 16) {
-        __m256i along[3];
-        for (int r = 0; r < 3; r++)
-            along[r] = one_two_one(load_words(rows[r] + x - 1), load_words(rows[r] + x),
-                                   load_words(rows[r] + x + 1));
-        const __m256i scaled = _mm256_mullo_epi16(one_two_one(along[0], along[1], along[2]),
-                                                  _mm256_set1_epi16((int16_t)gain));
-        const __m256i grey = _mm256_srli_epi16(_mm256_add_epi16(scaled, _mm256_set1_epi16(128)), 8);
-        _mm_storeu_si128((void *)(out + x), _mm_packus_epi16(_mm256_castsi256_si128(grey),
-                                                             _mm256_extracti128_si256(grey, 1)));
+    const uint8_t *const rows[3] = {shared[0], shared[1], shared[2]};
+    for (int x = 0; x < count; x += 32) {
+        const __m256i middle = pairs_down(rows, x),
+                      even = brightened(pairs_down(rows, x - 1), middle, gain),
+                      odd = brightened(middle, pairs_down(rows, x + 1), gain);
+        _mm256_storeu_si256((void *)(out + x),
+                            _mm256_or_si256(_mm256_srli_epi16(even, 8),
+                                            _mm256_and_si256(odd, _mm256_set1_epi16(-256))));
     }
 }
 
@@ -137,7 +145,7 @@ static inline __attribute__((always_inline)) void find_taps(taps *t, const ps_pa
 }
 
 static void sample_avx2(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *plane,
-                        const ps_fixed_grid *grid, const ps_weighted_patch *soon)
+                        const ps_fixed_grid *grid, const ps_template_patch *soon)
 {
     if (sample_shifted(samples, plane, grid))
         return;
@@ -165,39 +173,75 @@ static inline __m128 totals(__m256 a, __m256 b, __m256 c, __m256 d)
     return _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1));
 }
 
-static void moments_avx2(ps_moments *sums, const float samples[PS_TEMPLATE_AREA],
-                         const ps_weighted_patch *patch, const float window[PS_TEMPLATE_AREA])
+/* The sum of a column's running sums has row v in it `rows` - v times. So it gives the sum of the
+ * values times their distances from the middle, with no multiplication for each. */
+static inline __m256 moment_of(__m256 sum, __m256 of_sums, int rows)
 {
-    __m128 basis = _mm_setzero_ps(), first = basis, second = basis;
+    return _mm256_fmsub_ps(sum, _mm256_set1_ps((float)(rows + 1) / 2), of_sums);
+}
+
+/* For eight columns, with only the rows' part of the window. */
+typedef struct {
+    __m256 level, levels, value, square, across, acrosses, down, downs;
+} column_sums;
+
+static inline __attribute__((always_inline)) void
+add_row(column_sums *c, const float *samples, const float *at, float weight, bool inside)
+{
+    const __m256 s = _mm256_loadu_ps(samples), ws = _mm256_mul_ps(_mm256_set1_ps(weight), s);
+    c->level = _mm256_add_ps(c->level, ws);
+    c->levels = _mm256_add_ps(c->levels, c->level);
+    c->square = _mm256_fmadd_ps(ws, s, c->square);
+    c->value = _mm256_fmadd_ps(_mm256_loadu_ps(at), ws, c->value);
+    if (!inside)
+        return;
+    c->across = _mm256_fmadd_ps(_mm256_sub_ps(_mm256_loadu_ps(at + 1), _mm256_loadu_ps(at - 1)), ws,
+                                c->across);
+    c->down = _mm256_fmadd_ps(_mm256_sub_ps(_mm256_loadu_ps(at + SIDE), _mm256_loadu_ps(at - SIDE)),
+                              ws, c->down);
+    c->acrosses = _mm256_add_ps(c->acrosses, c->across);
+    c->downs = _mm256_add_ps(c->downs, c->down);
+}
+
+static void moments_avx2(ps_moments *sums, const float samples[PS_TEMPLATE_AREA],
+                         const ps_template_patch *patch, const float window[PS_TEMPLATE_AREA])
+{
+    enum { LAST = PS_TEMPLATE_AREA - SIDE };
+    __m256 basis[4] = {0}, gradient[6] = {0}, square = {0};
+    const __m256 scale = _mm256_set1_ps(1 / window[0]);
+#pragma GCC unroll 2
     for (int left = 0; left < SIDE; left += 8) {
-        __m256 level = _mm256_setzero_ps(), level_v = level, value = level, square = level,
-               across = level, across_v = level, down = level, down_v = level,
-               v = _mm256_set1_ps(-(SIDE - 1) / 2.f);
-        for (int i = left; i < PS_TEMPLATE_AREA; i += SIDE) {
-            const __m256 s = _mm256_loadu_ps(samples + i), sv = _mm256_mul_ps(s, v),
-                         w = _mm256_loadu_ps(window + i), a = _mm256_loadu_ps(patch->across + i),
-                         d = _mm256_loadu_ps(patch->down + i), ws = _mm256_mul_ps(w, s);
-            level = _mm256_add_ps(level, ws);
-            level_v = _mm256_fmadd_ps(w, sv, level_v);
-            square = _mm256_fmadd_ps(ws, s, square);
-            value = _mm256_fmadd_ps(_mm256_loadu_ps(patch->value + i), s, value);
-            across = _mm256_fmadd_ps(a, s, across);
-            across_v = _mm256_fmadd_ps(a, sv, across_v);
-            down = _mm256_fmadd_ps(d, s, down);
-            down_v = _mm256_fmadd_ps(d, sv, down_v);
-            v = _mm256_add_ps(v, _mm256_set1_ps(1));
-        }
-        const __m256 u = _mm256_add_ps(_mm256_setr_ps(0, 1, 2, 3, 4, 5, 6, 7),
-                                       _mm256_set1_ps((float)left - (SIDE - 1) / 2.f));
-        basis = _mm_add_ps(basis, totals(level, _mm256_mul_ps(level, u), level_v, value));
-        first = _mm_add_ps(first, totals(across, down, _mm256_mul_ps(across, u), across_v));
-        second = _mm_add_ps(second, totals(_mm256_mul_ps(down, u), down_v, square, square));
+        const float *at = patch->values + left;
+        column_sums c = {0};
+        add_row(&c, samples + left, at, window[0], false);
+#pragma GCC unroll 1 /* or GCC spills the running sums */
+        for (ptrdiff_t i = SIDE; i < LAST; i += SIDE)
+            add_row(&c, samples + left + i, at + i, window[i], true);
+        add_row(&c, samples + left + LAST, at + LAST, window[LAST], false);
+        const __m256 w = _mm256_mul_ps(_mm256_loadu_ps(window + left), scale),
+                     u = _mm256_add_ps(_mm256_setr_ps(0, 1, 2, 3, 4, 5, 6, 7),
+                                       _mm256_set1_ps((float)left - (SIDE - 1) / 2.f)),
+                     half = _mm256_mul_ps(w, _mm256_setr_ps(left ? 0.5f : 0, 0.5f, 0.5f, 0.5f, 0.5f,
+                                                            0.5f, 0.5f, left ? 0 : 0.5f)),
+                     half_u = _mm256_mul_ps(half, u);
+        basis[0] = _mm256_fmadd_ps(c.level, w, basis[0]);
+        basis[1] = _mm256_fmadd_ps(c.level, _mm256_mul_ps(w, u), basis[1]);
+        basis[2] = _mm256_fmadd_ps(moment_of(c.level, c.levels, SIDE), w, basis[2]);
+        basis[3] = _mm256_fmadd_ps(c.value, w, basis[3]);
+        gradient[0] = _mm256_fmadd_ps(c.across, half, gradient[0]);
+        gradient[1] = _mm256_fmadd_ps(c.down, half, gradient[1]);
+        gradient[2] = _mm256_fmadd_ps(c.across, half_u, gradient[2]);
+        gradient[3] = _mm256_fmadd_ps(moment_of(c.across, c.acrosses, SIDE - 2), half, gradient[3]);
+        gradient[4] = _mm256_fmadd_ps(c.down, half_u, gradient[4]);
+        gradient[5] = _mm256_fmadd_ps(moment_of(c.down, c.downs, SIDE - 2), half, gradient[5]);
+        square = _mm256_fmadd_ps(c.square, w, square);
     }
-    _mm_storeu_ps(sums->basis, basis);
-    _mm_storeu_ps(sums->gradient, first);
-    sums->gradient[4] = second[0];
-    sums->gradient[5] = second[1];
-    sums->square = second[2];
+    const __m128 rest = totals(gradient[4], gradient[5], square, square);
+    _mm_storeu_ps(sums->basis, totals(basis[0], basis[1], basis[2], basis[3]));
+    _mm_storeu_ps(sums->gradient, totals(gradient[0], gradient[1], gradient[2], gradient[3]));
+    sums->gradient[4] = rest[0];
+    sums->gradient[5] = rest[1];
+    sums->square = rest[2];
 }
 
 void ps_alignment_kernels_avx2(ps_alignment_kernels *kernels)

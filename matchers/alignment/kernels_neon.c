@@ -76,7 +76,7 @@ static inline uint8x8x2_t rows_apart(uint16x8_t pairs)
 }
 
 static void sample_neon(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *plane,
-                        const ps_fixed_grid *grid, const ps_weighted_patch *soon)
+                        const ps_fixed_grid *grid, const ps_template_patch *soon)
 {
     if (sample_shifted(samples, plane, grid))
         return;
@@ -106,26 +106,34 @@ static inline float32x4_t totals(float32x4_t a, float32x4_t b, float32x4_t c, fl
 }
 
 static void moments_neon(ps_moments *sums, const float samples[PS_TEMPLATE_AREA],
-                         const ps_weighted_patch *patch, const float window[PS_TEMPLATE_AREA])
+                         const ps_template_patch *patch, const float window[PS_TEMPLATE_AREA])
 {
     float32x4_t basis = vdupq_n_f32(0), first = basis, second = basis;
     for (int left = 0; left < SIDE; left += 4) {
         float32x4_t level = vdupq_n_f32(0), level_v = level, value = level, square = level,
                     across = level, across_v = level, down = level, down_v = level;
         for (int row = 0, i = left; row < SIDE; row++, i += SIDE) {
-            const float32x4_t s = vld1q_f32(samples + i),
-                              sv = vmulq_n_f32(s, (float)row - (SIDE - 1) / 2.f),
-                              w = vld1q_f32(window + i), a = vld1q_f32(patch->across + i),
-                              d = vld1q_f32(patch->down + i), ws = vmulq_f32(w, s);
+            const float v = (float)row - (SIDE - 1) / 2.f, *at = patch->values + i;
+            const float32x4_t s = vld1q_f32(samples + i), ws = vmulq_f32(vld1q_f32(window + i), s),
+                              wsv = vmulq_n_f32(ws, v);
             level = vaddq_f32(level, ws);
-            level_v = vfmaq_f32(level_v, w, sv);
+            level_v = vaddq_f32(level_v, wsv);
             square = vfmaq_f32(square, ws, s);
-            value = vfmaq_f32(value, vld1q_f32(patch->value + i), s);
-            across = vfmaq_f32(across, a, s);
-            across_v = vfmaq_f32(across_v, a, sv);
-            down = vfmaq_f32(down, d, s);
-            down_v = vfmaq_f32(down_v, d, sv);
+            value = vfmaq_f32(value, vld1q_f32(at), ws);
+            if (row == 0 || row == SIDE - 1)
+                continue;
+            const float32x4_t a = vsubq_f32(vld1q_f32(at + 1), vld1q_f32(at - 1)),
+                              d = vsubq_f32(vld1q_f32(at + SIDE), vld1q_f32(at - SIDE));
+            across = vfmaq_f32(across, a, ws);
+            across_v = vfmaq_f32(across_v, a, wsv);
+            down = vfmaq_f32(down, d, ws);
+            down_v = vfmaq_f32(down_v, d, wsv);
         }
+        const float32x4_t half = {left ? 0.5f : 0, 0.5f, 0.5f, left < SIDE - 4 ? 0.5f : 0};
+        across = vmulq_f32(across, half);
+        across_v = vmulq_f32(across_v, half);
+        down = vmulq_f32(down, half);
+        down_v = vmulq_f32(down_v, half);
         const float32x4_t u =
             vaddq_f32((float32x4_t){0, 1, 2, 3}, vdupq_n_f32((float)left - (SIDE - 1) / 2.f));
         basis = vaddq_f32(basis, totals(level, vmulq_f32(level, u), level_v, value));

@@ -88,49 +88,59 @@ static float measure(const ps_template *t, const ps_pyramid *pyramid, const floa
            m->basis[2] * m->basis[2];
 }
 
-/* Gauss-Jordan elimination of a positive definite matrix, which leaves the solution in `right`. */
-static inline bool solve(float left[6][6], float right[6][10], int n)
+/* A row of a linear system: six unknowns, and then ten right-hand sides. */
+typedef float lanes __attribute__((vector_size(16)));
+typedef union {
+    float at[16];
+    lanes quarters[4];
+} equation;
+
+/* Gauss-Jordan elimination of a positive definite matrix, which leaves the solution on the right.
+ */
+static inline bool solve(equation system[6], int n)
 {
+#pragma GCC unroll 6
     for (int r = 0; r < n; r++) {
-        if (!(left[r][r] > 1e-9f))
+        if (!(system[r].at[r] > 1e-9f))
             return false;
-        const float inverse = 1 / left[r][r];
+        const float inverse = 1 / system[r].at[r];
+        for (int q = r / 4; q < 4; q++)
+            system[r].quarters[q] *= inverse;
+#pragma GCC unroll 6
         for (int other = 0; other < n; other++) {
-            const float factor = other == r ? 0 : left[other][r] * inverse;
-            for (int c = r; c < n; c++)
-                left[other][c] -= factor * left[r][c];
-            for (int c = 0; c < 10; c++)
-                right[other][c] -= factor * right[r][c];
+            const float factor = system[other].at[r];
+            for (int q = r / 4; other != r && q < 4; q++)
+                system[other].quarters[q] -= factor * system[r].quarters[q];
         }
     }
-    for (int r = 0; r < n; r++)
-        for (int c = 0; c < 10; c++)
-            right[r][c] /= left[r][r];
     return true;
 }
 
 static const float offsets[SIDE] = {-7.5f, -6.5f, -5.5f, -4.5f, -3.5f, -2.5f, -1.5f, -0.5f,
                                     0.5f,  1.5f,  2.5f,  3.5f,  4.5f,  5.5f,  6.5f,  7.5f};
 
-/* Sets the patch, and the first two parts of J. The rim has no gradient. */
-static void weigh(ps_weighted_patch *restrict patch, float j[restrict 2][AREA],
-                  const float *samples, const ps_pyramid *pyramid, const ps_moments *m,
-                  float contrast)
+/* Sets the patch to e3, and the first two parts of J. The rim has no gradient. */
+static void normalise(float *restrict values, float j[restrict 2][AREA], const float *samples,
+                      const ps_pyramid *pyramid, const ps_moments *m, float contrast)
 {
-    static const float inside[SIDE] = {0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0};
-    const float gain = 1 / contrast, mean = m->basis[0], along = m->basis[1] / pyramid->spread,
+    static const float half[SIDE] = {0,    0.5f, 0.5f, 0.5f, 0.5f, 0.5f, 0.5f, 0.5f,
+                                     0.5f, 0.5f, 0.5f, 0.5f, 0.5f, 0.5f, 0.5f, 0};
+    const float gain = 1 / contrast, along = m->basis[1] / pyramid->spread,
                 down = m->basis[2] / pyramid->spread;
-    for (int v = 0; v < SIDE; v++)
+    for (int v = 0; v < SIDE; v++) {
+        const float level = m->basis[0] + down * offsets[v];
+#pragma GCC unroll 1
+        for (int u = 0; u < SIDE; u++)
+            values[v * SIDE + u] = gain * (samples[v * SIDE + u] - level - along * offsets[u]);
+    }
+    for (int u = 0; u < SIDE; u++)
+        j[0][u] = j[1][u] = j[0][AREA - SIDE + u] = j[1][AREA - SIDE + u] = 0;
+    for (int v = 1; v < SIDE - 1; v++)
 #pragma GCC unroll 1
         for (int u = 0; u < SIDE; u++) {
             const int i = v * SIDE + u;
-            const float w = pyramid->window[i], half = gain / 2 * inside[u] * inside[v];
-            j[0][i] = half * (samples[i + 1] - samples[i - 1]);
-            j[1][i] = half * (samples[i + SIDE] - samples[i - SIDE]);
-            patch->value[i] =
-                w * gain * (samples[i] - mean - along * offsets[u] - down * offsets[v]);
-            patch->across[i] = w * j[0][i];
-            patch->down[i] = w * j[1][i];
+            j[0][i] = half[u] * (values[i + 1] - values[i - 1]);
+            j[1][i] = half[u] * (values[i + SIDE] - values[i - SIDE]);
         }
 }
 
@@ -154,43 +164,43 @@ bool ps_template_cut(ps_template *t, const ps_pyramid *pyramid, const ps_warp *w
     const float spacing = ps_warp_scale(warp);
     const int level = level_for(pyramid, (freedom == PS_SHIFT ? 1.1f : SHARP_SHARE) * spacing),
               n = (int)freedom;
-    float padded[AREA + 2 * SIDE], *samples = padded + SIDE, j[6][AREA], normal[6][6],
-                                   solver[6][10];
-    ps_moments m, of_j[6];
+    _Alignas(32) float samples[AREA], j[6][AREA];
+    ps_moments m, of_j[6] = {0};
+    equation system[6];
     t->contrast = t->sharpness = 0;
     t->blur = (float)(1 << level) / spacing;
-    for (int u = 0; u < SIDE; u++)
-        padded[u] = samples[AREA + u] = 0;
     if (!sample(t, pyramid, level, warp, samples))
         return false;
     const float variance = measure(&blank, pyramid, samples, &m);
     if (!(variance > MIN_CONTRAST * MIN_CONTRAST))
         return false;
-    weigh(&t->patch, j, samples, pyramid, &m, sqrtf(variance));
+    normalise(t->patch.values, j, samples, pyramid, &m, sqrtf(variance));
     if (freedom == PS_AFFINE)
         shape_terms(j);
     for (int r = 0; r < n; r++)
         measure(t, pyramid, j[r], &of_j[r]);
     for (int r = 0; r < n; r++) {
+        const float *own = of_j[r].basis;
         for (int c = 0; c < 6; c++) {
-            normal[r][c] = of_j[r].gradient[c];
-            solver[r][4 + c] = (float)(r == c);
+            const float *other = of_j[c].basis;
+            system[r].at[c] = of_j[r].gradient[c] - (own[0] * other[0] + own[1] * other[1]) -
+                              (own[2] * other[2] + own[3] * other[3]);
+            system[r].at[10 + c] = (float)(r == c);
         }
-        for (int e = 0; e < 4; e++) {
-            solver[r][e] = -of_j[r].basis[e];
-            for (int c = 0; c < n; c++)
-                normal[r][c] -= of_j[r].basis[e] * of_j[c].basis[e];
-        }
+        for (int e = 0; e < 4; e++)
+            system[r].at[6 + e] = -own[e];
     }
-    const float mean = (normal[0][0] + normal[1][1]) / 2;
-    t->sharpness = sqrtf(fmaxf(0, mean - ps_length((ps_point){normal[0][0] - mean, normal[0][1]})));
+    const float mean = (system[0].at[0] + system[1].at[1]) / 2;
+    t->sharpness =
+        sqrtf(fmaxf(0, mean - ps_length((ps_point){system[0].at[0] - mean, system[0].at[1]})));
     for (int r = 2; r < n; r++)
-        normal[r][r] += SHAPE_DAMPING * mean * pyramid->spread * pyramid->spread;
-    if (!(freedom == PS_SHIFT ? solve(normal, solver, PS_SHIFT) : solve(normal, solver, PS_AFFINE)))
+        system[r].at[r] += SHAPE_DAMPING * mean * pyramid->spread * pyramid->spread;
+    if (!(freedom == PS_SHIFT ? solve(system, PS_SHIFT) : solve(system, PS_AFFINE)))
         return false;
-    for (int c = 0; c < 10; c++)
-        for (int r = 0; r < 8; r++)
-            t->solver[c][r] = r < n ? solver[r][c] : 0;
+    memset(t->solver, 0, sizeof t->solver);
+    for (int r = 0; r < n; r++)
+        for (int c = 0; c < 10; c++)
+            t->solver[c][r] = system[r].at[6 + c];
     t->contrast = sqrtf(variance);
     return true;
 }
@@ -209,7 +219,8 @@ typedef struct {
 static bool find_step(step *restrict s, const ps_template *t, const ps_pyramid *pyramid, int level,
                       const ps_warp *warp)
 {
-    float samples[AREA], *d = s->d;
+    _Alignas(32) float samples[AREA];
+    float *d = s->d;
     ps_moments m;
     if (!sample(t, pyramid, level, warp, samples))
         return false;
@@ -312,10 +323,12 @@ void ps_template_slide(const ps_template *t, const ps_pyramid *pyramid, const ps
     /* The window is the product of one line of weights with itself. */
     const float *line = pyramid->window, scale = 1 / line[0];
     for (int v = 0; v < SIDE; v++) {
-        float row[2 * SIDE];
+        float row[2 * SIDE], weighted[SIDE];
         memcpy(row, halves[0] + v * SIDE, sizeof row / 2);
         memcpy(row + SIDE, halves[1] + v * SIDE, sizeof row / 2);
-        slide_row(sums[2], row, t->patch.value + v * SIDE);
+        for (int u = 0; u < SIDE; u++)
+            weighted[u] = pyramid->window[v * SIDE + u] * t->patch.values[v * SIDE + u];
+        slide_row(sums[2], row, weighted);
         for (int u = 0; u < 2 * SIDE; u++) {
             columns[0][u] += line[v] * row[u];
             columns[1][u] += line[v] * row[u] * row[u];

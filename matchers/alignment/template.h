@@ -8,11 +8,11 @@
 typedef enum { PS_SHIFT = 2, PS_AFFINE = 6 } ps_freedom;
 
 typedef struct {
-    float blur;          /* a pixel of the level that it was cut from, in samples */
-    float contrast;      /* its deviation, in greys; 0 if it is too plain to be aligned */
-    float sharpness;     /* how fast it changes along its weakest direction, for each sample */
-    float solver[10][8]; /* from a picture's moments to a step, padded to whole vectors */
-    ps_weighted_patch patch;
+    ps_template_patch patch; /* first, so that it is as well aligned as the whole */
+    float blur;              /* a pixel of the level that it was cut from, in samples */
+    float contrast;          /* its deviation, in greys; 0 if it is too plain to be aligned */
+    float sharpness;         /* how fast it changes along its weakest direction, for each sample */
+    float solver[10][8];     /* from a picture's moments to a step, padded to whole vectors */
 } ps_template;
 
 /* Returns whether the patch can be aligned. */

@@ -118,7 +118,7 @@ static int32_t fixed(float value, float limit)
 /* One tile's brightness, less 128. */
 static void sample_grey(const ps_pyramid *grey, const ps_warp *tile, float samples[SIDE * SIDE])
 {
-    static const ps_weighted_patch none;
+    static const ps_template_patch none;
     const int level = level_for(grey, ps_warp_scale(tile));
     const float k = 1 / (float)(1 << level), far = 2 * PS_MAX_SIDE, step = far / (4 * SIDE);
     const ps_fixed_grid grid = {{fixed(k * tile->centre.x, far), fixed(k * tile->across.x, step),

@@ -137,7 +137,7 @@ static taps taps_for(float length)
 static void draw_tile(uint8_t *out, ptrdiff_t stride, const ps_pyramid *picture, int level,
                       const ps_warp *map, const taps along[2])
 {
-    static const ps_weighted_patch unused;
+    static const ps_template_patch unused;
     const float unit = 1 << PS_FRACTION_BITS;
     float sums[PS_TEMPLATE_AREA] = {0}, samples[PS_TEMPLATE_AREA];
     for (int a = 0; a < along[0].count; a++)

@@ -16,9 +16,13 @@
 #include "matchers/tracking/any_point.h"
 #include "matchers/tracking/motion.h"
 
+/* A regular keyframe detects one of the budget in this many, at least, to find lost tracks by. */
+enum { GAP_SHARE = 5 };
+
 #define JUMP_SHARE 0.5f    /* with fewer of the tracks followed, the descriptor is asked */
 #define CHANCE_SHARE 0.08f /* fewer than this may align by chance, even across a cut */
 #define TWIN_PIXELS 1.5f   /* between two tracks of one point */
+#define MAX_CLEARANCE 5.2f /* pixels; two of the widest samples */
 #define SAME_TURN 0.5f     /* radians between a track and a detection of the same point */
 
 void ps_aligner_free(ps_aligner *a)
@@ -206,13 +210,16 @@ static int match_anchor(ps_aligner *a, const ps_step *s, ps_error *error)
     return PS_OK;
 }
 
-/* A track that has come back ends any younger one that was started on its spot meanwhile. */
+typedef struct {
+    ps_point at; /* first, for the grid */
+    ps_track *track;
+} placed_track;
+
+/* A track that has come back ends any younger one that was started on its spot meanwhile. It leaves
+ * those that were in view in the grid. */
 static int end_twins(ps_aligner *a, const ps_step *s, ps_error *error)
 {
-    struct {
-        ps_point at; /* first, for the grid */
-        ps_track *track;
-    } * in_view;
+    placed_track *in_view;
     a->in_view.size = 0;
     if (!(in_view = ps_bytes_extend(&a->in_view, s->store->count * sizeof *in_view)))
         return PS_NO_MEMORY(error);
@@ -259,9 +266,48 @@ static bool needs_keyframe(const ps_aligner *a, const ps_step *s, int visible)
     int anchored = 0;
     for (int i = 0; s->anchor && i < s->anchor->features.count; i++)
         anchored += s->anchor->tracks[i]->visible;
-    return s->is_due || s->detections->detected || !(s->motion->count + a->moving.count) ||
+    return s->is_regular || s->detections->detected || !(s->motion->count + a->moving.count) ||
            (float)visible < a->refill * (float)a->refilled ||
            (s->anchor && anchored < s->config.min_inliers);
+}
+
+/* How near to a track a detection lies on it. */
+static float clearance_of(const ps_step *s, const ps_track *track)
+{
+    return ps_clampf(fminf(track->key.sigma / 2, 2 * track->spacing),
+                     PS_SAME_SPOT_PIXELS * s->pixel, MAX_CLEARANCE * s->pixel);
+}
+
+typedef struct {
+    ps_aligner *aligner;
+    const ps_step *step;
+} tracks_in_view;
+
+static bool is_on_a_track(void *context, ps_point place)
+{
+    const tracks_in_view *v = context;
+    ps_point_grid *grid = &v->aligner->grid;
+    const placed_track *in_view = (const void *)v->aligner->in_view.data;
+    for (int n = ps_point_grid_within(grid, place, MAX_CLEARANCE * v->step->pixel); n--;) {
+        const placed_track *near = &in_view[grid->found[n]];
+        if (near->track->visible && ps_apart(near->at, place) <= clearance_of(v->step, near->track))
+            return true;
+    }
+    return false;
+}
+
+/* Ranking and orienting are dear too, so a keyframe that only fills gaps does neither for more. */
+static int detect(ps_aligner *a, const ps_step *s, int visible, ps_error *error)
+{
+    /* All of a due keyframe is described, as the workers do it, so that it makes no difference
+     * whether they have. */
+    if (s->is_due)
+        return ps_detections_describe(s->detections, true, error);
+    const ps_gaps gaps = {PS_MAX(a->budget - visible, s->is_regular ? a->budget / GAP_SHARE : 0) +
+                              (int)(a->overlays.size / sizeof(ps_point)),
+                          is_on_a_track, &(tracks_in_view){a, s}};
+    return ps_detections_find_gaps(s->detections, s->anchor || a->detects_all ? NULL : &gaps,
+                                   error);
 }
 
 /* Marks as taken the detections that a track in view lies on, and describes the others. */
@@ -281,9 +327,7 @@ static int find_gaps(ps_aligner *a, const ps_step *s, ps_error *error)
         if (!track->visible)
             continue;
         room--;
-        const float clearance =
-            fmaxf(PS_SAME_SPOT_PIXELS * s->pixel, fminf(track->key.sigma / 2, 2 * track->spacing));
-        const int near = ps_point_grid_within(&a->grid, track->warp.centre, clearance);
+        const int near = ps_point_grid_within(&a->grid, track->warp.centre, clearance_of(s, track));
         for (const int *j = a->grid.found; j < a->grid.found + near; j++) {
             const ps_keypoint *key = &d->features.keypoints[*j];
             d->taken[*j] = true;
@@ -318,21 +362,17 @@ static int fill_gaps(ps_aligner *a, const ps_step *s, int visible, ps_error *err
     return PS_OK;
 }
 
-static int use_keyframe(ps_aligner *a, const ps_step *s, ps_error *error)
+static int use_keyframe(ps_aligner *a, const ps_step *s, int visible, ps_error *error)
 {
-    if (s->is_due || !s->motion->count) /* the overlay may have gone */
+    if (s->is_regular || !s->motion->count) /* the overlay may have gone */
         a->overlays.size = 0;
-    /* All of a due keyframe is described, as the workers do it, so that it makes no difference
-     * whether they have. */
-    PS_TRY(s->is_due ? ps_detections_describe(s->detections, true, error)
-                     : ps_detections_find(s->detections, error));
+    PS_TRY(detect(a, s, visible, error));
     if (s->anchor)
         PS_TRY(match_anchor(a, s, error));
     PS_TRY(find_gaps(a, s, error));
     PS_TRY(ps_recover_by_descriptor(&a->recovery, s, error));
     PS_TRY(find_gaps(a, s, error));
-    const int visible = limit_tracks(a, s, error);
-    PS_TRY(visible);
+    PS_TRY(visible = limit_tracks(a, s, error));
     return fill_gaps(a, s, visible, error);
 }
 
@@ -365,7 +405,7 @@ int ps_align_tracks(ps_aligner *a, ps_step *s, ps_error *error)
     const int visible = limit_tracks(a, s, error);
     PS_TRY(visible);
     if (needs_keyframe(a, s, visible))
-        PS_TRY(use_keyframe(a, s, error));
+        PS_TRY(use_keyframe(a, s, visible, error));
     if (s->anchor) {
         PS_TRY(verify_anchor(a, s, error));
         note_matches(s->anchor, &a->from_anchor);

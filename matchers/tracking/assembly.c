@@ -32,7 +32,8 @@ static int assemble(ps_tracker *t, ps_error *error)
         (ps_aligner){.budget = setup->detector.keypoints,
                      .refill = ps_rig_is_known(&setup->config.rig) ? setup->config.rig_refill
                                                                    : setup->config.refill,
-                     .mask_margin = setup->detector.mask_margin};
+                     .mask_margin = setup->detector.mask_margin,
+                     .detects_all = setup->config.seeks_loops};
     if (setup->config.simulate && !setup->chooses_views)
         PS_TRY(ps_hard_matcher_create(&t->aligner.hard_matcher, &matcher, &setup->detector,
                                       t->detections.patch_side, error));

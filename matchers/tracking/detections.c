@@ -38,6 +38,14 @@ int ps_detections_find(ps_detections *d, ps_error *error)
     return PS_OK;
 }
 
+int ps_detections_find_gaps(ps_detections *d, const ps_gaps *gaps, ps_error *error)
+{
+    ps_detector_fill_gaps(d->extractor.detector, gaps);
+    const int status = ps_detections_find(d, error);
+    ps_detector_fill_gaps(d->extractor.detector, NULL);
+    return status;
+}
+
 int ps_detections_describe(ps_detections *d, bool all, ps_error *error)
 {
     PS_TRY(ps_detections_find(d, error));

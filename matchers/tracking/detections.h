@@ -29,6 +29,9 @@ void ps_detections_begin(ps_detections *detections, const ps_frame *frame);
 /* Fills `features` with keypoints, unless that has been done. */
 int ps_detections_find(ps_detections *detections, ps_error *error);
 
+/* Likewise, but only those that fill the gaps, unless they came with the frame. */
+int ps_detections_find_gaps(ps_detections *detections, const ps_gaps *gaps, ps_error *error);
+
 /* Finds them, and describes all, or only those that are not taken. */
 int ps_detections_describe(ps_detections *detections, bool all, ps_error *error);
 

@@ -21,6 +21,7 @@ enum {
 
 #define AS_EXPECTED 0.75f /* samples from a prediction, within which an alignment confirms it */
 #define FAR_SHARE 0.06f   /* of the picture's longer side: how far flow looks with no prediction */
+#define USUAL_DROP 0.02f  /* of a score, which leaves nothing for a search to better */
 #define CLEARLY_BETTER 0.7f /* of what another alignment leaves unexplained */
 
 /* A track of the previous frame, and the last alignment of it into this one. */
@@ -99,7 +100,8 @@ static int keep_supported(const ps_step *s, attempt *attempts, ps_error *error)
 }
 
 /* Flow from far up the pyramid needs no guess, but in a repeated pattern it may land on any copy.
- * So it overrules a place close to the guess only if its patch fits clearly better. */
+ * So it overrules a place close to the guess only if its patch fits clearly better. It is not tried
+ * if the track has kept its velocity and its score. */
 static bool search_far_and_near(const ps_step *s, attempt *a)
 {
     ps_warp guess = a->track->warp;
@@ -112,11 +114,17 @@ static bool search_far_and_near(const ps_step *s, attempt *a)
     if (s->frame->rotation && !ps_pyramid_holds(s->pyramid, guess.centre, 0))
         return false;
     attempt near = *a;
+    align(s, &near, guess, PS_SURE_SCORE);
+    if (a->track->has_velocity &&
+        is_at(&near, guess.centre, fmaxf(PS_SURE_SCORE, a->track->usual_score - USUAL_DROP))) {
+        *a = near;
+        return true;
+    }
     const bool found =
         try_flow(s, a, guess, FAR_SHARE * (float)PS_MAX(s->pyramid->width, s->pyramid->height));
     if (found && is_at(a, guess.centre, 0))
         return true;
-    if (align(s, &near, guess, PS_SURE_SCORE) < PS_SURE_SCORE &&
+    if (near.score < PS_SURE_SCORE &&
         !(try_flow(s, &near, guess, 0) && near.score >= PS_SURE_SCORE))
         return found;
     if (!found || (!is_at(a, near.warp.centre, 0) &&
@@ -145,14 +153,6 @@ static void link_doubtful(const ps_step *s, attempt *a)
         add_link(s, a);
 }
 
-/* Sampling fetches the patch itself. */
-static inline void prefetch_template(const ps_track *track)
-{
-    for (size_t at = 0; at < offsetof(ps_template, patch); at += 64)
-        __builtin_prefetch((const char *)&track->look->template + at);
-    __asm__ volatile(""); /* or GCC 12 finds that the function does nothing, and drops it */
-}
-
 static int link_tracks(const ps_step *s, attempt *attempts, ps_point_grid *grid, ps_error *error)
 {
     const ps_held_features *previous = &s->previous->features;
@@ -170,7 +170,7 @@ static int link_tracks(const ps_step *s, attempt *attempts, ps_point_grid *grid,
     PS_TRY(keep_supported(s, attempts, error));
     for (int k = 0; k < count; k++) {
         attempt *a = &attempts[order[k].index];
-        prefetch_template(attempts[order[PS_MIN(k + 1, count - 1)].index].track);
+        ps_track_prefetch(attempts[order[PS_MIN(k + 1, count - 1)].index].track);
         if (!a->linked &&
             align(s, a, predict(s, a->track, true), PS_PREDICTED_SCORE) >= PS_SURE_SCORE)
             add_link(s, a);

@@ -97,21 +97,40 @@ static bool try_at(const ps_step *s, ps_track *track, ps_warp warp)
     return true;
 }
 
+static bool is_due(const ps_step *s, const ps_track *track)
+{
+    if (!ps_track_is_lost(track) || track->unplaced)
+        return false;
+    const int64_t turn = track->id + s->frame->number;
+    return s->frame->still || track->missed <= RETRY_FRAMES ||
+           (track->missed <= 4 * RETRY_FRAMES ? turn % RETRY_FRAMES : turn % (2 * RETRY_FRAMES)) ==
+               0;
+}
+
+static void try_predictions(const ps_step *s, ps_track *track)
+{
+    /* Neighbours that have gone far from the plane are more likely on another thing. */
+    const float parting = ps_apart(track->planar.centre, track->warp.centre);
+    if (!try_at(s, track, track->planar) && parting > s->pixel &&
+        parting < PS_NEIGHBOUR_PIXELS * s->pixel)
+        try_at(s, track, track->warp);
+}
+
+/* Each waits for the next to be asked into cache. */
 void ps_recover_by_prediction(const ps_step *s)
 {
+    ps_track *waiting = NULL;
     for (int i = 0; i < s->store->count; i++) {
         ps_track *track = s->store->tracks[i];
-        /* Neighbours that have gone far from the plane are more likely on another thing. */
-        const float parting = ps_apart(track->planar.centre, track->warp.centre);
-        const int period = track->missed <= RETRY_FRAMES       ? 1
-                           : track->missed <= 4 * RETRY_FRAMES ? RETRY_FRAMES
-                                                               : 2 * RETRY_FRAMES;
-        const bool due = s->frame->still || (track->id + s->frame->number) % period == 0;
-        if (due && ps_track_is_lost(track) && !track->unplaced &&
-            !try_at(s, track, track->planar) && parting > s->pixel &&
-            parting < PS_NEIGHBOUR_PIXELS * s->pixel)
-            try_at(s, track, track->warp);
+        if (!is_due(s, track))
+            continue;
+        ps_track_prefetch(track);
+        if (waiting)
+            try_predictions(s, waiting);
+        waiting = track;
     }
+    if (waiting)
+        try_predictions(s, waiting);
 }
 
 static void link_unplaced(ps_recovery *r, const ps_step *s, int index, ps_warp warp)

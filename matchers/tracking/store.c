@@ -3,14 +3,14 @@
 #include <string.h>
 
 /* Enough for a block to get huge pages. With small ones, nearly every track would miss the TLB. */
-enum { BLOCK_TRACKS = 576 };
+enum { BLOCK_TRACKS = 1280, CACHE_LINE = 64 };
 /* A rank for each power of two of sightings, between those of ended and of lasting tracks. */
 enum { ENDED = 0, LASTING = 32 };
 
 /* The tracks' looks follow it in memory. */
 struct ps_track_block {
     struct ps_track_block *next;
-    ps_track tracks[BLOCK_TRACKS];
+    _Alignas(CACHE_LINE) ps_track tracks[BLOCK_TRACKS];
 };
 
 void ps_store_free(ps_track_store *s)
@@ -25,7 +25,7 @@ void ps_store_free(ps_track_store *s)
 static bool add_block(ps_track_store *s)
 {
     const size_t look_size = (size_t)ps_round_up(
-        (int)(sizeof(ps_track_look) + s->descriptor_size + s->patch_size), _Alignof(ps_track_look));
+        (int)(sizeof(ps_track_look) + s->descriptor_size + s->patch_size), CACHE_LINE);
     struct ps_track_block *block;
     if (!ps_grow(&s->tracks, &s->capacity, (size_t)s->allocated + BLOCK_TRACKS,
                  sizeof(ps_track *)) ||

@@ -62,6 +62,14 @@ static inline bool ps_track_is_lost(const ps_track *track)
     return !track->visible && track->missed;
 }
 
+/* Asks for what an alignment reads first. Sampling fetches the patch itself. */
+static inline void ps_track_prefetch(const ps_track *track)
+{
+    for (size_t at = sizeof(ps_template_patch); at < sizeof(ps_template); at += 64)
+        __builtin_prefetch((const char *)&track->look->template + at);
+    __asm__ volatile(""); /* or GCC 12 finds that the function does nothing, and drops it */
+}
+
 /* The track is seen at a keypoint. It gets a new template from there, unless the pyramid is NULL.
  */
 void ps_track_put(ps_track *track, const ps_pyramid *pyramid, const ps_keypoint *key);

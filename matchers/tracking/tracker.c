@@ -18,6 +18,10 @@
 
 enum { LOST_FOR_EACH = 2 }; /* lost tracks that are kept, for each keypoint of the budget */
 
+/* One regular keyframe in so many is described whole, which renews the tracks' descriptors. The
+ * others only fill the gaps between tracks, at a third of the cost. */
+enum { WHOLE_KEYFRAMES = 3 };
+
 static bool is_regular(const ps_tracker_config *config, int64_t number)
 {
     const int interval = config->keyframe_interval;
@@ -26,7 +30,10 @@ static bool is_regular(const ps_tracker_config *config, int64_t number)
 
 bool ps_keyframe_is_due(const ps_tracker_config *config, int64_t number, bool still)
 {
-    return !config->targets_only && (!config->align || still || is_regular(config, number));
+    const bool is_whole =
+        config->seeks_loops || number / config->keyframe_interval % WHOLE_KEYFRAMES == 0;
+    return !config->targets_only &&
+           (!config->align || still || (is_regular(config, number) && is_whole));
 }
 
 static bool has_targets(const ps_tracker *t)
@@ -81,6 +88,7 @@ static int begin_frame(ps_tracker *t, const ps_frame *frame, ps_error *error)
     t->now.camera = ps_camera_for_picture(&setup->matcher.cameras[1], width, height, frame->turns);
     t->step = (ps_step){frame,
                         .pixel = pixel,
+                        .is_regular = frame->still || is_regular(&setup->config, frame->number),
                         .is_due = ps_keyframe_is_due(&setup->config, frame->number, frame->still),
                         .config = setup->matcher,
                         .seed = ps_random_stream(setup->seed, (uint64_t)frame->number).state,

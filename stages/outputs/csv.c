@@ -88,7 +88,7 @@ static int open_table(table *t, const ps_totals *totals, ps_error *error)
 static void put_row(ps_bytes *rows, const char *start, int64_t track, ps_point point)
 {
     ps_bytes_puts(rows, start);
-    ps_put_scaled(rows, track, 0, ',');
+    ps_put_integer(rows, track, ',');
     ps_put_real(rows, point.x, 3, ',');
     ps_put_real(rows, point.y, 3, '\n');
 }

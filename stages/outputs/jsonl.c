@@ -7,31 +7,67 @@
 
 #include "core/text.h"
 
-enum { RECORD_VERSION = 1 };
+enum { RECORD_VERSION = 1, NUMBER_BYTES = 32 };
 
-void ps_put_scaled(ps_bytes *line, int64_t value, int decimals, char after)
+static const uint32_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000};
+
+/* Returns its end. With constant decimals the divisions become multiplications. */
+static inline __attribute__((always_inline)) char *write_scaled(char *at, int64_t value,
+                                                                int decimals, char after)
 {
-    char digits[32], *start = digits + sizeof digits;
-    *--start = after;
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    for (; decimals && rest % 10 == 0; decimals--)
-        rest /= 10;
-    do {
-        *--start = (char)('0' + rest % 10);
-        rest /= 10;
-        if (--decimals == 0)
-            *--start = '.';
-    } while (rest || decimals >= 0);
-    if (value < 0)
-        *--start = '-';
-    ps_bytes_append(line, start, (size_t)(digits + sizeof digits - start));
+    const uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    uint64_t whole = size / powers[decimals];
+    const uint32_t part = (uint32_t)(size % powers[decimals]);
+    *at = '-';
+    at += value < 0;
+    int length = 1 + (whole >= 10) + (whole >= 100) + (whole >= 1000);
+    for (uint64_t rest = whole; rest >= 10000; rest /= 10)
+        length++;
+    for (int k = length; k--; whole /= 10)
+        at[k] = (char)('0' + whole % 10);
+    at += length;
+    *at = '.';
+    length = 0;
+#pragma GCC unroll 6
+    for (int k = 1; k <= decimals; k++) {
+        at[k] = (char)('0' + part / powers[decimals - k] % 10);
+        length = at[k] != '0' ? k + 1 : length;
+    }
+    at[length] = after;
+    return at + length + 1;
+}
+
+static inline __attribute__((always_inline)) char *write_real(char *at, float value, int decimals,
+                                                              char after)
+{
+    return write_scaled(at, llrint(ps_clampf(value, -1e12f, 1e12f) * (double)powers[decimals]),
+                        decimals, after);
+}
+
+/* Room for so many numbers, or NULL. `keep` then gives back what was not used. */
+static char *reserve(ps_bytes *line, int numbers)
+{
+    return ps_bytes_extend(line, (size_t)numbers * NUMBER_BYTES);
+}
+
+static void keep(ps_bytes *line, char *end)
+{
+    if (!end)
+        return;
+    line->size = (size_t)(end - (char *)line->data);
+    *end = 0;
+}
+
+void ps_put_integer(ps_bytes *line, int64_t value, char after)
+{
+    char *at = reserve(line, 1);
+    keep(line, at ? write_scaled(at, value, 0, after) : NULL);
 }
 
 void ps_put_real(ps_bytes *line, float value, int decimals, char after)
 {
-    static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6};
-    ps_put_scaled(line, llrint(ps_clampf(value, -1e12f, 1e12f) * powers[decimals]), decimals,
-                  after);
+    char *at = reserve(line, 1);
+    keep(line, at ? write_real(at, value, decimals, after) : NULL);
 }
 
 /* Replaces the comma after an array's last item, if it has one. */
@@ -70,34 +106,40 @@ void ps_jsonl_header(ps_bytes *line, const ps_run *run)
 static void put_features(ps_bytes *line, const ps_output_frame *frame)
 {
     ps_bytes_puts(line, ",\"keypoints\":[");
-    for (const ps_keypoint *key = frame->keypoints; key < frame->keypoints + frame->info->keypoints;
-         key++) {
-        ps_bytes_puts(line, "[");
-        ps_put_real(line, key->x, 3, ',');
-        ps_put_real(line, key->y, 3, ',');
-        ps_put_real(line, key->sigma, 3, ',');
-        ps_put_real(line, key->angle, 4, ',');
-        ps_put_real(line, key->response, 6, ']');
-        ps_bytes_puts(line, ",");
+    const int count = frame->info->keypoints;
+    char *at = reserve(line, 5 * count);
+    for (const ps_keypoint *key = frame->keypoints; at && key < frame->keypoints + count; key++) {
+        *at++ = '[';
+        at = write_real(at, key->x, 3, ',');
+        at = write_real(at, key->y, 3, ',');
+        at = write_real(at, key->sigma, 3, ',');
+        at = write_real(at, key->angle, 4, ',');
+        at = write_real(at, key->response, 6, ']');
+        *at++ = ',';
     }
+    keep(line, at);
     close_array(line, "],\"tracks\":[");
-    for (int j = 0; j < frame->info->keypoints; j++)
-        ps_put_scaled(line, frame->tracks[j], 0, ',');
+    at = reserve(line, count);
+    for (int j = 0; at && j < count; j++)
+        at = write_scaled(at, frame->tracks[j], 0, ',');
+    keep(line, at);
     close_array(line, "]");
 }
 
 static void put_matches(ps_bytes *line, const ps_match *matches, int count, bool scored)
 {
     ps_bytes_puts(line, ",\"matches\":[");
-    for (const ps_match *match = matches; match < matches + count; match++) {
-        ps_bytes_puts(line, "[");
-        ps_put_scaled(line, match->i, 0, ',');
-        ps_put_scaled(line, match->j, 0, ',');
-        ps_put_real(line, match->distance, 4, scored ? ',' : ']');
+    char *at = reserve(line, 4 * count);
+    for (const ps_match *match = matches; at && match < matches + count; match++) {
+        *at++ = '[';
+        at = write_scaled(at, match->i, 0, ',');
+        at = write_scaled(at, match->j, 0, ',');
+        at = write_real(at, match->distance, 4, scored ? ',' : ']');
         if (scored)
-            ps_put_real(line, match->score, 3, ']');
-        ps_bytes_puts(line, ",");
+            at = write_real(at, match->score, 3, ']');
+        *at++ = ',';
     }
+    keep(line, at);
     close_array(line, "]");
 }
 
@@ -106,7 +148,7 @@ static void put_moving(ps_bytes *line, const ps_output_frame *frame)
     ps_bytes_puts(line, ",\"moving\":[");
     for (int j = 0; j < frame->info->keypoints; j++)
         if (frame->how_found[j] == PS_MOVING)
-            ps_put_scaled(line, j, 0, ',');
+            ps_put_integer(line, j, ',');
     close_array(line, "]");
 }
 
@@ -117,7 +159,7 @@ void ps_jsonl_followed(ps_bytes *line, const ps_target_list *list, const ps_foll
         const ps_followed *target = &targets[i];
         const char *name = list ? list->targets[i].name : NULL;
         ps_bytes_puts(line, "{\"id\":");
-        ps_put_scaled(line, i, 0, ',');
+        ps_put_integer(line, i, ',');
         if (name) {
             ps_bytes_puts(line, "\"name\":");
             ps_put_json_string(line, name, strlen(name));
@@ -177,7 +219,7 @@ static void put_stereo(ps_bytes *line, const ps_stereo_result *stereo, bool has_
     ps_bytes_puts(line, ",\"stereo\":[");
     for (const ps_stereo_point *p = stereo->points; p < stereo->points + stereo->count; p++) {
         ps_bytes_puts(line, "[");
-        ps_put_scaled(line, p->index, 0, ',');
+        ps_put_integer(line, p->index, ',');
         ps_put_real(line, p->right.x, 3, ',');
         ps_put_real(line, p->right.y, 3, ',');
         for (int k = 0; k < 3 && !isnan(p->position[0]); k++)

@@ -15,9 +15,9 @@ void ps_jsonl_followed(ps_bytes *line, const ps_target_list *list, const ps_foll
 
 void ps_jsonl_end(ps_bytes *line, const ps_totals *totals);
 
-/* These append a number as the records have it, without trailing zeros, and then `after`. The first
- * writes value / 10^decimals; the second rounds to at most six decimals. */
-void ps_put_scaled(ps_bytes *line, int64_t value, int decimals, char after);
+/* These append a number as the records have it, without trailing zeros, and then `after`. The
+ * second rounds to at most six decimals. */
+void ps_put_integer(ps_bytes *line, int64_t value, char after);
 void ps_put_real(ps_bytes *line, float value, int decimals, char after);
 
 /* Where the lines of --jsonl go (records.c). First, how much of them a killed sink left. */

@@ -48,13 +48,12 @@ TEST(samples_and_moments_agree_with_plain_c)
                                            : 25 + ps_random_within(&random, 45)));
         }
         float wanted[PS_TEMPLATE_AREA], got[PS_TEMPLATE_AREA];
-        p.kernels.sample(wanted, p.levels, &grid, &(ps_weighted_patch){0});
-        fast.sample(got, p.levels, &grid, &(ps_weighted_patch){0});
+        p.kernels.sample(wanted, p.levels, &grid, &(ps_template_patch){0});
+        fast.sample(got, p.levels, &grid, &(ps_template_patch){0});
         assert_memory_equal(wanted, got, sizeof got);
         if (trial % 20)
             continue;
-        const ps_weighted_patch *patch =
-            (const void *)random_floats((size_t)3 * PS_TEMPLATE_AREA, 0.01f, &random);
+        const ps_template_patch *patch = (const void *)random_floats(PS_TEMPLATE_AREA, 2, &random);
         ps_moments a, b;
         p.kernels.moments(&a, got, patch, p.window);
         fast.moments(&b, got, patch, p.window);

@@ -43,10 +43,10 @@ static void put_part(ps_bytes *text, const ps_track_result *r, int64_t frame)
     }
     const ps_clip_frame_info *about = &r->about[frame];
     const ps_followed *followed = ps_track_result_frame(r, frame);
-    ps_put_scaled(text, 1 + (about->still ? about->input : about->source_frame), 0, ' ');
+    ps_put_integer(text, 1 + (about->still ? about->input : about->source_frame), ' ');
     ps_bytes_printf(text, "%d %d ", about->width, about->height);
     for (const ps_followed *f = followed; f < followed + r->run->targets.count; f++) {
-        ps_put_scaled(text, ps_is_visible(f), 0, ' ');
+        ps_put_integer(text, ps_is_visible(f), ' ');
         put_point(text, f->centre);
         for (int k = 0; f->kind != PS_POINT && k < 4; k++)
             put_point(text, f->corners[k]);

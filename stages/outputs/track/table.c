@@ -16,13 +16,13 @@ void ps_put_track_rows(ps_bytes *text, int64_t frame, const ps_clip_frame_info *
     for (int id = 0; id < list->count; id++) {
         const ps_followed *f = &followed[id];
         ps_bytes_puts(text, start);
-        ps_put_scaled(text, id, 0, ',');
+        ps_put_integer(text, id, ',');
         ps_put_real(text, f->centre.x, 3, ',');
         ps_put_real(text, f->centre.y, 3, ',');
         ps_put_csv_name(text, ps_target_label(list, id, room));
         ps_bytes_puts(text, ",");
-        ps_put_scaled(text, about->source_frame, 0, ',');
-        ps_put_scaled(text, ps_is_visible(f), 0, ',');
+        ps_put_integer(text, about->source_frame, ',');
+        ps_put_integer(text, ps_is_visible(f), ',');
         ps_put_real(text, f->confidence, 3, ',');
         for (int k = 0; f->kind != PS_POINT && k < 4; k++) {
             ps_put_real(text, f->corners[k].x, 3, ',');

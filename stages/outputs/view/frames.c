@@ -17,8 +17,8 @@ static void put_details(ps_bytes *out, const ps_view_state *state, const ps_kept
     const int count = kept->info.keypoints;
     ps_bytes_puts(out, count ? ",\"ages\":[" : ",\"ages\":[]");
     for (int j = 0; j < count; j++)
-        ps_put_scaled(out, ps_history_age(&state->history, frame->tracks[j], frame->number), 0,
-                      j + 1 < count ? ',' : ']');
+        ps_put_integer(out, ps_history_age(&state->history, frame->tracks[j], frame->number),
+                       j + 1 < count ? ',' : ']');
     ps_bytes_puts(out, ",\"how_found\":[");
     for (int j = 0; j < count; j++) {
         ps_bytes_puts(out, j ? "," : "");
