@@ -121,7 +121,11 @@ int ps_point_grid_nearest(ps_point_grid *grid, ps_point centre, int wanted)
 {
     wanted = PS_MIN(PS_MIN(wanted, MAX_NEAREST), grid->count);
     int count = 0;
-    float radius = grid->cell;
+    /* Most searches then end in their first round, from outside the grid too. */
+    const float half = grid->cell * (float)grid->side / 2,
+                away = PS_MAX(fabsf(centre.x - grid->corner.x - half),
+                              fabsf(centre.y - grid->corner.y - half));
+    float radius = 1.25f * grid->cell + ps_clampf(away - half, 0, INFINITY);
     for (int round = 0; count < wanted && round < MAX_WIDENINGS; round++) {
         count = entries_within(grid, centre, radius);
         radius *= 1.6f;

@@ -51,10 +51,15 @@ static inline void store_grey(float *samples, __m256i sums)
                                               _mm256_set1_ps(128)));
 }
 
-/* The six bits after the point. */
-static inline __m256i fraction(__m256i values)
+/* The six bits after the point are the low ones of a value's second byte. This puts them in the
+ * bytes of its lane that `mask` has. */
+static inline __m256i fraction(__m256i values, int32_t mask)
 {
-    return _mm256_and_si256(_mm256_srli_epi32(values, BITS - 6), _mm256_set1_epi32(63));
+    _Static_assert(BITS == 8 + 6, "they end with that byte");
+    const __m256i second = _mm256_setr_epi32(0x01010101, 0x05050505, 0x09090909, 0x0d0d0d0d,
+                                             0x01010101, 0x05050505, 0x09090909, 0x0d0d0d0d);
+    return _mm256_and_si256(_mm256_shuffle_epi8(values, second),
+                            _mm256_set1_epi32(mask & 0x3f3f3f3f));
 }
 
 /* Flow's windows are pixels side by side, which need no gathering. */
@@ -133,11 +138,9 @@ static inline __attribute__((always_inline)) void find_taps(taps *t, const ps_pa
                 (__m256i *)t->offsets + i,
                 _mm256_add_epi32(_mm256_mullo_epi32(_mm256_srli_epi32(y, BITS), stride),
                                  _mm256_srli_epi32(x, BITS)));
-            t->rows[i] =
-                _mm256_add_epi32(_mm256_mullo_epi32(fraction(y), _mm256_set1_epi32(0x00ff00ff)),
-                                 _mm256_set1_epi16(64));
-            t->columns[i] = _mm256_add_epi32(
-                _mm256_mullo_epi32(fraction(x), _mm256_set1_epi32(0xffff)), _mm256_set1_epi32(64));
+            t->rows[i] = _mm256_abs_epi8(_mm256_sub_epi8(fraction(y, -1), _mm256_set1_epi16(64)));
+            t->columns[i] =
+                _mm256_abs_epi8(_mm256_sub_epi8(fraction(x, 0x00ff00ff), _mm256_set1_epi32(64)));
             xs = _mm256_add_epi32(xs, down_x);
             ys = _mm256_add_epi32(ys, down_y);
         }
@@ -156,9 +159,10 @@ static void sample_avx2(float samples[PS_TEMPLATE_AREA], const ps_paired_plane *
     else
         find_taps(&t, plane, grid, true);
     const uint16_t *pairs = plane->pairs;
-    for (int v = 0; v < SIDE; v++) {
-        ps_prefetch_row(soon, v);
-        for (int i = v * SIDE / 8; i < (v + 1) * SIDE / 8; i++)
+    for (ptrdiff_t v = 0; v < SIDE; v++) {
+        ps_prefetch_row(soon, (int)v);
+#pragma GCC unroll 2
+        for (ptrdiff_t i = 2 * v; i < 2 * v + 2; i++)
             store_grey(
                 samples + 8 * i,
                 _mm256_madd_epi16(_mm256_maddubs_epi16(gather(pairs, t.offsets + 8 * i), t.rows[i]),

@@ -82,6 +82,7 @@ static float measure(const ps_template *t, const ps_pyramid *pyramid, const floa
                      ps_moments *m)
 {
     pyramid->kernels.moments(m, samples, &t->patch, pyramid->window);
+    m->basis[3] -= t->ramp.x * m->basis[1] + t->ramp.y * m->basis[2];
     m->basis[1] /= pyramid->spread;
     m->basis[2] /= pyramid->spread;
     return m->square - m->basis[0] * m->basis[0] - m->basis[1] * m->basis[1] -
@@ -119,20 +120,22 @@ static inline bool solve(equation system[6], int n)
 static const float offsets[SIDE] = {-7.5f, -6.5f, -5.5f, -4.5f, -3.5f, -2.5f, -1.5f, -0.5f,
                                     0.5f,  1.5f,  2.5f,  3.5f,  4.5f,  5.5f,  6.5f,  7.5f};
 
-/* Sets the patch to e3, and the first two parts of J. The rim has no gradient. */
-static void normalise(float *restrict values, float j[restrict 2][AREA], const float *samples,
-                      const ps_pyramid *pyramid, const ps_moments *m, float contrast)
+/* Sets the patch to e3 and its ramp, since the gradients need both. */
+static void normalise(ps_template *restrict t, const float *samples, const ps_pyramid *pyramid,
+                      const ps_moments *m, float contrast)
+{
+    const float gain = 1 / contrast, mean = m->basis[0];
+    t->ramp =
+        (ps_point){gain * m->basis[1] / pyramid->spread, gain * m->basis[2] / pyramid->spread};
+    for (int i = 0; i < AREA; i++)
+        t->patch.values[i] = gain * (samples[i] - mean);
+}
+
+/* The first two parts of J. The rim has no gradient. */
+static void differentiate(float j[restrict 2][AREA], const float *values)
 {
     static const float half[SIDE] = {0,    0.5f, 0.5f, 0.5f, 0.5f, 0.5f, 0.5f, 0.5f,
                                      0.5f, 0.5f, 0.5f, 0.5f, 0.5f, 0.5f, 0.5f, 0};
-    const float gain = 1 / contrast, along = m->basis[1] / pyramid->spread,
-                down = m->basis[2] / pyramid->spread;
-    for (int v = 0; v < SIDE; v++) {
-        const float level = m->basis[0] + down * offsets[v];
-#pragma GCC unroll 1
-        for (int u = 0; u < SIDE; u++)
-            values[v * SIDE + u] = gain * (samples[v * SIDE + u] - level - along * offsets[u]);
-    }
     for (int u = 0; u < SIDE; u++)
         j[0][u] = j[1][u] = j[0][AREA - SIDE + u] = j[1][AREA - SIDE + u] = 0;
     for (int v = 1; v < SIDE - 1; v++)
@@ -157,24 +160,13 @@ static void shape_terms(float j[6][AREA])
         }
 }
 
-bool ps_template_cut(ps_template *t, const ps_pyramid *pyramid, const ps_warp *warp,
-                     ps_freedom freedom)
+static bool make_solver(ps_template *t, const ps_pyramid *pyramid, ps_freedom freedom)
 {
-    static const ps_template blank;
-    const float spacing = ps_warp_scale(warp);
-    const int level = level_for(pyramid, (freedom == PS_SHIFT ? 1.1f : SHARP_SHARE) * spacing),
-              n = (int)freedom;
-    _Alignas(32) float samples[AREA], j[6][AREA];
-    ps_moments m, of_j[6] = {0};
-    equation system[6];
-    t->contrast = t->sharpness = 0;
-    t->blur = (float)(1 << level) / spacing;
-    if (!sample(t, pyramid, level, warp, samples))
-        return false;
-    const float variance = measure(&blank, pyramid, samples, &m);
-    if (!(variance > MIN_CONTRAST * MIN_CONTRAST))
-        return false;
-    normalise(t->patch.values, j, samples, pyramid, &m, sqrtf(variance));
+    const int n = (int)freedom;
+    _Alignas(32) float j[6][AREA];
+    ps_moments of_j[6] = {0};
+    equation system[6] = {0};
+    differentiate(j, t->patch.values);
     if (freedom == PS_AFFINE)
         shape_terms(j);
     for (int r = 0; r < n; r++)
@@ -197,10 +189,31 @@ bool ps_template_cut(ps_template *t, const ps_pyramid *pyramid, const ps_warp *w
         system[r].at[r] += SHAPE_DAMPING * mean * pyramid->spread * pyramid->spread;
     if (!(freedom == PS_SHIFT ? solve(system, PS_SHIFT) : solve(system, PS_AFFINE)))
         return false;
-    memset(t->solver, 0, sizeof t->solver);
     for (int r = 0; r < n; r++)
         for (int c = 0; c < 10; c++)
             t->solver[c][r] = system[r].at[6 + c];
+    return true;
+}
+
+bool ps_template_cut(ps_template *t, const ps_pyramid *pyramid, const ps_warp *warp,
+                     ps_freedom freedom)
+{
+    static const ps_template blank;
+    const float spacing = ps_warp_scale(warp);
+    const int level = level_for(pyramid, (freedom == PS_AFFINE ? SHARP_SHARE : 1.1f) * spacing);
+    _Alignas(32) float samples[AREA];
+    ps_moments m;
+    t->contrast = t->sharpness = 0;
+    t->blur = (float)(1 << level) / spacing;
+    if (!sample(t, pyramid, level, warp, samples))
+        return false;
+    const float variance = measure(&blank, pyramid, samples, &m);
+    if (!(variance > MIN_CONTRAST * MIN_CONTRAST))
+        return false;
+    normalise(t, samples, pyramid, &m, sqrtf(variance));
+    memset(t->solver, 0, sizeof t->solver);
+    if (freedom != PS_FIXED && !make_solver(t, pyramid, freedom))
+        return false;
     t->contrast = sqrtf(variance);
     return true;
 }
@@ -327,7 +340,9 @@ void ps_template_slide(const ps_template *t, const ps_pyramid *pyramid, const ps
         memcpy(row, halves[0] + v * SIDE, sizeof row / 2);
         memcpy(row + SIDE, halves[1] + v * SIDE, sizeof row / 2);
         for (int u = 0; u < SIDE; u++)
-            weighted[u] = pyramid->window[v * SIDE + u] * t->patch.values[v * SIDE + u];
+            weighted[u] =
+                pyramid->window[v * SIDE + u] *
+                (t->patch.values[v * SIDE + u] - t->ramp.x * offsets[u] - t->ramp.y * offsets[v]);
         slide_row(sums[2], row, weighted);
         for (int u = 0; u < 2 * SIDE; u++) {
             columns[0][u] += line[v] * row[u];

@@ -4,11 +4,13 @@
 #include "matchers/alignment/pyramid.h"
 #include "matchers/alignment/warp.h"
 
-/* What an alignment may change: the number of a warp's parameters. */
-typedef enum { PS_SHIFT = 2, PS_AFFINE = 6 } ps_freedom;
+/* What an alignment may change: the number of a warp's parameters. A fixed template is only scored.
+ */
+typedef enum { PS_FIXED = 0, PS_SHIFT = 2, PS_AFFINE = 6 } ps_freedom;
 
 typedef struct {
     ps_template_patch patch; /* first, so that it is as well aligned as the whole */
+    ps_point ramp;           /* the slope of the patch, which does not count toward a score */
     float blur;              /* a pixel of the level that it was cut from, in samples */
     float contrast;          /* its deviation, in greys; 0 if it is too plain to be aligned */
     float sharpness;         /* how fast it changes along its weakest direction, for each sample */

@@ -7,7 +7,7 @@
 
 #include "matchers/geometry/relative_pose.h"
 
-enum { MAX_SAMPLES = 3000 };
+enum { MAX_SAMPLES = 3000, LANES = 8 };
 
 #define MISS_CHANCE 0.002
 #define MIN_GAIN 0.001f /* of the score, for a refit to be followed by another */
@@ -48,10 +48,18 @@ ps_hypothesis ps_ransac_judge(ps_ransac *r, int kind, ps_matrix3 matrix)
 {
     models[kind].measure(r, &matrix);
     ps_hypothesis judged = {.kind = kind, .matrix = matrix};
-    for (int i = 0; i < r->pairs.count; i++) {
+    /* In lanes, as one long sum would wait on each addition. */
+    float scores[LANES] = {0};
+    const int count = r->pairs.count, whole = count / LANES * LANES;
+    for (int i = 0; i < whole; i += LANES)
+#pragma GCC unroll 1
+        for (int k = 0; k < LANES; k++)
+            scores[k] += ps_clampf(1 - r->errors[i + k], 0, 1);
+    for (int k = 0; k < LANES; k++)
+        judged.score +=
+            scores[k] + (whole + k < count ? ps_clampf(1 - r->errors[whole + k], 0, 1) : 0);
+    for (int i = 0; i < count; i++)
         judged.inliers += r->errors[i] < 1;
-        judged.score += ps_clampf(1 - r->errors[i], 0, 1);
-    }
     return judged;
 }
 

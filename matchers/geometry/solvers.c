@@ -155,7 +155,8 @@ int ps_fundamental_from_parallax(const ps_point_pairs *pairs, const int *sample,
 }
 
 /* Inverse iteration on the Cholesky factor of the leading n x n of a symmetric, positive
- * semi-definite matrix, of which the lower triangle is read and overwritten. */
+ * semi-definite matrix, of which the lower triangle is read and overwritten. The factor's diagonal
+ * is kept inverted. */
 static void least_eigenvector(double a[9][9], int n, double *vector)
 {
     double shift = 1e-300;
@@ -165,7 +166,7 @@ static void least_eigenvector(double a[9][9], int n, double *vector)
         for (int j = 0; j <= i; j++) {
             for (int k = 0; k < j; k++)
                 a[i][j] -= a[i][k] * a[j][k];
-            a[i][j] = j < i ? a[i][j] / a[j][j] : sqrt(fmax(a[i][i], 0) + shift);
+            a[i][j] = j < i ? a[i][j] * a[j][j] : 1 / sqrt(fmax(a[i][i], 0) + shift);
         }
         vector[i] = 1 / (i + 1.5);
     }
@@ -174,16 +175,17 @@ static void least_eigenvector(double a[9][9], int n, double *vector)
         for (int i = 0; i < n; i++) {
             for (int k = 0; k < i; k++)
                 vector[i] -= a[i][k] * vector[k];
-            vector[i] /= a[i][i];
+            vector[i] *= a[i][i];
         }
         for (int i = n - 1; i >= 0; i--) {
             for (int k = i + 1; k < n; k++)
                 vector[i] -= a[k][i] * vector[k];
-            vector[i] /= a[i][i];
+            vector[i] *= a[i][i];
             length += vector[i] * vector[i];
         }
+        const double gain = 1 / sqrt(length);
         for (int i = 0; i < n; i++)
-            vector[i] /= sqrt(length);
+            vector[i] *= gain;
     }
 }
 

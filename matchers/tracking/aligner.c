@@ -169,8 +169,10 @@ static int follow_previous(ps_aligner *a, ps_step *s, ps_error *error)
         previous->tracks[link->index]->visible = true;
     }
     PS_TRY(ps_carry_tracks(&a->recovery, s, error));
-    for (int k = 0; k < motion->count; k++)
+    for (int k = 0; k < motion->count; k++) {
+        ps_track_prefetch(previous->tracks[motion->links[PS_MIN(k + 2, motion->count - 1)].index]);
         apply_link(s, previous, &motion->links[k]);
+    }
     for (const ps_link *link = a->moving.links; link < a->moving.links + a->moving.count; link++)
         if (link->kept) {
             apply_link(s, previous, link);

@@ -41,7 +41,7 @@ void ps_track_put(ps_track *t, const ps_pyramid *pyramid, const ps_keypoint *key
     t->inherited = t->covariance;
     ps_template_cut(&t->look->template, pyramid, &t->warp, PS_AFFINE);
     const ps_warp wide = ps_warp_upright(shape.centre, CONTEXT_WIDTH * t->spacing);
-    ps_template_cut(&t->look->context, pyramid, &wide, PS_SHIFT);
+    ps_template_cut(&t->look->context, pyramid, &wide, PS_FIXED);
     note_covariance(t, 1);
 }
 
