@@ -212,7 +212,7 @@ static int lay_out_windows(ps_packed_conv *packed, const ps_layer *layer, size_t
 }
 
 static int pack_weights(ps_packed_conv *packed, const ps_convnet *net, int index, bool bytes,
-                        bool of_patches, ps_error *error)
+                        bool may_narrow, ps_error *error)
 {
     const ps_layer *layer = &net->architecture.layers[index];
     const int run = ps_round_up(layer->size * layer->in.channels, bytes ? 4 : 1);
@@ -230,10 +230,11 @@ static int pack_weights(ps_packed_conv *packed, const ps_convnet *net, int index
                 .scales = scales,
                 .biases = biases,
                 .channels = layer->out.channels,
-                .grouped = bytes && !of_patches && run % PS_GROUP == 0},
+                .grouped = bytes && run % PS_GROUP == 0},
     };
     packed->layers = fused_length(net, index, &packed->job.rectify);
-    const bool narrow = of_patches && bytes && packed->job.rectify && depth <= MAX_NARROW_INPUTS;
+    const bool narrow = may_narrow && bytes && packed->job.rectify && depth <= MAX_NARROW_INPUTS;
+    packed->job.grouped &= !narrow;
     if (narrow)
         packed->narrow = (ps_narrow_output){.biases = ps_alloc(channels, sizeof(int16_t)),
                                             .gains = ps_alloc(channels, sizeof(int16_t))};

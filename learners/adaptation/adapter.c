@@ -1,8 +1,8 @@
 /* It keeps a few stretches of the clip, around frames in which targets were given, so its cost does
  * not grow with the clip. The search labels each with tracks (labels.c), most of which start near a
  * target. The rest start anywhere, so that the net also knows what a target must be told from.
- * Halfway, the net that has learned so far labels them again, and some tracks then start where the
- * first ones had got to.
+ * In each later round the net that has learned so far labels them again, and some tracks then start
+ * where the last ones had got to.
  *
  * A pair is the more likely to be drawn, the less sure the search was of its exact places. Half of
  * the pairs have the frame in which their track started, since a target is compared with that. Two
@@ -16,10 +16,10 @@
 enum {
     LENGTH = 48, /* of a stretch, in frames */
     MAX_STRETCHES = 4,
-    ROUNDS = 2,
-    ROUND_UPDATES = 140, /* for which a round gets all of these tracks, and else fewer */
-    NEAR_TRACKS = 400,
-    FAR_TRACKS = 150,
+    ROUNDS = 3,
+    ROUND_UPDATES = 120, /* for which a round gets all of these tracks, and else fewer */
+    NEAR_TRACKS = 360,
+    FAR_TRACKS = 120,
     MIN_TRACKS = 64, /* of a stretch */
     MIN_GAP = 3,     /* between the frames of a pair */
     MAX_DRAWS = 1 << 14,

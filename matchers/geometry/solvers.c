@@ -196,16 +196,20 @@ static const int product_at[3][3] = {{0, 1, 2}, {1, 3, 4}, {2, 4, 5}};
 static void sum_products(const ps_point_pairs *pairs, const float *weights,
                          double sums[restrict 6][6])
 {
-    for (int i = 0; i < pairs->count; i++) {
-        if (!(weights[i] > 0))
-            continue;
-        const double x = pairs->x[i], y = pairs->y[i], u = pairs->u[i], v = pairs->v[i],
-                     w = weights[i];
-        const double p[6] = {x * x, x * y, x, y * y, y, 1},
-                     q[6] = {w * u * u, w * u * v, w * u, w * v * v, w * v, w};
+    enum { AT_ONCE = 4 }; /* the sums do not fit in registers, so each visit adds several */
+    for (int i = 0; i < pairs->count;) {
+        double p[AT_ONCE][6], q[AT_ONCE][6];
+        for (int k = 0; k < AT_ONCE; k++, i++) {
+            const int at = PS_MIN(i, pairs->count - 1);
+            const double x = pairs->x[at], y = pairs->y[at], u = pairs->u[at], v = pairs->v[at],
+                         w = i == at && weights[at] > 0 ? weights[at] : 0;
+            memcpy(p[k], (double[]){x * x, x * y, x, y * y, y, 1}, sizeof *p);
+            memcpy(q[k], (double[]){w * u * u, w * u * v, w * u, w * v * v, w * v, w}, sizeof *q);
+        }
         for (int a = 0; a < 6; a++)
             for (int c = 0; c < 6; c++)
-                sums[a][c] += q[a] * p[c];
+                sums[a][c] +=
+                    q[0][a] * p[0][c] + q[1][a] * p[1][c] + (q[2][a] * p[2][c] + q[3][a] * p[3][c]);
     }
 }
 

@@ -268,7 +268,9 @@ static bool needs_keyframe(const ps_aligner *a, const ps_step *s, int visible)
     int anchored = 0;
     for (int i = 0; s->anchor && i < s->anchor->features.count; i++)
         anchored += s->anchor->tracks[i]->visible;
-    return s->is_regular || s->detections->detected || !(s->motion->count + a->moving.count) ||
+    /* A regular keyframe would find few gaps so soon after another. */
+    return s->is_due || (s->is_regular && (s->anchor || 2 * a->waited >= a->interval)) ||
+           s->detections->detected || !(s->motion->count + a->moving.count) ||
            (float)visible < a->refill * (float)a->refilled ||
            (s->anchor && anchored < s->config.min_inliers);
 }
@@ -361,6 +363,7 @@ static int fill_gaps(ps_aligner *a, const ps_step *s, int visible, ps_error *err
         visible++;
     }
     a->refilled = visible;
+    a->waited = 0;
     return PS_OK;
 }
 
@@ -406,6 +409,7 @@ int ps_align_tracks(ps_aligner *a, ps_step *s, ps_error *error)
         ps_recover_by_dense_features(s);
     const int visible = limit_tracks(a, s, error);
     PS_TRY(visible);
+    a->waited += a->waited < INT32_MAX / 2;
     if (needs_keyframe(a, s, visible))
         PS_TRY(use_keyframe(a, s, visible, error));
     if (s->anchor) {

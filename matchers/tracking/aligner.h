@@ -4,14 +4,16 @@
 #include "matchers/simulation/hard_pairs.h"
 #include "matchers/tracking/recovery.h"
 
-/* Zero-initialise all but the first five members. */
+/* Zero-initialise all but the first six members. */
 typedef struct {
     int budget;                    /* of tracks in view */
+    int interval;                  /* as tracker.keyframe_interval */
     float refill;                  /* as tracker.refill */
     float mask_margin;             /* as detector.mask_margin */
     ps_hard_matcher *hard_matcher; /* for photographs, or NULL; it is freed with the aligner */
     bool detects_all;              /* in every keyframe, since a later step needs them */
 
+    int waited;   /* frames since the last keyframe */
     int refilled; /* tracks in view after the last keyframe */
     ps_bytes
         overlays; /* the points at which their tracks have ended since the last regular keyframe */

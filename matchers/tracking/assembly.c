@@ -30,6 +30,7 @@ static int assemble(ps_tracker *t, ps_error *error)
                         .patch_size = t->store.patch_size};
     t->aligner =
         (ps_aligner){.budget = setup->detector.keypoints,
+                     .interval = setup->config.keyframe_interval,
                      .refill = ps_rig_is_known(&setup->config.rig) ? setup->config.rig_refill
                                                                    : setup->config.refill,
                      .mask_margin = setup->detector.mask_margin,

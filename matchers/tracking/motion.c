@@ -133,11 +133,11 @@ static bool search_far_and_near(const ps_step *s, attempt *a)
     return true;
 }
 
-static void link_sampled(const ps_step *s, attempt *a)
+static void link_sampled(const ps_step *s, attempt *a, bool may_search)
 {
     if ((s->motion->grid.count &&
          align(s, a, predict(s, a->track, true), PS_PREDICTED_SCORE) >= PS_SURE_SCORE) ||
-        search_far_and_near(s, a))
+        ((may_search || !s->motion->grid.count) && search_far_and_near(s, a)))
         add_link(s, a);
 }
 
@@ -162,11 +162,11 @@ static int link_tracks(const ps_step *s, attempt *attempts, ps_point_grid *grid,
     for (int i = 0; i < count; i++)
         attempts[i].track = s->previous->tracks[i];
     for (int k = 0; k < count; k += FLOWING * stride)
-        link_sampled(s, &attempts[order[k].index]);
+        link_sampled(s, &attempts[order[k].index], true);
     PS_TRY(keep_supported(s, attempts, error));
     for (int k = 0; k < count; k += stride)
         if (!attempts[order[k].index].linked)
-            link_sampled(s, &attempts[order[k].index]);
+            link_sampled(s, &attempts[order[k].index], k / stride % FLOWING == 1);
     PS_TRY(keep_supported(s, attempts, error));
     for (int k = 0; k < count; k++) {
         attempt *a = &attempts[order[k].index];
