@@ -259,7 +259,7 @@ static const ps_key keys[] = {
 
     {KEY(adapt.enabled), SWITCH, "no",
      "Let `track` learn from the clip before it follows the targets. The same as --adapt."},
-    {KEY(adapt.updates), INTEGER(1, 100000), "360",
+    {KEY(adapt.updates), INTEGER(1, 100000), "300",
      "How many updates of the dense net that takes. Its time grows with them."},
     {KEY(adapt.rate), REAL(0, 1), "0.002", "The highest learning rate of those updates."},
 

@@ -17,7 +17,7 @@ enum {
     LENGTH = 48, /* of a stretch, in frames */
     MAX_STRETCHES = 4,
     ROUNDS = 3,
-    ROUND_UPDATES = 120, /* for which a round gets all of these tracks, and else fewer */
+    ROUND_UPDATES = 100, /* for which a round gets all of these tracks, and else fewer */
     NEAR_TRACKS = 360,
     FAR_TRACKS = 120,
     MIN_TRACKS = 64, /* of a stretch */
