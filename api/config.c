@@ -150,7 +150,8 @@ static const ps_key keys[] = {
      "Follow points by aligning their patches. Without this, every frame is matched by descriptors "
      "alone."},
     {KEY(tracker.keyframe_interval), INTEGER(1, INT_MAX), "20",
-     "One frame of a video in this many is a keyframe, and with --loops at least one in six."},
+     "About one frame of a video in this many is a keyframe, and with --loops at least one in "
+     "six."},
     {KEY(tracker.refill), REAL(0, 1), "0.85",
      "The tracker also detects keypoints as soon as less than this share of its points is left."},
     {KEY(tracker.rig_refill), REAL(0, 1), "0.6",

@@ -49,11 +49,13 @@ test:
 TEST_JOBS ?= $(shell expr $(JOBS) + 1)
 LONG_TESTS := $(foreach folder,pipeline learners evaluation,$(filter $(BUILD)/tests/$(folder)/%,$(TESTS)))
 
-# --directives shows each test that is skipped.
+# --directives shows each test that is skipped. What failed tests have said is shown last.
 check: programs
-	@PATCHSTREAM=$(abspath $(BUILD))/patchstream PYTHONDONTWRITEBYTECODE=1 prove -j$(TEST_JOBS) \
+	@: >$(BUILD)/failures.txt
+	@FAILURES=$(abspath $(BUILD))/failures.txt PATCHSTREAM=$(abspath $(BUILD))/patchstream PYTHONDONTWRITEBYTECODE=1 prove -j$(TEST_JOBS) \
 		--directives --exec tests/support/tap.sh \
-		$(WITNESSES) $(LONG_TESTS) $(filter-out $(LONG_TESTS),$(TESTS))
+		$(WITNESSES) $(LONG_TESTS) $(filter-out $(LONG_TESTS),$(TESTS)) || \
+		{ cat $(BUILD)/failures.txt; exit 1; }
 
 # Python cannot load a library that needs the sanitizers' runtime; tests/api covers that code.
 sanitize:

@@ -130,8 +130,7 @@ static int assemble(ps_adapter *a, ps_error *error)
     PS_TRY(plan_corrections(a, error));
     a->next = first_wanted(a, 0);
     PS_TRY(ps_thread_pool_create(&a->pool, s->threads, error));
-    PS_TRY(ps_tuning_trainer_create(&a->trainer, s->model, s->config.rate, a->pool, error));
-    return ps_dense_trainer_seek_rivals(a->trainer, error);
+    return ps_tuning_trainer_create(&a->trainer, s->model, s->config.rate, a->pool, error);
 }
 
 int ps_adapter_create(ps_adapter **out, const ps_adapter_setup *setup, ps_error *error)

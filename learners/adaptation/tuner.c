@@ -59,9 +59,32 @@ int ps_tuner_pairs(const ps_tuner *t)
     return ps_reservoir_count(t->replay);
 }
 
-static const ps_crop *draw(const ps_tuner *t, ps_random *random)
+static int draw_slot(const ps_tuner *t, ps_random *random)
 {
-    return ps_reservoir_item(t->replay, ps_random_below(random, ps_tuner_pairs(t)));
+    const int one = ps_random_below(random, ps_tuner_pairs(t)),
+              other = ps_random_below(random, ps_tuner_pairs(t));
+    const ps_crop *a = ps_reservoir_item(t->replay, one), *b = ps_reservoir_item(t->replay, other);
+    return a->error > b->error ? one : other;
+}
+
+/* Two pairs of one source may show the same place, so rivals are sought in the others. */
+static void draw_batch(ps_tuner *t, const ps_dense_pair *rehearsed, ps_random *random)
+{
+    int64_t sources[PS_TUNER_BATCH] = {-1};
+    if (rehearsed)
+        t->batch[0] = *rehearsed;
+    for (int i = rehearsed != NULL; i < PS_TUNER_BATCH; i++) {
+        const int slot = draw_slot(t, random);
+        t->batch[i] = ((const ps_crop *)ps_reservoir_item(t->replay, slot))->pair;
+        sources[i] = ps_reservoir_point(t->replay, slot);
+    }
+    for (int i = 0; i < PS_TUNER_BATCH; i++) {
+        unsigned others = 0;
+        for (int view = 0; view < 2 * PS_TUNER_BATCH; view++)
+            others |= (unsigned)(sources[view / 2] != sources[i]) << view;
+        for (int k = 0; k < t->batch[i].count; k++)
+            t->batch[i].matches[k].absent_from = (uint8_t)others;
+    }
 }
 
 int ps_tuning_trainer_create(ps_dense_trainer **trainer, ps_dense_model *model, float rate,
@@ -71,7 +94,7 @@ int ps_tuning_trainer_create(ps_dense_trainer **trainer, ps_dense_model *model, 
         .kind = PS_OPTIMIZER_ADAM, .rate = rate, .momentum = 0.9f, .decay = 0.99f, .clip = 3};
     PS_TRY(ps_dense_trainer_create(trainer, model, PS_TUNER_BATCH, &adam, pool, error));
     ps_dense_trainer_freeze(*trainer);
-    return PS_OK;
+    return ps_dense_trainer_seek_rivals(*trainer, error);
 }
 
 int ps_tuner_update(ps_tuner *t, const ps_dense_pair *rehearsed, float rate_share,
@@ -79,11 +102,7 @@ int ps_tuner_update(ps_tuner *t, const ps_dense_pair *rehearsed, float rate_shar
 {
     if (!t->trainer)
         PS_TRY(ps_tuning_trainer_create(&t->trainer, t->model, t->config.rate, t->pool, error));
-    for (int i = 0; i < PS_TUNER_BATCH; i++) {
-        const ps_crop *one = draw(t, random), *other = draw(t, random);
-        t->batch[i] =
-            rehearsed && !i ? *rehearsed : (one->error > other->error ? one : other)->pair;
-    }
+    draw_batch(t, rehearsed, random);
     ps_jump_free(&t->jump);
     if (rehearsed) {
         t->batch->count = 0;

@@ -13,7 +13,7 @@ typedef struct {
 } ps_tuner_config;
 
 /* A trainer for batches of that size. Batch norm keeps its statistics, which one scene would
- * narrow. */
+ * narrow, and rivals are sought. */
 int ps_tuning_trainer_create(ps_dense_trainer **trainer, ps_dense_model *model, float rate,
                              ps_thread_pool *pool, ps_error *error);
 

@@ -1,3 +1,4 @@
+#include "detectors/extractor.h"
 #include "tests/support/pictures.h"
 
 static double share_found(detection of, detection in)
@@ -43,6 +44,31 @@ TEST(back_ends_agree_on_photographs)
     for (int i = 0; i < PS_COUNT(names); i++) {
         const ps_image picture = load_image(real_data(names[i]));
         expect_agreement(names[i], &picture, NULL);
+    }
+}
+
+static bool is_on_the_left(void *width, ps_point place)
+{
+    return place.x < (float)*(const int *)width / 2;
+}
+
+TEST(gaps_get_the_keypoints_that_are_wanted_and_taken_places_none)
+{
+    ps_image picture = dead_leaves(400, 400, 3);
+    PS_SCOPED(ps_extractor) extractor;
+    OK(ps_extractor_open(&extractor, &config_with("detector.keypoints=300", NULL)->detector,
+                         PS_ISA_AUTO, &problem));
+    const ps_gaps gaps = {40, is_on_the_left, &picture.width};
+    for (int whole = 0; whole < 2; whole++) {
+        const ps_keypoint *keypoints;
+        ps_detector_fill_gaps(extractor.detector, whole ? NULL : &gaps);
+        const int count =
+            ps_extractor_detect(&extractor, &picture, NULL, NULL, &keypoints, &problem);
+        assert_int_equal(count, whole ? 300 : 40);
+        int taken = 0;
+        for (int i = 0; i < count; i++)
+            taken += is_on_the_left(&picture.width, (ps_point){keypoints[i].x, keypoints[i].y});
+        CHECK(whole ? taken > count / 3 : !taken);
     }
 }
 
@@ -106,5 +132,6 @@ TEST(tiny_and_flat_pictures_have_no_keypoints)
 }
 
 TEST_MAIN(CASE(back_ends_agree_on_generated_pictures), CASE(back_ends_agree_on_photographs),
+          CASE(gaps_get_the_keypoints_that_are_wanted_and_taken_places_none),
           CASE(a_blob_is_found_in_place_whether_doubled_or_reduced),
           CASE(a_dimmer_half_still_gets_keypoints), CASE(tiny_and_flat_pictures_have_no_keypoints))

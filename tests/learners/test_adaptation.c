@@ -2,6 +2,7 @@
 #include "api/models.h"
 #include "learners/adaptation/adapter.h"
 #include "learners/adaptation/jump.h"
+#include "learners/adaptation/labels.h"
 #include "learners/adaptation/learner.h"
 #include "learners/verdict/assessor.h"
 #include "tests/support/moving.h"
@@ -48,6 +49,49 @@ TEST(chains_are_true_on_the_scene_and_on_what_moves_in_it)
     AT_LEAST(on_card, 10);
     AT_LEAST(on_scene + on_card, 0.95 * pair.count);
     ps_stretch_destroy(stretch);
+}
+
+TEST(labels_are_true_on_both_sides_of_their_seeds_and_never_on_what_covers_them)
+{
+    enum { FIRST = 14, LENGTH = 24, MIDDLE = 8, COLUMNS = 8, TRACKS = 5 * COLUMNS };
+    const ps_size size = reduced();
+    ps_reduced_frames frames = {LENGTH, .isa = PS_ISA_AUTO};
+    for (int frame = 0; frame < LENGTH; frame++) {
+        const ps_image picture = moving_frame(FIRST + frame);
+        OK(ps_reduced_frames_add(&frames, &picture, 1, size, &problem));
+    }
+    ps_seed seeds[TRACKS];
+    int count = 0;
+    for (int i = 0; i < TRACKS; i++) {
+        const int column = 1 + i % COLUMNS, row = 1 + i / COLUMNS;
+        seeds[count] = (ps_seed){
+            {(float)(column * size.width) / (COLUMNS + 1), (float)(row * size.height) / 6}, MIDDLE};
+        const ps_point at = in_full(seeds[count].place);
+        count += screen_distance(at, FIRST + MIDDLE) > 8 &&
+                 ps_apart(at, card_view(FIRST + MIDDLE).to) > CARD_SIDE;
+    }
+    PS_SCOPED(ps_dense_model) *model = NULL;
+    OK(ps_dense_model_open(&model, "dense", &problem));
+    ps_labels labels = {0};
+    OK(ps_labels_make(&labels, &frames, model, seeds, count, &problem));
+    int right[2] = {0}, confirmed = 0, covered = 0, deceived = 0;
+    for (int i = 0; i < count * LENGTH; i++) {
+        const int frame = i / count;
+        const ps_label label = ps_label_at(&labels, i % count, frame);
+        const ps_point truth =
+            scene_point(in_full(seeds[i % count].place), FIRST + MIDDLE, FIRST + frame);
+        const bool hidden = screen_distance(truth, FIRST + frame) < -8;
+        confirmed += label.confirmed;
+        right[frame > MIDDLE] += label.confirmed && ps_apart(in_full(label.place), truth) < 2;
+        covered += hidden;
+        deceived += hidden && label.confirmed;
+    }
+    print_message("# %d and %d right of %d; %d covered\n", right[0], right[1], confirmed, covered);
+    AT_LEAST(PS_MIN(right[0], right[1]), 3 * count);
+    AT_LEAST(right[0] + right[1], 0.97 * confirmed);
+    CHECK(covered > count && !deceived);
+    ps_labels_free(&labels);
+    ps_reduced_frames_free(&frames);
 }
 
 /* The packed pairs of a clip's first frames, which are for training, the verdict and the
@@ -241,6 +285,7 @@ TEST(adapting_reads_a_bounded_part_of_a_long_clip)
 }
 
 TEST_MAIN(CASE(chains_are_true_on_the_scene_and_on_what_moves_in_it),
+          CASE(labels_are_true_on_both_sides_of_their_seeds_and_never_on_what_covers_them),
           CASE(crops_keep_their_matches_and_damaged_pairs_are_refused),
           CASE(the_gate_keeps_what_helps_and_the_folder_resumes),
           CASE(the_first_format_still_resumes), CASE(the_verdict_says_which_measure_has_moved),

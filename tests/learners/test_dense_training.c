@@ -1,6 +1,8 @@
 /* The dense model's labels, gradients and runs. */
+#include "core/blas.h"
 #include "learners/dense/animation.h"
 #include "learners/dense/reader.h"
+#include "learners/dense/rivals.h"
 #include "learners/dense/run.h"
 #include "tests/support/dense.h"
 #include "tests/support/gradient.h"
@@ -120,9 +122,8 @@ static double loss_of(void *context)
     return losses[0] + losses[1] + losses[2];
 }
 
-TEST(the_net_has_the_gradient_of_finite_differences)
+static void check_net_gradient(training *t)
 {
-    training *t = begin(1);
     const ps_architecture *architecture = &t->model->net.architecture;
     const size_t size = sizeof(float) * architecture->parameter_count;
     loss_of(t);
@@ -135,6 +136,40 @@ TEST(the_net_has_the_gradient_of_finite_differences)
                            layer->weight_count, layer->weight_count / 3 | 1);
     }
     end(t);
+}
+
+TEST(the_net_has_the_gradient_of_finite_differences)
+{
+    check_net_gradient(begin(1));
+}
+
+TEST(rivals_add_to_the_loss_and_have_their_gradient)
+{
+    training *t = begin(1);
+    OK(ps_dense_trainer_seek_rivals(t->trainer, &problem));
+    const double without = loss_of(t);
+    t->pairs[0].matches[1].absent_from = 1 << 2 | 1 << 3;
+    t->pairs[1].matches[0].absent_from = 1 << 1;
+    CHECK(loss_of(t) > without);
+    check_net_gradient(t);
+}
+
+TEST(a_rival_is_the_likest_place_of_the_views_that_do_not_show_the_point)
+{
+    enum { SIDE = PS_DENSE_CROP / 8, CELLS = SIDE * SIDE, CHANNELS = 16 };
+    ps_dense_pair *pairs = scratch(2, sizeof *pairs);
+    float *units = scratch((size_t)4 * CELLS * CHANNELS, sizeof *units);
+    ps_rivals rivals[2];
+    pairs->count = 2;
+    pairs->matches[0] = pairs->matches[1] = (ps_dense_match){.places = {{16, 8}}};
+    pairs->matches[0].absent_from = 1 << 3;
+    units[(SIDE + 2) * CHANNELS] = units[(2 * CELLS + 7) * CHANNELS] = 1;
+    units[(3 * CELLS + 3 * SIDE + 5) * CHANNELS] = 0.5f;
+    OK(ps_blas_prepare(1, &problem));
+    ps_dense_find_rivals(pairs, 2, units, CHANNELS, rivals);
+    const ps_rival found = rivals[0][0][0];
+    CHECK(found.view == 3 && found.place.x == 40 && found.place.y == 24);
+    assert_int_equal(rivals[0][1][0].view, -1);
 }
 
 TEST(updates_lower_the_loss_alike_on_any_threads)
@@ -227,6 +262,8 @@ TEST(the_command_trains_a_model_that_it_knows)
 TEST_MAIN(CASE(chains_that_close_a_cycle_are_true),
           CASE(a_mark_is_located_on_what_was_drawn_in_front),
           CASE(the_net_has_the_gradient_of_finite_differences),
+          CASE(rivals_add_to_the_loss_and_have_their_gradient),
+          CASE(a_rival_is_the_likest_place_of_the_views_that_do_not_show_the_point),
           CASE(updates_lower_the_loss_alike_on_any_threads), CASE(so_has_the_loss_of_the_reader),
           CASE(a_resumed_run_ends_as_an_unbroken_one),
           CASE(the_command_trains_a_model_that_it_knows))

@@ -131,6 +131,19 @@ def flow_ms(clip: str, points: int = 1000, frames: int = 40) -> float:
     return 1000 * (time.process_time() - start) / frames
 
 
+def decoding_ms(clip: str) -> float:
+    """The floor under every tracker. FFmpeg's start is taken off, as the time for one frame."""
+    def seconds(frames: int) -> float:
+        before = os.times()
+        subprocess.run(["ffmpeg", "-v", "error", "-threads", "1", "-i", looped_clip, "-frames:v", str(frames), "-f", "null", "-"],
+                       stdin=subprocess.DEVNULL, check=True)
+        after = os.times()
+        return after.children_user + after.children_system - before.children_user - before.children_system
+
+    looped_clip = looped(clip, 1001)
+    return seconds(1001) - seconds(1)
+
+
 def peers() -> None:
     clip = make_clip(640, 480)
     sides: dict[str, Callable[[], float]] = {
@@ -140,6 +153,7 @@ def peers() -> None:
         "OpenCV SIFT, detection alone": lambda: opencv_ms(clip, cv2.SIFT_create(1000), None),
         "OpenCV ORB": lambda: opencv_ms(clip, cv2.ORB_create(1000), cv2.NORM_HAMMING),
         "OpenCV flow": lambda: flow_ms(clip),
+        "decoding alone": lambda: decoding_ms(clip),
     }
     rounds = [[side() for side in sides.values()] for _ in range(2)]
     for name, times in zip(sides, zip(*rounds)):
@@ -228,6 +242,20 @@ def targets() -> None:
           f"a box {match(clip, '--follow', '280,200,80,80').cpu_ms:.1f}, OpenCV's CSRT {box:.1f}")
 
 
+def network() -> None:
+    """The peer of tests/speed/dense.c."""
+    subprocess.run([PROGRAM, "model", "export", "dense", "--onnx", "dense.onnx"], capture_output=True, check=True)
+    cv2.setNumThreads(1)
+    net, times = cv2.dnn.readNetFromONNX("dense.onnx"), []
+    picture = np.random.default_rng(1).uniform(0, 255, (1, 3, 288, 512)).astype(np.float32)
+    for _ in range(10):
+        start = time.process_time()
+        net.setInput(picture)
+        net.forward(["fine", "middle", "coarse"])
+        times.append(time.process_time() - start)
+    print(f"dense net, all of 512x288, in OpenCV's dnn: {1000 * min(times):.1f} ms")
+
+
 def lengths() -> None:
     for name, flags, counts in [("10 points", follow(10, 640, 480), (150, 1500)), ("a grid of 10,000", ["--grid", "100"], (4, 40))]:
         for frames in counts:
@@ -248,8 +276,8 @@ def endurance() -> None:
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (peers, live, learning, cores, sizes, mining, stills, targets, lengths, large,
-                                                          endurance)}
+    sections = {section.__name__: section for section in (peers, live, learning, cores, sizes, mining, stills, targets, network, lengths,
+                                                          large, endurance)}
     chosen = sys.argv[1:] or [name for name in sections if name != "endurance"]  # That takes a quarter of an hour.
     if not set(chosen) <= set(sections):
         sys.exit(f"{__doc__}\nSections: {', '.join(sections)}")
