@@ -37,7 +37,7 @@ static int assemble(ps_miner *miner, const ps_mining_config *config, const ps_tr
     PS_TRY(ps_model_open(&miner->model, "fast", error));
     ps_tracker_setup own = {
         /* Its clock counts frames. */
-        {.align = true, KEYFRAME_INTERVAL, REFILL, .memory = (float)config->coast},
+        {.align = true, KEYFRAME_INTERVAL, REFILL, .memory = (float)config->coast, .lends_detections = true},
         user->matcher,
         user->detector,
         .arithmetic = user->arithmetic,

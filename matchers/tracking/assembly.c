@@ -34,7 +34,7 @@ static int assemble(ps_tracker *t, ps_error *error)
                      .refill = ps_rig_is_known(&setup->config.rig) ? setup->config.rig_refill
                                                                    : setup->config.refill,
                      .mask_margin = setup->detector.mask_margin,
-                     .detects_all = setup->config.seeks_loops};
+                     .detects_all = ps_tracker_detects_all(&setup->config)};
     if (setup->config.simulate && !setup->chooses_views)
         PS_TRY(ps_hard_matcher_create(&t->aligner.hard_matcher, &matcher, &setup->detector,
                                       t->detections.patch_side, error));

@@ -17,9 +17,16 @@ typedef struct {
     bool dense;
     /* These are not settings, but the caller's choice. */
     bool seeks_loops;
+    bool lends_detections; /* through ps_tracker_detections */
     bool targets_only; /* no keypoints are wanted, and frames may then be numbered backward too */
     ps_rig rig;        /* of a left and a right camera; it may be unknown */
 } ps_tracker_config;
+
+/* Whether every keyframe is detected whole, and not only in the gaps between tracks. */
+static inline bool ps_tracker_detects_all(const ps_tracker_config *config)
+{
+    return config->seeks_loops || config->lends_detections;
+}
 
 typedef enum {
     PS_REFERENCE_PREVIOUS,

@@ -31,7 +31,7 @@ static bool is_regular(const ps_tracker_config *config, int64_t number)
 bool ps_keyframe_is_due(const ps_tracker_config *config, int64_t number, bool still)
 {
     const bool is_whole =
-        config->seeks_loops || number / config->keyframe_interval % WHOLE_KEYFRAMES == 0;
+        ps_tracker_detects_all(config) || number / config->keyframe_interval % WHOLE_KEYFRAMES == 0;
     return !config->targets_only &&
            (!config->align || still || (is_regular(config, number) && is_whole));
 }

@@ -10,7 +10,7 @@
 #include "tests/support/program.h"
 
 /* With enough keyframes that the workers have something to lose. */
-#define QUICK "--model fast --keypoints 60 --set tracker.keyframe_interval=6" UNDOUBLED
+#define QUICK "--model fast --keypoints 60 --set tracker.keyframe_interval=2" UNDOUBLED
 #define LEARNING                                                                                   \
     "--learn run --set train.batch=8 --set mining.max_gap=3 --set mining.min_change=0 "            \
     "--set learn.updates_per_frame=0.3 --set learn.gate=no --set learn.held_out=32 "               \

@@ -10,7 +10,7 @@
 #include "transport/wire.h"
 
 /* With enough keyframes that the workers have something to lose. */
-#define QUICK "--model fast --keypoints 60 --set tracker.keyframe_interval=6" UNDOUBLED
+#define QUICK "--model fast --keypoints 60 --set tracker.keyframe_interval=2" UNDOUBLED
 #define AS(name) "--set pipeline.key=" name ".key --set pipeline.server_key=main.pub "
 #define AS_SERVER "--set pipeline.key=main.key --set pipeline.clients=allowed "
 

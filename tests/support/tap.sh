@@ -1,9 +1,11 @@
 #!/bin/bash
 # Runs a test program. Debian 12's cmocka reports a skip as "not ok", which prove takes for a
-# failure; TAP has it as "ok". prove hides comments, so those of a failure are added to $FAILURES.
+# failure; TAP has it as "ok". What a failed test has said is also added to the file $FAILURES.
 set -o pipefail
+said=$(mktemp)
+trap 'rm -f "$said"' EXIT
 status=0
-said=$("$@" | sed -E 's/^not ok ([0-9]+) # SKIP/ok \1 # SKIP/') || status=$?
-printf '%s\n' "$said"
-[ "$status" = 0 ] || printf '%s\n' "$*:" "$said" | grep -v '^ok ' >>"${FAILURES:-/dev/stderr}"
+"$@" 2>"$said" | sed -E 's/^not ok ([0-9]+) # SKIP/ok \1 # SKIP/' || status=$?
+cat "$said" >&2
+[ "$status" = 0 ] || { echo "$*:" && cat "$said"; } >>"${FAILURES:-/dev/null}"
 exit "$status"
