@@ -229,12 +229,12 @@ static int pack_weights(ps_packed_conv *packed, const ps_convnet *net, int index
                 .weights = weights,
                 .scales = scales,
                 .biases = biases,
-                .channels = layer->out.channels,
-                .grouped = bytes && run % PS_GROUP == 0},
+                .channels = layer->out.channels},
     };
     packed->layers = fused_length(net, index, &packed->job.rectify);
     const bool narrow = may_narrow && bytes && packed->job.rectify && depth <= MAX_NARROW_INPUTS;
-    packed->job.grouped &= !narrow;
+    /* The last layers are small, and keep the finer weights. */
+    packed->job.grouped = bytes && !narrow && packed->job.rectify && run % PS_GROUP == 0;
     if (narrow)
         packed->narrow = (ps_narrow_output){.biases = ps_alloc(channels, sizeof(int16_t)),
                                             .gains = ps_alloc(channels, sizeof(int16_t))};

@@ -22,13 +22,14 @@ enum {
 #define LIKELY 0.3f        /* one with which a place gives the point's last view */
 #define PLAUSIBLE 0.15f    /* below which a prediction is the better guess */
 #define EVEN_SUPPORT 0.03f /* of companions that count as much as the carried motion */
-#define JUMPING 0.75f      /* the confidence that a jump takes */
-#define CUTTING 0.85f      /* and a cut, after which the companions are as unsure as the point */
-#define CONTINUOUS 0.3f    /* the correlation of two frames that no cut divides */
-#define STRAYING 10.f      /* pixels a frame, from its prediction */
-#define SUREST 0.999f      /* 1 is kept for what the user gives */
-#define MEAN_PACE 0.2f     /* the share of a new view in the mean */
-#define TREND_PACE 0.3f    /* and that of a new velocity in the trend */
+#define RETURNING 0.6f     /* the confidence that it takes for a lost point to be seen again */
+#define JUMPING 0.75f      /* and for a jump */
+#define CUTTING 0.85f   /* and for a cut, after which the companions are as unsure as the point */
+#define CONTINUOUS 0.3f /* the correlation of two frames that no cut divides */
+#define STRAYING 10.f   /* pixels a frame, from its prediction */
+#define SUREST 0.999f   /* 1 is kept for what the user gives */
+#define MEAN_PACE 0.2f  /* the share of a new view in the mean */
+#define TREND_PACE 0.3f /* and that of a new velocity in the trend */
 
 typedef ps_dense_entry entry;
 
@@ -158,7 +159,7 @@ static void settle(const ps_dense_search *search, entry *e)
                          ps_apart(found->place, guess) > STRAYING * (float)(point->hidden + FEW);
     const float needed = cut                             ? CUTTING
                          : jumps                         ? JUMPING
-                         : point->confidence < PLAUSIBLE ? PS_DENSE_VISIBLE
+                         : point->confidence < PLAUSIBLE ? RETURNING
                                                          : PLAUSIBLE;
     const bool taken = found->confidence >= needed && !too_far,
                likely = taken && found->confidence >= LIKELY,

@@ -307,11 +307,12 @@ static int detect(ps_aligner *a, const ps_step *s, int visible, ps_error *error)
      * whether they have. */
     if (s->is_due)
         return ps_detections_describe(s->detections, true, error);
-    const ps_gaps gaps = {PS_MAX(a->budget - visible, s->is_regular ? a->budget / GAP_SHARE : 0) +
-                              (int)(a->overlays.size / sizeof(ps_point)),
+    /* An overlay has no tracks, so it would pass for a gap. */
+    if (s->anchor || a->detects_all || a->overlays.size)
+        return ps_detections_find(s->detections, error);
+    const ps_gaps gaps = {PS_MAX(a->budget - visible, s->is_regular ? a->budget / GAP_SHARE : 0),
                           is_on_a_track, &(tracks_in_view){a, s}};
-    return ps_detections_find_gaps(s->detections, s->anchor || a->detects_all ? NULL : &gaps,
-                                   error);
+    return ps_detections_find_gaps(s->detections, &gaps, error);
 }
 
 /* Marks as taken the detections that a track in view lies on, and describes the others. */
