@@ -100,11 +100,13 @@ static int go_through(pass *p, track_step *step, ps_error *error)
 
 static int run_pass(pass p, const ps_dense_model *model, track_step *step, ps_error *error)
 {
-    PS_SCRATCH(ps_dense_point *, points, p.labels->count, error);
-    p.points = points;
-    PS_TRY(ps_dense_search_create(&p.search, model, p.frames->isa, error));
-    const int status = go_through(&p, step, error);
+    p.points = ps_alloc((size_t)p.labels->count, sizeof(ps_dense_point *));
+    int status = p.points ? ps_dense_search_create(&p.search, model, p.frames->isa, error)
+                          : PS_NO_MEMORY(error);
+    if (!status)
+        status = go_through(&p, step, error);
     ps_dense_search_destroy(p.search);
+    free(p.points);
     return status;
 }
 

@@ -307,8 +307,8 @@ static int detect(ps_aligner *a, const ps_step *s, int visible, ps_error *error)
      * whether they have. */
     if (s->is_due)
         return ps_detections_describe(s->detections, true, error);
-    /* An overlay has no tracks, so it would pass for a gap. */
-    if (s->anchor || a->detects_all || a->overlays.size)
+    /* An overlay has no tracks, so one that is large enough to mislead would pass for a gap. */
+    if (s->anchor || a->detects_all || a->overlays.size >= s->config.min_inliers * sizeof(ps_point))
         return ps_detections_find(s->detections, error);
     const ps_gaps gaps = {PS_MAX(a->budget - visible, s->is_regular ? a->budget / GAP_SHARE : 0),
                           is_on_a_track, &(tracks_in_view){a, s}};
