@@ -270,7 +270,8 @@ int ps_clip_tracker_follow(ps_clip_tracker *tracker, const char *name, int64_t f
                            const double *numbers, int count, ps_message *why);
 
 /* The frame that it wants, or -1 if it is done or has failed. It asks for most frames twice. With
- * the setting adapt.enabled it first asks for some more, and then one push takes seconds. */
+ * the setting adapt.enabled it first asks for some more, and then one push takes tens of seconds.
+ */
 int64_t ps_clip_tracker_next(const ps_clip_tracker *tracker);
 
 /* For grey pictures, the channel step is 0. */

@@ -16,7 +16,8 @@ typedef struct {
     ps_hub *hub;
     ps_socket *server;
     ps_reporter reporter;
-    int64_t sent, answered, version;
+    int64_t sent, answered;
+    int64_t version; /* that it has; or, complemented, one whose weights it lacks */
     double asked_at, heard_at;
     bool missed;
 } client;
@@ -66,7 +67,7 @@ static int on_packet(void *context, ps_packet **packet, ps_frame_info *info, ps_
     if (ps_packet_kind(*packet) == PS_PAUSE)
         c->reporter.report.paused = ps_packet_number(*packet) != 0;
     if (ps_packet_kind(*packet) == PS_WANT) { /* the coordinator need not wait for the server */
-        c->version = ps_packet_number(*packet) - 1; /* so that it sends that or a later one */
+        c->version = ~ps_packet_number(*packet);
         return ps_stage_tell(c->stage, PS_WEIGHTS, 0, NULL, error);
     }
     if (!info)

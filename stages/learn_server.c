@@ -32,7 +32,7 @@ static int send_weights_if_new(server *s, int client, const ps_packet *hello, ps
 {
     int64_t theirs;
     PS_TRY(ps_read_struct(hello, &theirs, sizeof theirs, error));
-    ps_online_skip_version(s->loop.learner, PS_MIN(theirs, INT64_MAX / 4));
+    ps_online_skip_version(s->loop.learner, PS_MIN(PS_MAX(theirs, ~theirs), INT64_MAX / 4));
     if (theirs == ps_online_published(s->loop.learner)->version)
         return PS_OK;
     PS_SCOPED(ps_packet) *packet = NULL;

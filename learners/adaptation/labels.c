@@ -7,8 +7,6 @@
  * track, all that lies beyond is given up, and another starts. */
 #include "learners/adaptation/labels.h"
 
-#include <string.h>
-
 #include "matchers/dense/search.h"
 
 #define MIN_CONFIDENCE 0.6f
@@ -54,10 +52,11 @@ static int go_out(pass *p, int track, int frame, ps_error *error)
     if (seed.frame == frame)
         PS_TRY(ps_dense_search_add(p->search, seed.place, &p->points[track], error));
     const ps_dense_point *point = p->points[track];
-    if (point && point->patches[1].contrast > 0) /* on a blank, any guess would be confirmed */
+    /* On a blank, any guess would be confirmed. */
+    if (point)
         *label_at(p->labels, track, frame) = (ps_label){
             point->position, point->precision,
-            point->confidence >= MIN_CONFIDENCE &&
+            point->confidence >= MIN_CONFIDENCE && point->patches[1].contrast > 0 &&
                 ps_pyramid_holds(ps_reduced_pyramid(p->frames, frame), point->position, 1)};
     return PS_OK;
 }
@@ -120,7 +119,6 @@ int ps_labels_make(ps_labels *l, ps_reduced_frames *frames, const ps_dense_model
         !ps_bytes_extend(&l->matches, sizeof(ps_dense_match) * count) ||
         !ps_bytes_extend(&l->tracks, sizeof(int) * count))
         return PS_NO_MEMORY(error);
-    memset(l->labels.data, 0, l->labels.size);
     l->count = count;
     for (int i = 0; i < 4; i++)
         PS_TRY(run_pass((pass){l, frames, .way = i % 2 ? -1 : 1}, model, i < 2 ? go_out : come_back,

@@ -6,6 +6,8 @@
 
 enum { PS_TUNER_BATCH = 4 };
 
+_Static_assert(2 * PS_TUNER_BATCH <= 8, "`absent_from` has a bit for each view");
+
 typedef struct {
     int replay; /* pairs */
     float rate;

@@ -33,9 +33,9 @@ float *ps_dense_trainer_measure(ps_dense_trainer *trainer, const ps_dense_pair *
 int ps_dense_trainer_step(ps_dense_trainer *trainer, const ps_dense_pair *pairs, float rate_share,
                           uint64_t seed, double losses[PS_DENSE_LEVELS], ps_error *error);
 
-/* To store, restore or reset. */
 /* From now on the pairs of a batch may show the same places. A match is then told only from its
  * rival in the views that it is `absent_from`. Call it once. */
 int ps_dense_trainer_seek_rivals(ps_dense_trainer *trainer, ps_error *error);
 
+/* To store, restore or reset. */
 ps_optimizer *ps_dense_trainer_optimizer(ps_dense_trainer *trainer);

@@ -35,15 +35,18 @@ static int assemble(ps_miner *miner, const ps_mining_config *config, const ps_tr
                     int64_t source, ps_error *error)
 {
     PS_TRY(ps_model_open(&miner->model, "fast", error));
-    ps_tracker_setup own = {
-        /* Its clock counts frames. */
-        {.align = true, KEYFRAME_INTERVAL, REFILL, .memory = (float)config->coast, .lends_detections = true},
-        user->matcher,
-        user->detector,
-        .arithmetic = user->arithmetic,
-        .seed = user->seed,
-        .model = miner->model,
-        .ranking = &user->model->ranking};
+    ps_tracker_setup own = {/* Its clock counts frames. */
+                            {.align = true,
+                             KEYFRAME_INTERVAL,
+                             REFILL,
+                             .memory = (float)config->coast,
+                             .lends_detections = true},
+                            user->matcher,
+                            user->detector,
+                            .arithmetic = user->arithmetic,
+                            .seed = user->seed,
+                            .model = miner->model,
+                            .ranking = &user->model->ranking};
     own.matcher.geometry = PS_GEOMETRY_AUTO;
     own.matcher.track_gap = 0;
     PS_TRY(ps_tracker_create(&miner->tracker, &own, error));

@@ -28,6 +28,7 @@ enum {
 #define CONTINUOUS 0.3f /* the correlation of two frames that no cut divides */
 #define STRAYING 10.f   /* pixels a frame, from its prediction */
 #define SUREST 0.999f   /* 1 is kept for what the user gives */
+#define UNSEEN 0.499f   /* the most for a place that is not taken */
 #define MEAN_PACE 0.2f  /* the share of a new view in the mean */
 #define TREND_PACE 0.3f /* and that of a new velocity in the trend */
 
@@ -176,12 +177,12 @@ static void settle(const ps_dense_search *search, entry *e)
                    ps_point_minus(point->velocity, ps_predict_scene(search, point->place)),
                    share * found->precision);
     point->place = taken ? found->place : within_reach(guess, now->size);
-    const bool here = taken || (found->confidence < PS_DENSE_VISIBLE &&
+    const bool here = taken || (found->confidence < RETURNING &&
                                 ps_apart(found->place, point->place) < PS_DENSE_TOLERANCE);
     point->in_scene = toward(ps_warp_point(&search->scene, point->in_scene), point->place,
                              steady && !found->aligned ? TREND_PACE : 1);
     point->position = ps_point_resized(point->place, now->size, now->full);
-    point->confidence = here ? fminf(found->confidence, SUREST) : 0;
+    point->confidence = here ? fminf(found->confidence, taken ? SUREST : UNSEEN) : 0;
     point->precision = here ? found->precision : 0;
     point->nearness = here ? found->nearness : 0;
     point->guessed = false;

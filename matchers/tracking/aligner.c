@@ -370,9 +370,9 @@ static int fill_gaps(ps_aligner *a, const ps_step *s, int visible, ps_error *err
 
 static int use_keyframe(ps_aligner *a, const ps_step *s, int visible, ps_error *error)
 {
+    PS_TRY(detect(a, s, visible, error));
     if (s->is_regular || !s->motion->count) /* the overlay may have gone */
         a->overlays.size = 0;
-    PS_TRY(detect(a, s, visible, error));
     if (s->anchor)
         PS_TRY(match_anchor(a, s, error));
     PS_TRY(find_gaps(a, s, error));

@@ -29,7 +29,7 @@ void ps_detections_begin(ps_detections *detections, const ps_frame *frame);
 /* Fills `features` with keypoints, unless that has been done. */
 int ps_detections_find(ps_detections *detections, ps_error *error);
 
-/* Likewise, but only those that fill the gaps, unless they came with the frame. */
+/* Likewise, but only those that fill the gaps, unless all are at hand already. */
 int ps_detections_find_gaps(ps_detections *detections, const ps_gaps *gaps, ps_error *error);
 
 /* Finds them, and describes all, or only those that are not taken. */

@@ -28,8 +28,8 @@ typedef struct {
     const ps_frame *frame;
     const ps_pyramid *pyramid; /* the frame's one pyramid, or NULL if nothing is aligned */
     float pixel;               /* of detection, in the frame's own */
-    bool is_regular;           /* it is a keyframe whatever becomes of the tracks */
-    bool is_due;               /* and all of it is detected and described */
+    bool is_regular;           /* it is a keyframe, unless one has just passed */
+    bool is_due;               /* it is one in any case, and is detected and described whole */
     ps_matcher_config config;  /* with this frame's cameras, and the tolerance in its pixels */
     uint64_t seed;
     /* Each may be NULL. The anchor is a reference that lasts: the first frame of a video, or a

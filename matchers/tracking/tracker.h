@@ -52,7 +52,8 @@ int ps_tracker_adopt_dense(ps_tracker *tracker, const ps_dense_model *dense, ps_
 void ps_tracker_restart(ps_tracker *tracker);
 
 /* Lends the detections of the frame that was pushed last, keyframe or not, and its scale space.
- * That frame must still be valid. Returns their number. */
+ * That frame must still be valid, and the config must say `lends_detections`. Returns their number.
+ */
 int ps_tracker_detections(ps_tracker *tracker, const ps_keypoint **keypoints,
                           const ps_scale_space **space, ps_error *error);
 
