@@ -19,6 +19,9 @@
 /* A regular keyframe detects one of the budget in this many, at least, to find lost tracks by. */
 enum { GAP_SHARE = 5 };
 
+/* Seeds are first sought among the best quarter of the detections, of which a third must match. */
+enum { SEED_SHARE = 4, MATCHED_SHARE = 3 };
+
 #define JUMP_SHARE 0.5f    /* with fewer of the tracks followed, the descriptor is asked */
 #define CHANCE_SHARE 0.08f /* fewer than this may align by chance, even across a cut */
 #define TWIN_PIXELS 1.5f   /* between two tracks of one point */
@@ -37,25 +40,52 @@ void ps_aligner_free(ps_aligner *a)
     ps_bytes_free(&a->overlays);
 }
 
+/* Lists the candidates between the first view and the best `count` detections. */
+static int find_candidates(const ps_step *s, const ps_features *first, int count, ps_growth *job,
+                           ps_error *error)
+{
+    PS_TRY(ps_detections_describe_best(s->detections, count, error));
+    ps_features second = ps_features_lend(&s->detections->features);
+    second.count = count;
+    return job->candidate_count =
+               ps_match_descriptors(s->matcher, first, &second, &job->candidates, error);
+}
+
+/* Between like views growth needs few seeds, and describing is dear. If few of the best detections
+ * match, a whole surface may have no seed, so then the field is left empty, as it must come. */
+static int grow_from_best(const ps_step *s, const ps_features *first, ps_growth job,
+                          ps_field *field, ps_geometry *geometry, ps_error *error)
+{
+    const int asked = job.second.count / SEED_SHARE;
+    job.least_found = PS_MAX(asked / MATCHED_SHARE, job.config.min_inliers);
+    PS_TRY(find_candidates(s, first, asked, &job, error));
+    return job.candidate_count < job.least_found ? PS_OK
+                                                 : ps_grow_matches(&job, field, geometry, error);
+}
+
 /* Adds to a field from a reference what the descriptor and growth can find. The anchor keeps the
  * descriptors that it had, and the previous frame has those of its tracks. */
 static int grow_from(ps_aligner *a, const ps_step *s, const ps_reference *reference,
                      const ps_matcher_config *config, ps_field *field, ps_geometry *geometry,
                      ps_error *error)
 {
-    PS_TRY(ps_detections_describe(s->detections, true, error));
+    PS_TRY(ps_detections_find(s->detections, error));
     if (reference != s->anchor)
         PS_TRY(ps_store_gather(s->store, reference->tracks, reference->features.count, &a->gathered,
                                error));
-    const ps_features first = ps_features_lend(reference == s->anchor ? &reference->features
-                                                                      : &a->gathered),
-                      second = ps_features_lend(&s->detections->features);
+    const ps_features first =
+        ps_features_lend(reference == s->anchor ? &reference->features : &a->gathered);
+    const ps_held_features *second = &s->detections->features;
     ps_growth job = {ps_reference_view(reference),
-                     {s->pyramid, second.keypoints, second.count},
+                     {s->pyramid, second->keypoints, second->count},
                      .config = *config,
                      .seed = s->seed};
-    PS_TRY(job.candidate_count =
-               ps_match_descriptors(s->matcher, &first, &second, &job.candidates, error));
+    if (!field->count) {
+        PS_TRY(grow_from_best(s, &first, job, field, geometry, error));
+        if (field->count)
+            return PS_OK;
+    }
+    PS_TRY(find_candidates(s, &first, second->count, &job, error));
     PS_TRY(ps_grow_matches(&job, field, geometry, error));
     if (!a->hard_matcher || !s->frame->still || (s->anchor && reference != s->anchor))
         return PS_OK;
@@ -306,7 +336,7 @@ static int detect(ps_aligner *a, const ps_step *s, int visible, ps_error *error)
     /* All of a due keyframe is described, as the workers do it, so that it makes no difference
      * whether they have. */
     if (s->is_due)
-        return ps_detections_describe(s->detections, true, error);
+        return ps_detections_describe(s->detections, error);
     /* An overlay has no tracks, so one that is large enough to mislead would pass for a gap. */
     if (s->anchor || a->detects_all || a->overlays.size >= s->config.min_inliers * sizeof(ps_point))
         return ps_detections_find(s->detections, error);
@@ -346,7 +376,7 @@ static int find_gaps(ps_aligner *a, const ps_step *s, ps_error *error)
     for (int j = 0; j < d->features.count; j++)
         if (!d->taken[j] && room-- <= 0)
             d->taken[j] = !d->described[j];
-    return ps_detections_describe(d, false, error);
+    return ps_detections_describe_gaps(d, error);
 }
 
 static int fill_gaps(ps_aligner *a, const ps_step *s, int visible, ps_error *error)

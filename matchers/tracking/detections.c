@@ -46,15 +46,31 @@ int ps_detections_find_gaps(ps_detections *d, const ps_gaps *gaps, ps_error *err
     return status;
 }
 
-int ps_detections_describe(ps_detections *d, bool all, ps_error *error)
+/* Describes those of the first `count` that lack a descriptor, and are not `excused`. */
+static int describe(ps_detections *d, int count, const bool *excused, ps_error *error)
 {
-    PS_TRY(ps_detections_find(d, error));
     bool *skipped = d->taken + d->features.count; /* the last third of the flags */
     for (int j = 0; j < d->features.count; j++) {
-        skipped[j] = d->described[j] || (!all && d->taken[j]);
+        skipped[j] = j >= count || d->described[j] || (excused && excused[j]);
         d->described[j] |= !skipped[j];
     }
     return ps_describe_points(d, &d->features, skipped, error);
+}
+
+int ps_detections_describe(ps_detections *d, ps_error *error)
+{
+    PS_TRY(ps_detections_find(d, error));
+    return describe(d, d->features.count, NULL, error);
+}
+
+int ps_detections_describe_best(ps_detections *d, int count, ps_error *error)
+{
+    return describe(d, count, NULL, error);
+}
+
+int ps_detections_describe_gaps(ps_detections *d, ps_error *error)
+{
+    return describe(d, d->features.count, d->taken, error);
 }
 
 int ps_detections_build_space(ps_detections *d, ps_error *error)

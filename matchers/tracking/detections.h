@@ -32,8 +32,12 @@ int ps_detections_find(ps_detections *detections, ps_error *error);
 /* Likewise, but only those that fill the gaps, unless all are at hand already. */
 int ps_detections_find_gaps(ps_detections *detections, const ps_gaps *gaps, ps_error *error);
 
-/* Finds them, and describes all, or only those that are not taken. */
-int ps_detections_describe(ps_detections *detections, bool all, ps_error *error);
+/* Finds them, and describes all. */
+int ps_detections_describe(ps_detections *detections, ps_error *error);
+
+/* Once they are found, these describe the first `count`, and those that are not taken. */
+int ps_detections_describe_best(ps_detections *detections, int count, ps_error *error);
+int ps_detections_describe_gaps(ps_detections *detections, ps_error *error);
 
 /* Makes the extractor hold the frame's scale space. */
 int ps_detections_build_space(ps_detections *detections, ps_error *error);

@@ -112,7 +112,7 @@ int ps_redetect_tracks(ps_redetector *r, ps_step *s, ps_error *error)
 {
     const ps_reference *reference = s->anchor ? s->anchor : s->previous;
     const ps_detections *d = s->detections;
-    PS_TRY(ps_detections_describe(s->detections, true, error));
+    PS_TRY(ps_detections_describe(s->detections, error));
     if (reference)
         PS_TRY(match_reference(r, s, reference, error));
     if (s->motion->count)

@@ -30,10 +30,10 @@ static bool is_regular(const ps_tracker_config *config, int64_t number)
 
 bool ps_keyframe_is_due(const ps_tracker_config *config, int64_t number, bool still)
 {
-    const bool is_whole =
-        ps_tracker_detects_all(config) || number / config->keyframe_interval % WHOLE_KEYFRAMES == 0;
+    const bool detects_all = ps_tracker_detects_all(config),
+               is_whole = detects_all || number / config->keyframe_interval % WHOLE_KEYFRAMES == 0;
     return !config->targets_only &&
-           (!config->align || still || (is_regular(config, number) && is_whole));
+           (!config->align || (still && detects_all) || (is_regular(config, number) && is_whole));
 }
 
 static bool has_targets(const ps_tracker *t)
@@ -291,7 +291,7 @@ static int follow_targets(ps_tracker *t, int64_t number, ps_frame_result *result
 /* Places outlast many versions of the weights, so all are described by the first. */
 static int describe_place(ps_tracker *t, ps_features *place, ps_error *error)
 {
-    PS_TRY(ps_detections_describe(&t->detections, true, error));
+    PS_TRY(ps_detections_describe(&t->detections, error));
     *place = ps_features_lend(&t->detections.features);
     if (!t->adopted_describer)
         return PS_OK;
@@ -386,7 +386,7 @@ int ps_tracker_push(ps_tracker *t, const ps_frame *frame, ps_frame_result *resul
 /* Puts tracks on the keypoints that came with the frame, and returns how many. */
 static int restore_keypoints(ps_tracker *t, const int64_t *tracks, ps_error *error)
 {
-    PS_TRY(ps_detections_describe(&t->detections, true, error));
+    PS_TRY(ps_detections_describe(&t->detections, error));
     const ps_held_features *points = &t->detections.features;
     const ps_pyramid *pyramid = t->setup.config.align ? t->now.pyramid : NULL;
     /* The tracks so far are the anchor's, and where most of those have gone is no longer known. */
