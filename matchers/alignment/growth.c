@@ -61,30 +61,44 @@ static float spacing_for(const ps_growth *job, const ps_link *link)
                      MIN_SPACING * pixel, MAX_SPACING * pixel);
 }
 
-/* Moves the link to where its patch fits best, and sets its score. */
-static void align_at(const ps_growth *job, ps_link *link, float spacing, int steps)
-{
+/* What the first view shows around a link. */
+typedef struct {
+    ps_warp there;
     ps_template template;
-    const ps_warp there = ps_warp_upright(link->from, spacing);
-    ps_warp here = ps_warp_after(&link->to, &there);
-    ps_template_cut(&template, job->first.pyramid, &there, PS_AFFINE);
-    link->score = ps_align(&template, job->second.pyramid, &here, steps);
-    if (!ps_template_pins(&template, link->score, 0))
-        link->score = fminf(link->score, PS_GUESS_SCORE);
-    if (link->score > 0)
-        link->to = ps_warp_between(&there, &here);
+} patch;
+
+static void cut_patch(patch *p, const ps_growth *job, const ps_link *link, float spacing)
+{
+    p->there = ps_warp_upright(link->from, spacing);
+    ps_template_cut(&p->template, job->first.pyramid, &p->there, PS_AFFINE);
 }
 
-/* Changes the link only if it reaches the score. */
+/* The link, moved to where its patch fits best, and with its score. */
+static ps_link aligned(const ps_growth *job, const patch *p, ps_link link, int steps)
+{
+    ps_warp here = ps_warp_after(&link.to, &p->there);
+    link.score = ps_align(&p->template, job->second.pyramid, &here, steps);
+    if (!ps_template_pins(&p->template, link.score, 0))
+        link.score = fminf(link.score, PS_GUESS_SCORE);
+    if (link.score > 0)
+        link.to = ps_warp_between(&p->there, &here);
+    return link;
+}
+
+/* Changes the link only if it reaches the score. With `coarse`, a patch of twice the width goes
+ * first, unless the fine one fits as it is. */
 static bool align_link(const ps_growth *job, ps_link *link, bool coarse, float least)
 {
     const float spacing = spacing_for(job, link);
+    patch fine, wide;
+    cut_patch(&fine, job, link, spacing);
     ps_link moved = *link;
-    if (coarse)
-        align_at(job, &moved, 2 * spacing, COARSE_STEPS);
-    if (coarse && moved.score < PS_CHANCE_SCORE)
-        moved = *link;
-    align_at(job, &moved, spacing, FINE_STEPS);
+    if (coarse && aligned(job, &fine, *link, 0).score < PS_PREDICTED_SCORE) {
+        cut_patch(&wide, job, link, 2 * spacing);
+        moved = aligned(job, &wide, *link, COARSE_STEPS);
+        moved = moved.score < PS_CHANCE_SCORE ? *link : moved;
+    }
+    moved = aligned(job, &fine, moved, FINE_STEPS);
     const ps_warp change = ps_warp_between(&link->to, &moved.to);
     if (!(moved.score >= least && ps_pyramid_holds(job->second.pyramid, moved.to.centre, MARGIN) &&
           ps_apart(moved.to.centre, link->to.centre) <
@@ -139,7 +153,9 @@ static void refine(grower *g)
             continue;
         ps_link link = link_of(job, m);
         if (!align_link(job, &link, true, PS_NAMED_SCORE)) {
-            align_at(job, &link, spacing_for(job, &link), 0);
+            patch fine;
+            cut_patch(&fine, job, &link, spacing_for(job, &link));
+            link = aligned(job, &fine, link, 0);
             link.score = fminf(link.score, PS_NAMED_SCORE - 0.01f);
         }
         add(g, link);
@@ -165,18 +181,18 @@ static ps_link slanted(const ps_growth *job, const ps_match *m, float direction)
 static bool holds_around(const ps_growth *job, const ps_link *link)
 {
     const float reach = PS_TEMPLATE_SIDE * 0.75f * spacing_for(job, link);
-    int aligned = 0;
+    int held = 0;
     for (int k = 0; k < AROUND; k++) {
         const float angle = 2 * PS_PI * (float)k / AROUND;
         ps_link near = {{link->from.x + reach * cosf(angle), link->from.y + reach * sinf(angle)},
                         .index = link->index};
         near.to = ps_link_predict(link, near.from);
         const ps_point expected = near.to.centre;
-        aligned += ps_pyramid_holds(job->first.pyramid, near.from, 0) &&
-                   align_link(job, &near, false, PS_PREDICTED_SCORE) &&
-                   ps_apart(near.to.centre, expected) < ps_apart(expected, link->to.centre) / 4;
+        held += ps_pyramid_holds(job->first.pyramid, near.from, 0) &&
+                align_link(job, &near, false, PS_PREDICTED_SCORE) &&
+                ps_apart(near.to.centre, expected) < ps_apart(expected, link->to.centre) / 4;
     }
-    return 2 * aligned >= AROUND;
+    return 2 * held >= AROUND;
 }
 
 /* For views that share too few candidates to vouch for each other. */

@@ -19,8 +19,8 @@
 /* A regular keyframe detects one of the budget in this many, at least, to find lost tracks by. */
 enum { GAP_SHARE = 5 };
 
-/* Seeds are first sought among the best quarter of the detections, of which a third must match. */
-enum { SEED_SHARE = 4, MATCHED_SHARE = 3 };
+/* Seeds are first sought in a sample of up to a quarter of the detections; a third must match. */
+enum { SAMPLE_SHARE = 4, MATCHED_SHARE = 3 };
 
 #define JUMP_SHARE 0.5f    /* with fewer of the tracks followed, the descriptor is asked */
 #define CHANCE_SHARE 0.08f /* fewer than this may align by chance, even across a cut */
@@ -40,25 +40,24 @@ void ps_aligner_free(ps_aligner *a)
     ps_bytes_free(&a->overlays);
 }
 
-/* Lists the candidates between the first view and the best `count` detections. */
-static int find_candidates(const ps_step *s, const ps_features *first, int count, ps_growth *job,
-                           ps_error *error)
+static int find_candidates(const ps_step *s, const ps_features *first,
+                           const ps_held_features *among, ps_growth *job, ps_error *error)
 {
-    PS_TRY(ps_detections_describe_best(s->detections, count, error));
-    ps_features second = ps_features_lend(&s->detections->features);
-    second.count = count;
+    const ps_features second = ps_features_lend(among);
+    job->second = (ps_view){s->pyramid, second.keypoints, second.count};
     return job->candidate_count =
                ps_match_descriptors(s->matcher, first, &second, &job->candidates, error);
 }
 
-/* Between like views growth needs few seeds, and describing is dear. If few of the best detections
- * match, a whole surface may have no seed, so then the field is left empty, as it must come. */
-static int grow_from_best(const ps_step *s, const ps_features *first, ps_growth job,
-                          ps_field *field, ps_geometry *geometry, ps_error *error)
+/* Between like views growth needs few seeds, and describing is dear. If few of the sample match, a
+ * whole surface may have no seed, so then the field is left empty, as it must come. */
+static int grow_from_sample(const ps_step *s, const ps_features *first, ps_growth job,
+                            ps_field *field, ps_geometry *geometry, ps_error *error)
 {
-    const int asked = job.second.count / SEED_SHARE;
-    job.least_found = PS_MAX(asked / MATCHED_SHARE, job.config.min_inliers);
-    PS_TRY(find_candidates(s, first, asked, &job, error));
+    ps_detections *d = s->detections;
+    PS_TRY(ps_detections_sample(d, d->features.count / SAMPLE_SHARE, error));
+    PS_TRY(find_candidates(s, first, &d->sample, &job, error));
+    job.least_found = PS_MAX(d->sample.count / MATCHED_SHARE, job.config.min_inliers);
     return job.candidate_count < job.least_found ? PS_OK
                                                  : ps_grow_matches(&job, field, geometry, error);
 }
@@ -75,17 +74,14 @@ static int grow_from(ps_aligner *a, const ps_step *s, const ps_reference *refere
                                error));
     const ps_features first =
         ps_features_lend(reference == s->anchor ? &reference->features : &a->gathered);
-    const ps_held_features *second = &s->detections->features;
-    ps_growth job = {ps_reference_view(reference),
-                     {s->pyramid, second->keypoints, second->count},
-                     .config = *config,
-                     .seed = s->seed};
+    ps_growth job = {ps_reference_view(reference), .config = *config, .seed = s->seed};
     if (!field->count) {
-        PS_TRY(grow_from_best(s, &first, job, field, geometry, error));
+        PS_TRY(grow_from_sample(s, &first, job, field, geometry, error));
         if (field->count)
             return PS_OK;
     }
-    PS_TRY(find_candidates(s, &first, second->count, &job, error));
+    PS_TRY(ps_detections_describe(s->detections, error));
+    PS_TRY(find_candidates(s, &first, &s->detections->features, &job, error));
     PS_TRY(ps_grow_matches(&job, field, geometry, error));
     if (!a->hard_matcher || !s->frame->still || (s->anchor && reference != s->anchor))
         return PS_OK;

@@ -6,6 +6,7 @@ void ps_detections_free(ps_detections *d)
 {
     ps_extractor_close(&d->extractor);
     ps_held_features_free(&d->features);
+    ps_held_features_free(&d->sample);
     ps_bytes_free(&d->flags);
     ps_bytes_free(&d->scratch);
 }
@@ -46,12 +47,12 @@ int ps_detections_find_gaps(ps_detections *d, const ps_gaps *gaps, ps_error *err
     return status;
 }
 
-/* Describes those of the first `count` that lack a descriptor, and are not `excused`. */
-static int describe(ps_detections *d, int count, const bool *excused, ps_error *error)
+/* Describes those that lack a descriptor, but for the `excused`, which may be NULL. */
+static int describe(ps_detections *d, const bool *excused, ps_error *error)
 {
     bool *skipped = d->taken + d->features.count; /* the last third of the flags */
     for (int j = 0; j < d->features.count; j++) {
-        skipped[j] = j >= count || d->described[j] || (excused && excused[j]);
+        skipped[j] = d->described[j] || (excused && excused[j]);
         d->described[j] |= !skipped[j];
     }
     return ps_describe_points(d, &d->features, skipped, error);
@@ -60,17 +61,36 @@ static int describe(ps_detections *d, int count, const bool *excused, ps_error *
 int ps_detections_describe(ps_detections *d, ps_error *error)
 {
     PS_TRY(ps_detections_find(d, error));
-    return describe(d, d->features.count, NULL, error);
-}
-
-int ps_detections_describe_best(ps_detections *d, int count, ps_error *error)
-{
-    return describe(d, count, NULL, error);
+    return describe(d, NULL, error);
 }
 
 int ps_detections_describe_gaps(ps_detections *d, ps_error *error)
 {
-    return describe(d, d->features.count, d->taken, error);
+    return describe(d, d->taken, error);
+}
+
+int ps_detections_sample(ps_detections *d, int cells, ps_error *error)
+{
+    const float width = (float)d->frame->picture.width, height = (float)d->frame->picture.height;
+    const int columns = ps_clamp((int)sqrtf((float)cells * width / height), 1, PS_MAX(cells, 1)),
+              rows = PS_MAX(cells / columns, 1);
+    PS_SCRATCH(bool, filled, (size_t)columns *rows, error);
+    PS_SCRATCH(bool, passed, d->features.count, error);
+    int count = 0;
+    for (int j = 0; j < d->features.count; j++) {
+        const ps_keypoint *key = &d->features.keypoints[j];
+        bool *cell = &filled[ps_clamp((int)(key->y * (float)rows / height), 0, rows - 1) * columns +
+                             ps_clamp((int)(key->x * (float)columns / width), 0, columns - 1)];
+        count += !(passed[j] = *cell);
+        *cell = true;
+    }
+    PS_TRY(describe(d, passed, error));
+    PS_TRY(ps_features_hold(&d->sample, &(ps_features){.count = count}, d->descriptor_size,
+                            d->patch_size, error));
+    for (int j = 0, k = 0; j < d->features.count; j++)
+        if (!passed[j])
+            ps_features_copy_point(&d->sample, k++, &d->features, j);
+    return PS_OK;
 }
 
 int ps_detections_build_space(ps_detections *d, ps_error *error)

@@ -17,7 +17,8 @@ typedef struct {
     const ps_frame *frame;
     bool detected, has_space;
     ps_held_features features; /* the best first */
-    bool *described, *taken;   /* of each; it is taken if no new track may start on it */
+    ps_held_features sample;
+    bool *described, *taken; /* of each; it is taken if no new track may start on it */
     ps_bytes flags, scratch;
 } ps_detections;
 
@@ -35,9 +36,12 @@ int ps_detections_find_gaps(ps_detections *detections, const ps_gaps *gaps, ps_e
 /* Finds them, and describes all. */
 int ps_detections_describe(ps_detections *detections, ps_error *error);
 
-/* Once they are found, these describe the first `count`, and those that are not taken. */
-int ps_detections_describe_best(ps_detections *detections, int count, ps_error *error);
+/* Once they are found, this describes those that are not taken. */
 int ps_detections_describe_gaps(ps_detections *detections, ps_error *error);
+
+/* Once they are found, this describes the best in each of about so many cells of the picture, and
+ * copies those to `sample`. The best of all might lie on one bright surface. */
+int ps_detections_sample(ps_detections *detections, int cells, ps_error *error);
 
 /* Makes the extractor hold the frame's scale space. */
 int ps_detections_build_space(ps_detections *detections, ps_error *error);

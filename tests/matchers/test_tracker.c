@@ -138,6 +138,27 @@ TEST(two_views_are_refined_and_grown)
     assert_int_equal(run.last.geometry.kind, PS_GEOMETRY_HOMOGRAPHY);
 }
 
+/* The right third is another scene, at half the contrast. */
+static ps_image with_faint_surface(view bright, view faint)
+{
+    const ps_image picture = shot(1, bright), other = shot(2, faint);
+    for (int y = 0; y < HEIGHT; y++)
+        for (int x = 2 * WIDTH / 3; x < WIDTH; x++)
+            ((uint8_t *)picture.pixels)[y * picture.stride + x] =
+                (uint8_t)(64 + other.pixels[y * other.stride + x] / 2);
+    return picture;
+}
+
+TEST(a_faint_surface_at_another_depth_gets_seeds_of_its_own)
+{
+    begin("fundamental", true);
+    const view far = looking(4, 1, 0), near = looking(-45, 1, 0);
+    push(with_faint_surface(STRAIGHT, STRAIGHT));
+    push(with_faint_surface(far, near));
+    expect_held(judge(STRAIGHT, far, 0, 0.6f * WIDTH), 0.9, 0.1);
+    expect_held(judge(STRAIGHT, near, 0.7f * WIDTH, WIDTH), 0.8, 0.15);
+}
+
 static int found(int how)
 {
     int count = 0;
@@ -516,6 +537,7 @@ TEST(a_projectors_dots_decide_no_geometry_and_dots_of_the_scene_stay)
 }
 
 TEST_MAIN(CASE(two_views_are_refined_and_grown),
+          CASE(a_faint_surface_at_another_depth_gets_seeds_of_its_own),
           CASE(a_projectors_dots_decide_no_geometry_and_dots_of_the_scene_stay),
           CASE(each_keypoint_says_how_it_was_found),
           CASE(a_pair_at_a_sixteenth_of_the_brightness_matches),

@@ -144,6 +144,13 @@ def decoding_ms(clip: str) -> float:
     return seconds(1001) - seconds(1)
 
 
+def compare(sides: dict[str, Callable[[], float]], unit: str) -> None:
+    """The sides take turns, and each gets its best of three, since a shared processor's speed varies."""
+    rounds = [[side() for side in sides.values()] for _ in range(3)]
+    for name, times in zip(sides, zip(*rounds)):
+        print(f"{name:30} {min(times):6.1f} CPU ms {unit}")
+
+
 def peers() -> None:
     clip = make_clip(640, 480)
     sides: dict[str, Callable[[], float]] = {
@@ -155,9 +162,7 @@ def peers() -> None:
         "OpenCV flow": lambda: flow_ms(clip),
         "decoding alone": lambda: decoding_ms(clip),
     }
-    rounds = [[side() for side in sides.values()] for _ in range(2)]
-    for name, times in zip(sides, zip(*rounds)):
-        print(f"{name:30} {min(times):6.1f} CPU ms a 640x480 frame")
+    compare(sides, "a 640x480 frame")
 
 
 def live() -> None:
@@ -215,10 +220,11 @@ def stills() -> None:
     subprocess.run(["ffmpeg", "-v", "error", "-i", make_clip(640, 480), "-vf", "framestep=5", "-vsync", "0", "far/%d.jpg"],
                    stdin=subprocess.DEVNULL, check=True)
     count, flags = CLIP_FRAMES // 5, ("far", "--geometry", "fundamental")
-    print(f"CPU ms for each of {count} stills of 640x480, matched with the one before: {match(*flags).cpu_ms:.0f}, "
-          f"with redetect {match(*flags, '--config', 'redetect').cpu_ms:.0f}, "
-          f"OpenCV SIFT {opencv_ms('far/%d.jpg', cv2.SIFT_create(1000), cv2.NORM_L2, count):.0f}, "
-          f"OpenCV ORB {opencv_ms('far/%d.jpg', cv2.ORB_create(1000), cv2.NORM_HAMMING, count):.0f}")
+    compare({"default": lambda: match(*flags).cpu_ms,
+             "redetect": lambda: match(*flags, "--config", "redetect").cpu_ms,
+             "OpenCV SIFT": lambda: opencv_ms("far/%d.jpg", cv2.SIFT_create(1000), cv2.NORM_L2, count),
+             "OpenCV ORB": lambda: opencv_ms("far/%d.jpg", cv2.ORB_create(1000), cv2.NORM_HAMMING, count)},
+            f"for each of {count} stills of 640x480, matched with the one before")
 
 
 def follow(count: int, width: int, height: int) -> list[str]:
