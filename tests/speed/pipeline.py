@@ -221,6 +221,7 @@ def stills() -> None:
                    stdin=subprocess.DEVNULL, check=True)
     count, flags = CLIP_FRAMES // 5, ("far", "--geometry", "fundamental")
     compare({"default": lambda: match(*flags).cpu_ms,
+             "default, less a run on one": lambda: 1000 * (match(*flags).cpu_seconds - match("far/1.jpg").cpu_seconds) / (count - 1),
              "redetect": lambda: match(*flags, "--config", "redetect").cpu_ms,
              "OpenCV SIFT": lambda: opencv_ms("far/%d.jpg", cv2.SIFT_create(1000), cv2.NORM_L2, count),
              "OpenCV ORB": lambda: opencv_ms("far/%d.jpg", cv2.ORB_create(1000), cv2.NORM_HAMMING, count)},
