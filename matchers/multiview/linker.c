@@ -224,6 +224,21 @@ static int add_estimates(ps_linker *l, const ps_linked_view *earlier, ps_field *
     return PS_OK;
 }
 
+/* Far apart in a video, few patches still align that exactly, though the views between have linked
+ * many. A mapper joins those anyway, but it starts only from a pair's own matches. */
+static void add_implied(ps_linker *l, const ps_linked_view *earlier)
+{
+    for (int i = 0; i < earlier->count; i++) {
+        const ps_observation *then = &earlier->observations[i];
+        const int n = ps_id_table_find(&l->ids, then->point);
+        if (n >= 0 && l->points[n].last_view != earlier->id) {
+            l->points[n].last_view = earlier->id;
+            l->estimates[l->estimate_count++] =
+                (estimate){then->shape.centre, i, n, PS_GUESS_SCORE};
+        }
+    }
+}
+
 int ps_linker_add(ps_linker *l, const ps_linked_view *earlier, ps_error *error)
 {
     ps_overlap *overlap = &l->overlap;
@@ -251,9 +266,12 @@ int ps_linker_add(ps_linker *l, const ps_linked_view *earlier, ps_error *error)
         l->estimates[l->estimate_count++] =
             (estimate){link->from, link->index, overlap->candidates[k].j, link->score};
     }
+    const int measured = l->estimate_count - added->first_estimate;
+    if (overlap->align && !l->view->still)
+        add_implied(l, earlier);
     added->count = l->estimate_count - added->first_estimate;
-    l->linked += added->count >= config.min_inliers;
-    return added->count;
+    l->linked += measured >= config.min_inliers;
+    return measured;
 }
 
 static found_point *nearest_unlisted(ps_linker *l, ps_point at)

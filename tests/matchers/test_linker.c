@@ -20,6 +20,7 @@ static struct {
     ps_linker *linker;
     ps_linked_view views[VIEWS];
     int count;
+    bool is_video;
 } run;
 
 static void begin(bool align)
@@ -41,7 +42,7 @@ static void end(void)
     memset(&run, 0, sizeof run);
 }
 
-/* Links a photograph of a scene with all before it, and returns what it shares with the last. */
+/* Links a view of a scene with all before it, and returns what it shares with the last. */
 static int add_view(uint64_t seed, const ps_mask *mask)
 {
     const ps_config *config = config_with(text("detector.keypoints=%d", POINTS), NULL);
@@ -50,9 +51,11 @@ static int add_view(uint64_t seed, const ps_mask *mask)
     const ps_image picture = render(&scene, &v, WIDTH, HEIGHT);
     const detection found = detect_in(&picture, config);
     ps_linked_view *added = &run.views[run.count];
-    *added = (ps_linked_view){.id = ++run.count, .still = true};
+    *added = (ps_linked_view){.id = ++run.count, .still = !run.is_video};
     OK(ps_features_hold(&added->features, &(ps_features){found.count, found.keypoints, NULL, NULL},
                         ps_descriptor_size(ps_model_descriptor_type(run.model)), 0, &problem));
+    for (int j = 0; j < found.count; j++)
+        added->features.tracks[j] = run.count * POINTS + j;
     ps_describe(run.describer, patches_of(&picture, found, ps_model_patch_side(run.model)),
                 found.count, added->features.descriptors);
     OK(ps_pyramid_build(&added->pyramid, &picture, 1, PS_ISA_AUTO, &problem));
@@ -99,6 +102,24 @@ TEST(a_point_is_one_exact_observation_in_each_view_that_shows_it)
     for (int i = 0; i < last->count; i++)
         for (int j = 0; j < i; j++)
             CHECK(last->observations[i].point != last->observations[j].point);
+    end();
+}
+
+TEST(a_video_pair_has_the_matches_that_the_views_between_imply)
+{
+    begin(true);
+    run.is_video = true;
+    add_view(1, NULL);
+    add_view(1, NULL);
+    /* Nothing of the first view aligns with the third. */
+    const ps_image other = dead_leaves(WIDTH, HEIGHT, 2);
+    OK(ps_pyramid_build(&run.views[0].pyramid, &other, 1, PS_ISA_AUTO, &problem));
+    add_view(1, NULL);
+    ps_linked_pair pair;
+    OK(ps_linker_pair(run.linker, 1, &pair, &problem));
+    AT_LEAST(pair.views.count, POINTS / 2.0);
+    for (const ps_match *m = pair.views.matches; m < pair.views.matches + pair.views.count; m++)
+        BETWEEN(ps_apart(in_scene(0, m->i), in_scene(2, m->j)), 0, 1);
     end();
 }
 
@@ -221,6 +242,7 @@ TEST(a_blurred_frame_is_passed_over_but_not_for_long)
 }
 
 TEST_MAIN(CASE(a_point_is_one_exact_observation_in_each_view_that_shows_it),
+          CASE(a_video_pair_has_the_matches_that_the_views_between_imply),
           CASE(views_of_different_scenes_share_nothing), CASE(no_point_is_carried_into_the_mask),
           CASE(without_alignment_the_observations_are_the_features),
           CASE(a_frame_is_a_view_when_the_tracks_have_moved_or_the_next_would_have_too_few),
