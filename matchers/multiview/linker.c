@@ -224,7 +224,7 @@ static int add_estimates(ps_linker *l, const ps_linked_view *earlier, ps_field *
     return PS_OK;
 }
 
-/* Far apart in a video, few patches still align that exactly, though the views between have linked
+/* Far apart in a video, few patches still align exactly, though the views between have linked
  * many. A mapper joins those anyway, but it starts only from a pair's own matches. */
 static void add_implied(ps_linker *l, const ps_linked_view *earlier)
 {

@@ -50,7 +50,7 @@ static int find_candidates(const ps_step *s, const ps_features *first,
 }
 
 /* Between like views growth needs few seeds, and describing is dear. If few of the sample match, a
- * whole surface may have no seed, so then the field is left empty, as it must come. */
+ * whole surface may have no seed, so then it finds nothing. The field must be empty. */
 static int grow_from_sample(const ps_step *s, const ps_features *first, ps_growth job,
                             ps_field *field, ps_geometry *geometry, ps_error *error)
 {

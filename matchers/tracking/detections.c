@@ -74,7 +74,7 @@ int ps_detections_sample(ps_detections *d, int cells, ps_error *error)
     const float width = (float)d->frame->picture.width, height = (float)d->frame->picture.height;
     const int columns = ps_clamp((int)sqrtf((float)cells * width / height), 1, PS_MAX(cells, 1)),
               rows = PS_MAX(cells / columns, 1);
-    PS_SCRATCH(bool, filled, (size_t)columns *rows, error);
+    PS_SCRATCH(bool, filled, PS_MAX(cells, 1), error);
     PS_SCRATCH(bool, passed, d->features.count, error);
     int count = 0;
     for (int j = 0; j < d->features.count; j++) {

@@ -17,8 +17,8 @@ typedef struct {
     const ps_frame *frame;
     bool detected, has_space;
     ps_held_features features; /* the best first */
-    ps_held_features sample;
-    bool *described, *taken; /* of each; it is taken if no new track may start on it */
+    ps_held_features sample;   /* a copy of some */
+    bool *described, *taken;   /* of each; it is taken if no new track may start on it */
     ps_bytes flags, scratch;
 } ps_detections;
 
