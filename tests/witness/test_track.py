@@ -133,8 +133,12 @@ def what_cannot_be_tracked_is_refused():
 
 def steps_done(command):
     """By the rows that the sink keeps, of three floats for one point; they are in the last file that the command made."""
-    files = sorted((int(link.name), link) for link in Path(f"/proc/{command.pid}/fd").iterdir() if "memfd" in str(link.resolve()))
-    return files[2][1].stat().st_size // 12 if len(files) > 2 else 0
+    try:
+        links = sorted(Path(f"/proc/{command.pid}/fd").iterdir(), key=lambda link: int(link.name))
+        files = [link for link in links if "memfd" in str(link.readlink())]
+        return files[2].stat().st_size // 12 if len(files) > 2 else 0
+    except FileNotFoundError:  # the command closed a file after it was listed
+        return 0
 
 
 def start_long_run():
