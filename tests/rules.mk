@@ -74,16 +74,14 @@ traffic:
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	@tests/speed/traffic.sh $(BUILD)/patchstream "$${VIDEO:-$(SAMPLE)}" --frames 60
 
+# A figure that is past its limit does not keep the rest from being taken.
 accuracy:
 	@.ci/install build test
 	@$(MAKE) --no-print-directory -j$(JOBS) all
-	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/accuracy.py $(BUILD)/patchstream
-	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/cameras.py $(BUILD)/patchstream
-	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/fisheye.py $(BUILD)/patchstream
-	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=python:examples LD_LIBRARY_PATH=$(BUILD) tests/accuracy/examples.py
-	@PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=python LD_LIBRARY_PATH=$(BUILD) tests/accuracy/odometry.py $(BUILD)/patchstream
-	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/places.py $(BUILD)/patchstream
-	@PYTHONDONTWRITEBYTECODE=1 tests/accuracy/clustering.py $(BUILD)/patchstream
+	@export PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=python:examples LD_LIBRARY_PATH=$(BUILD); status=0; \
+		for script in accuracy cameras fisheye odometry places clustering; do \
+			tests/accuracy/$$script.py $(BUILD)/patchstream || status=1; done; \
+		tests/accuracy/examples.py && exit $$status
 
 # The part that draws its own pictures, and so needs no data.
 quick-accuracy:
