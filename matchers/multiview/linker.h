@@ -30,7 +30,7 @@ void ps_linker_destroy(ps_linker *linker);
 /* The view is borrowed until its last pair has been taken. */
 void ps_linker_begin(ps_linker *linker, ps_linked_view *view);
 
-/* Returns how many points were aligned between the two. */
+/* Returns how many points the two were found to share, without those that are only implied. */
 int ps_linker_add(ps_linker *linker, const ps_linked_view *earlier, ps_error *error);
 
 /* Sets the view's observations, and may drop some of its features. None is within `margin` sigmas

@@ -50,7 +50,7 @@ static int find_candidates(const ps_step *s, const ps_features *first,
 }
 
 /* Between like views growth needs few seeds, and describing is dear. If few of the sample match, a
- * whole surface may have no seed, so then it finds nothing. The field must be empty. */
+ * whole surface may have no seed, so it then adds no link. The field must be empty. */
 static int grow_from_sample(const ps_step *s, const ps_features *first, ps_growth job,
                             ps_field *field, ps_geometry *geometry, ps_error *error)
 {
@@ -326,7 +326,7 @@ static bool is_on_a_track(void *context, ps_point place)
     return false;
 }
 
-/* Ranking and orienting are dear too, so a keyframe that only fills gaps does neither for more. */
+/* Ranking and orienting are dear too, so a keyframe that fills gaps does both only in those. */
 static int detect(ps_aligner *a, const ps_step *s, int visible, ps_error *error)
 {
     /* All of a due keyframe is described, as the workers do it, so that it makes no difference
@@ -341,8 +341,9 @@ static int detect(ps_aligner *a, const ps_step *s, int visible, ps_error *error)
     return ps_detections_find_gaps(s->detections, &gaps, error);
 }
 
-/* Marks as taken the detections that a track in view lies on, and describes the others. */
-static int find_gaps(ps_aligner *a, const ps_step *s, ps_error *error)
+/* Marks the detections that a track in view lies on, and describes the others. A track takes the
+ * descriptor of its detection, if that has one. */
+static int mark_taken(ps_aligner *a, const ps_step *s, ps_error *error)
 {
     ps_detections *d = s->detections;
     PS_TRY(ps_point_grid_build(&a->grid, d->features.keypoints, sizeof(ps_keypoint),
@@ -401,9 +402,9 @@ static int use_keyframe(ps_aligner *a, const ps_step *s, int visible, ps_error *
         a->overlays.size = 0;
     if (s->anchor)
         PS_TRY(match_anchor(a, s, error));
-    PS_TRY(find_gaps(a, s, error));
+    PS_TRY(mark_taken(a, s, error));
     PS_TRY(ps_recover_by_descriptor(&a->recovery, s, error));
-    PS_TRY(find_gaps(a, s, error));
+    PS_TRY(mark_taken(a, s, error)); /* again, for the tracks that are back */
     PS_TRY(visible = limit_tracks(a, s, error));
     return fill_gaps(a, s, visible, error);
 }

@@ -97,7 +97,7 @@ static bool try_at(const ps_step *s, ps_track *track, ps_warp warp)
     return true;
 }
 
-static bool is_due(const ps_step *s, const ps_track *track)
+static bool is_retried(const ps_step *s, const ps_track *track)
 {
     if (!ps_track_is_lost(track) || track->unplaced)
         return false;
@@ -122,7 +122,7 @@ void ps_recover_by_prediction(const ps_step *s)
     ps_track *waiting = NULL;
     for (int i = 0; i < s->store->count; i++) {
         ps_track *track = s->store->tracks[i];
-        if (!is_due(s, track))
+        if (!is_retried(s, track))
             continue;
         ps_track_prefetch(track);
         if (waiting)

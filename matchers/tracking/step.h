@@ -28,8 +28,8 @@ typedef struct {
     const ps_frame *frame;
     const ps_pyramid *pyramid; /* the frame's one pyramid, or NULL if nothing is aligned */
     float pixel;               /* of detection, in the frame's own */
-    bool is_regular;           /* it is a keyframe, unless one has just passed */
-    bool is_due;               /* it is one in any case, and is detected and described whole */
+    bool is_regular;           /* a photograph, or at the interval; see needs_keyframe */
+    bool is_due;               /* a keyframe in any case, and detected and described whole */
     ps_matcher_config config;  /* with this frame's cameras, and the tolerance in its pixels */
     uint64_t seed;
     /* Each may be NULL. The anchor is a reference that lasts: the first frame of a video, or a

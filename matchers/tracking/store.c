@@ -87,7 +87,7 @@ void ps_store_begin_frame(ps_track_store *s)
     }
 }
 
-void ps_store_end_frame(ps_track_store *s, double time, float tolerance)
+void ps_store_age(ps_track_store *s, double time, float tolerance)
 {
     for (int i = 0; i < s->count; i++) {
         ps_track *track = s->tracks[i];

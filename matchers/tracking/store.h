@@ -3,7 +3,7 @@
  *     started --> visible <--> lost --> forgotten
  *
  * Each frame begins with all tracks unseen. The tracker's steps see some of them, in whatever way
- * suits the frame, and start new ones. Ending the frame then ages the rest. */
+ * suits the frame, and start new ones. The rest then age. */
 #pragma once
 
 #include "matchers/features.h"
@@ -40,7 +40,7 @@ ps_track *ps_store_find(const ps_track_store *store, int64_t id);
 void ps_store_begin_frame(ps_track_store *store);
 
 /* A track that is `tolerance` pixels from its birthplace has moved. */
-void ps_store_end_frame(ps_track_store *store, double time, float tolerance);
+void ps_store_age(ps_track_store *store, double time, float tolerance);
 void ps_store_forget(ps_track_store *store, double time, ps_track_memory memory);
 
 /* Forgets every track; with `keeps_anchor`, all but those of the anchor. */

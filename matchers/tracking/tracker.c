@@ -22,7 +22,7 @@ enum { LOST_FOR_EACH = 2 }; /* lost tracks that are kept, for each keypoint of t
  * others only fill the gaps between tracks, at a third of the cost. */
 enum { WHOLE_KEYFRAMES = 3 };
 
-static bool is_regular(const ps_tracker_config *config, int64_t number)
+static bool is_at_interval(const ps_tracker_config *config, int64_t number)
 {
     const int interval = config->keyframe_interval;
     return number % (config->seeks_loops ? PS_MIN(interval, PS_LOOP_INTERVAL) : interval) == 0;
@@ -32,8 +32,8 @@ bool ps_keyframe_is_due(const ps_tracker_config *config, int64_t number, bool st
 {
     const bool detects_all = ps_tracker_detects_all(config),
                is_whole = detects_all || number / config->keyframe_interval % WHOLE_KEYFRAMES == 0;
-    return !config->targets_only &&
-           (!config->align || (still && detects_all) || (is_regular(config, number) && is_whole));
+    return !config->targets_only && (!config->align || (still && detects_all) ||
+                                     (is_at_interval(config, number) && is_whole));
 }
 
 static bool has_targets(const ps_tracker *t)
@@ -88,7 +88,7 @@ static int begin_frame(ps_tracker *t, const ps_frame *frame, ps_error *error)
     t->now.camera = ps_camera_for_picture(&setup->matcher.cameras[1], width, height, frame->turns);
     t->step = (ps_step){frame,
                         .pixel = pixel,
-                        .is_regular = frame->still || is_regular(&setup->config, frame->number),
+                        .is_regular = frame->still || is_at_interval(&setup->config, frame->number),
                         .is_due = ps_keyframe_is_due(&setup->config, frame->number, frame->still),
                         .config = setup->matcher,
                         .seed = ps_random_stream(setup->seed, (uint64_t)frame->number).state,
@@ -151,7 +151,7 @@ static int find_keypoints(ps_tracker *t, ps_error *error)
 static int list_keypoints(ps_tracker *t, int count, ps_frame_result *result, ps_error *error)
 {
     ps_reference *now = &t->now;
-    ps_store_end_frame(&t->store, t->step.frame->time, t->step.config.tolerance);
+    ps_store_age(&t->store, t->step.frame->time, t->step.config.tolerance);
     PS_TRY(ps_features_hold(&now->features, &(ps_features){.count = count},
                             t->store.descriptor_size, t->store.patch_size, error));
     t->how_found.size = t->covariances.size = 0;
@@ -320,7 +320,7 @@ static int seek_loop(ps_tracker *t, ps_frame_result *result, ps_error *error)
                           .count = result->features.count,
                           .camera = t->now.camera};
     const bool is_footage = t->setup.mode != PS_REFERENCE_FIXED || t->has_anchor;
-    if (!is_footage || !(frame->still || is_regular(&t->setup.config, frame->number) ||
+    if (!is_footage || !(frame->still || is_at_interval(&t->setup.config, frame->number) ||
                          ps_loop_view_has_changed(t->loop_finder, &view)))
         return PS_OK;
     PS_TRY(describe_place(t, &view.detections, error));

@@ -4,8 +4,8 @@
 
 #include "matchers/tracking/setup.h"
 
-/* A keyframe is a frame in which keypoints are detected. This tells whether a frame is sure to be
- * one, so that its features can be made in advance. */
+/* A keyframe is a frame in which keypoints are detected. It is due if it is sure to be detected and
+ * described whole, so that its features can be made in advance. The tracker adds others itself. */
 bool ps_keyframe_is_due(const ps_tracker_config *config, int64_t number, bool still);
 
 /* Its arrays are valid until the next frame. */

@@ -5,6 +5,7 @@
 
 void ps_jsonl_header(ps_bytes *line, const ps_run *run);
 void ps_jsonl_frame(ps_bytes *line, const ps_output_frame *frame);
+void ps_jsonl_end(ps_bytes *line, const ps_totals *totals);
 
 /* The start of a frame's record, up to its size. */
 void ps_jsonl_begin_frame(ps_bytes *line, int64_t number, ps_span source,
@@ -12,8 +13,6 @@ void ps_jsonl_begin_frame(ps_bytes *line, int64_t number, ps_span source,
 
 /* The field `followed` of a frame, after a comma. Without a list, there is one target. */
 void ps_jsonl_followed(ps_bytes *line, const ps_target_list *list, const ps_followed *targets);
-
-void ps_jsonl_end(ps_bytes *line, const ps_totals *totals);
 
 /* These append a number as the records have it, without trailing zeros, and then `after`. The
  * second rounds to at most six decimals. */
