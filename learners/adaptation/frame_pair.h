@@ -1,16 +1,9 @@
-/* Two frames of real footage, with places that time has shown to correspond. */
+/* Cuts what the dense net trains on from two frames of real footage. */
 #pragma once
 
 #include "learners/dense/pair.h"
 #include "learners/pairs/reservoir.h"
 #include "matchers/alignment/warp.h"
-
-/* All borrowed. */
-typedef struct {
-    ps_image views[2]; /* packed RGB, of sizes that ps_dense_size has given */
-    const ps_dense_match *matches;
-    int count;
-} ps_frame_pair;
 
 /* How a pair was cut. */
 typedef struct {

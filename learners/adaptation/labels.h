@@ -3,7 +3,7 @@
 #pragma once
 
 #include "learners/adaptation/frame_pair.h"
-#include "learners/adaptation/frames.h"
+#include "learners/dense/frames.h"
 
 /* Where a track starts, in pixels of the reduced picture. */
 typedef struct {

@@ -9,8 +9,6 @@
 
 enum { LENGTH = 2 * PS_STRETCH_FRAMES, SPACING = 14, MIN_MATCHES = 16, MAX_MATCHES = 1 << 14 };
 
-#define MIN_SPANNING 0.3f
-
 typedef struct {
     int64_t source;
     int32_t use, gap, width, height, count, unused;
@@ -59,15 +57,11 @@ static void pack(ps_frame_miner *m, int from, int to)
 
 static int end_stretch(ps_frame_miner *m, ps_error *error)
 {
-    int last = ps_stretch_length(m->stretch) - 1;
+    const int last = ps_stretch_length(m->stretch) - 1;
     if (last > 0)
         PS_TRY(ps_stretch_close(m->stretch, error));
     if (last > 0 && m->use == PS_FOR_VERDICT) {
-        const int started = ps_stretch_pair(m->stretch, 0, 1).count,
-                  needed = PS_MAX((int)(MIN_SPANNING * (float)started), MIN_MATCHES);
-        while (last > 1 && ps_stretch_pair(m->stretch, 0, last).count < needed)
-            last--;
-        pack(m, 0, last);
+        pack(m, 0, ps_stretch_span(m->stretch, MIN_MATCHES));
     } else if (last > 0) {
         const int sixths[][2] = {{0, 6}, {0, 3}, {3, 6}, {1, 2}, {4, 5}};
         for (int i = 0; i < PS_COUNT(sixths); i++)

@@ -2,7 +2,8 @@
  * verdict. They are packed in bytes, which travel between stages as they are. */
 #pragma once
 
-#include "learners/adaptation/stretch.h"
+#include "learners/adaptation/frame_pair.h"
+#include "learners/dense/stretch.h"
 #include "learners/pairs/reservoir.h"
 
 typedef struct ps_frame_miner ps_frame_miner;

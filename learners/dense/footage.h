@@ -2,19 +2,16 @@
  * of points that join them. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "core/cpu.h"
 #include "core/random.h"
-#include "descriptors/dense/picture.h"
+#include "learners/dense/match.h"
 
 enum { PS_SEGMENT_VIEWS = 3 };
 
 /* The first, a middle and the last of some consecutive frames. */
 typedef struct {
-    ps_image views[PS_SEGMENT_VIEWS];     /* RGB; a byte after the last pixel is readable */
-    ps_point (*chains)[PS_SEGMENT_VIEWS]; /* where one point is in each */
-    int chain_count;
+    ps_image views[PS_SEGMENT_VIEWS];          /* RGB; a byte after the last pixel is readable */
+    ps_frame_pair pairs[PS_SEGMENT_VIEWS - 1]; /* of each earlier view with the last */
 } ps_segment;
 
 typedef struct ps_footage ps_footage;

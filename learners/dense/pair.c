@@ -30,17 +30,16 @@ static bool add_chains(ps_dense_pair *pair, ps_animation animations[2], const fl
                        const ps_footage *footage, ps_random *random)
 {
     const ps_segment *segment = ps_footage_draw(footage, random);
-    if (!segment->chain_count)
+    const ps_frame_pair *frames = &segment->pairs[ps_random_below(random, 3) / 2];
+    if (!frames->count)
         return false;
-    const int views[2] = {ps_random_below(random, 3) / 2, PS_SEGMENT_VIEWS - 1};
-    const ps_point *middle = segment->chains[ps_random_below(random, segment->chain_count)];
+    const ps_point *middle = frames->matches[ps_random_below(random, frames->count)].places;
     for (int v = 0; v < 2; v++)
-        ps_animation_set_background(&animations[v], &segment->views[views[v]], middle[views[v]]);
-    for (int i = 0; i < segment->chain_count && pair->count < PS_DENSE_MATCHES * 2 / 3; i++) {
-        const ps_point *chain = segment->chains[i];
-        if (ps_apart(chain[views[0]], middle[views[0]]) < PS_DENSE_CROP)
-            add_match(pair, animations, times,
-                      (ps_mark[]){{0, chain[views[0]]}, {0, chain[views[1]]}});
+        ps_animation_set_background(&animations[v], &frames->views[v], middle[v]);
+    for (int i = 0; i < frames->count && pair->count < PS_DENSE_MATCHES * 2 / 3; i++) {
+        const ps_point *places = frames->matches[i].places;
+        if (ps_apart(places[0], middle[0]) < PS_DENSE_CROP)
+            add_match(pair, animations, times, (ps_mark[]){{0, places[0]}, {0, places[1]}});
     }
     return true;
 }

@@ -7,12 +7,6 @@
 enum { PS_DENSE_MATCHES = 112 };
 
 typedef struct {
-    ps_point places[2];
-    bool hidden[2];      /* behind something else; at most one of them is */
-    uint8_t absent_from; /* a bit for each of its batch's views that is known not to show it */
-} ps_dense_match;
-
-typedef struct {
     uint8_t views[2][3 * PS_DENSE_CROP * PS_DENSE_CROP]; /* RGB */
     ps_dense_match matches[PS_DENSE_MATCHES];            /* inside both views */
     int count;

@@ -34,15 +34,17 @@ static ps_footage *generated_footage(void)
 TEST(chains_that_close_a_cycle_are_true)
 {
     ps_footage *footage = generated_footage();
-    const ps_segment *segment = ps_footage_draw(footage, &(ps_random){1});
+    const ps_frame_pair *pairs = ps_footage_draw(footage, &(ps_random){1})->pairs;
     const ps_size full = {CLIP_WIDTH, CLIP_HEIGHT}, size = ps_dense_size(CLIP_WIDTH, CLIP_HEIGHT);
-    const view first = clip_view(0), last = clip_view(FRAMES - 1);
-    AT_LEAST(segment->chain_count, 100);
-    for (int i = 0; i < segment->chain_count; i++) {
-        const ps_point *chain = segment->chains[i];
-        const ps_point end =
-            view_apply(&last, view_undo(&first, ps_point_resized(chain[0], size, full)));
-        BETWEEN(ps_apart(end, ps_point_resized(chain[PS_SEGMENT_VIEWS - 1], size, full)), 0, 1.5);
+    const view starts[] = {clip_view(0), clip_view((FRAMES - 1) / 3)}, last = clip_view(FRAMES - 1);
+    for (int v = 0; v < PS_COUNT(starts); v++) {
+        AT_LEAST(pairs[v].count, 100);
+        for (int i = 0; i < pairs[v].count; i++) {
+            const ps_point *places = pairs[v].matches[i].places;
+            const ps_point end =
+                view_apply(&last, view_undo(&starts[v], ps_point_resized(places[0], size, full)));
+            BETWEEN(ps_apart(end, ps_point_resized(places[1], size, full)), 0, 1.5);
+        }
     }
     ps_footage_destroy(footage);
 }

@@ -1,4 +1,4 @@
-#include "learners/adaptation/frames.h"
+#include "learners/dense/frames.h"
 
 #include "core/luma.h"
 

@@ -1,8 +1,9 @@
 /* Some consecutive frames, and the chains of points through them that close a cycle in time. */
 #pragma once
 
+#include "core/cpu.h"
 #include "detectors/mask.h"
-#include "learners/adaptation/frame_pair.h"
+#include "learners/dense/match.h"
 
 typedef struct ps_stretch ps_stretch;
 
@@ -26,3 +27,7 @@ int ps_stretch_close(ps_stretch *stretch, ps_error *error);
 
 /* Lends two frames and the chains that join them, until the next call. It must be closed. */
 ps_frame_pair ps_stretch_pair(ps_stretch *stretch, int from, int to);
+
+/* The latest frame that a fair share of the first frame's chains reach, and at least `least` of
+ * them; or else the second frame, if there is one. It must be closed. */
+int ps_stretch_span(ps_stretch *stretch, int least);

@@ -5,19 +5,21 @@
  *
  * No model has a say in this, and no geometry, so moving things are followed as well as the scene.
  * A chain lives in a slot, and a slot is used again once its chain has ended. */
-#include "learners/adaptation/stretch.h"
+#include "learners/dense/stretch.h"
 
 #include <string.h>
 
-#include "learners/adaptation/frames.h"
+#include "core/random.h"
+#include "learners/dense/frames.h"
 #include "matchers/alignment/flow.h"
 
-enum { SEED_INTERVAL = 3, SLOTS_A_CELL = 2, ALIGNMENT_STEPS = 4, MARGIN = 3 };
+enum { SEED_INTERVAL = 3, SLOTS_A_CELL = 2, ALIGNMENT_STEPS = 4 };
 
 #define REACH 40.f      /* of flow, in pixels */
 #define NEAR_SCORE 0.9f /* of an alignment at the guess, which then needs no wider search */
 #define MIN_SCORE 0.7f
 #define MAX_GAP 1.f /* between the way out and the way back, in pixels */
+#define FAIR_SHARE 0.3f
 
 /* A slot in one frame. */
 typedef struct {
@@ -82,7 +84,8 @@ static bool step(const ps_stretch *s, int frame, int next, ps_point *point, ps_p
                      *to = ps_reduced_pyramid(&s->frames, next);
     for (int attempt = 0; attempt < 3; attempt++) {
         ps_template patch;
-        ps_warp warp = ps_warp_upright(*point, attempt < 2 ? 1 : 2);
+        const float spacing = attempt < 2 ? 1 : 2;
+        ps_warp warp = ps_warp_upright(*point, spacing);
         if (attempt == 1)
             ps_flow(from, to, *point, 2, REACH, &motion);
         if (!ps_template_cut(&patch, from, &warp, PS_AFFINE))
@@ -91,7 +94,8 @@ static bool step(const ps_stretch *s, int frame, int next, ps_point *point, ps_p
         const float score = ps_align(&patch, to, &warp, ALIGNMENT_STEPS);
         if (score > (attempt ? MIN_SCORE : NEAR_SCORE) && ps_template_pins(&patch, score, 0)) {
             *point = warp.centre;
-            return ps_pyramid_holds(to, *point, MARGIN);
+            /* A patch that overhangs the border is dragged by it. */
+            return ps_pyramid_holds(to, *point, spacing * PS_TEMPLATE_SIDE / 2);
         }
     }
     return false;
@@ -204,4 +208,14 @@ ps_frame_pair ps_stretch_pair(ps_stretch *s, int from, int to)
             matches[pair.count++] =
                 (ps_dense_match){.places = {nodes_of(s, from)[i].place, nodes_of(s, to)[i].place}};
     return pair;
+}
+
+int ps_stretch_span(ps_stretch *s, int least)
+{
+    int last = s->frames.count - 1;
+    if (last > 0)
+        least = PS_MAX((int)(FAIR_SHARE * (float)ps_stretch_pair(s, 0, 1).count), least);
+    while (last > 1 && ps_stretch_pair(s, 0, last).count < least)
+        last--;
+    return last;
 }
