@@ -67,11 +67,7 @@ static int show_frame(video *v, const ps_animation *animation, float time, int n
                                   3,
                                   pyramid,
                                   follows ? &v->pyramids[(number + 1) % 2] : NULL};
-    PS_TRY(ps_dense_search_step(v->search, &frame, error));
-    for (int i = 0; number && v->watcher->result && i < v->count; i++)
-        v->watcher->result(v->watcher->context, v->points[i].point, v->points[i].truth,
-                           v->points[i].visible);
-    return PS_OK;
+    return ps_dense_search_step(v->search, &frame, error);
 }
 
 /* Points that are close together go wrong together, and the reader must learn that. */
@@ -142,10 +138,10 @@ int ps_dense_video_follow(const ps_dense_model *model, const ps_footage *footage
         return PS_NO_MEMORY(error);
     v->watcher = watcher;
     int status = ps_dense_search_create(&v->search, model, isa, error);
-    if (!status && watcher->candidate)
+    if (!status) {
         ps_dense_search_watch(v->search, show_candidate, v);
-    if (!status)
         status = play(v, footage, isa, &(ps_random){seed}, error);
+    }
     ps_dense_search_destroy(v->search);
     ps_pyramid_free(&v->pyramids[0]);
     ps_pyramid_free(&v->pyramids[1]);

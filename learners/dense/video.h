@@ -4,10 +4,9 @@
 #include "learners/dense/footage.h"
 #include "matchers/dense/candidate.h"
 
-/* Either may be NULL. `truth` is where the point is, and `visible` whether it shows there. */
+/* `truth` is where the point is, and `visible` whether it shows there. */
 typedef struct {
     void (*candidate)(void *context, const ps_candidate *candidate, ps_point truth, bool visible);
-    void (*result)(void *context, const ps_dense_point *point, ps_point truth, bool visible);
     void *context;
 } ps_video_watcher;
 

@@ -29,6 +29,7 @@
 #include <string.h>
 
 enum { SIDE = PS_TEMPLATE_SIDE, AREA = PS_TEMPLATE_AREA, HOPEFUL_STEPS = 2, QUICK_STEPS = 5 };
+enum { BLOCK = 4 /* samples each way */, BLOCKS = SIDE / BLOCK };
 
 #define MIDDLE ((SIDE - 1) / 2.f)
 #define MIN_CONTRAST 0.3f
@@ -47,6 +48,7 @@ enum { SIDE = PS_TEMPLATE_SIDE, AREA = PS_TEMPLATE_AREA, HOPEFUL_STEPS = 2, QUIC
 #define SPARE_GAIN 0.02f
 #define INDEPENDENT_SAMPLES 80.f
 #define LEAST_UNEXPLAINED 0.0001f
+#define NOISE 8.f /* the variance that noise gives the sum of two pictures, in square greys */
 #define MAX_SPACING 256.f /* in pixels of a level, so that fixed point holds */
 
 static bool sample(const ps_template *t, const ps_pyramid *pyramid, int level, const ps_warp *w,
@@ -355,6 +357,55 @@ void ps_template_slide(const ps_template *t, const ps_pyramid *pyramid, const ps
         const float mean = scale * sums[0][k], variance = scale * sums[1][k] - mean * mean;
         scores[k] = sums[2][k] / sqrtf(PS_MAX(variance, MIN_CONTRAST * MIN_CONTRAST));
     }
+}
+
+/* Sums over a part, of the difference d and the sum s of the picture and the template. */
+enum { DIFFERENCE, SUM, DIFFERENCE_SQUARED, SUM_SQUARED, PART_SUMS };
+
+/* (var s - var d) / (var s + var d) is the covariance over the mean of the two variances. Noise is
+ * allowed for, so that two plain parts are alike. The part is given in blocks. */
+static float score_part(lanes blocks[BLOCKS][BLOCKS], int left, int top, int side, float *misfit)
+{
+    lanes sums = {0};
+    for (int y = top; y < top + side; y++)
+        for (int x = left; x < left + side; x++)
+            sums += blocks[y][x];
+    sums /= (float)(side * side * BLOCK * BLOCK);
+    const float together = sums[SUM_SQUARED] - sums[SUM] * sums[SUM] + NOISE;
+    *misfit = PS_MAX(sums[DIFFERENCE_SQUARED] - sums[DIFFERENCE] * sums[DIFFERENCE], 0);
+    return (together - *misfit) / (together + *misfit);
+}
+
+ps_part_scores ps_template_score_parts(const ps_template *t, const ps_pyramid *pyramid,
+                                       const ps_warp *warp)
+{
+    _Alignas(32) float samples[AREA];
+    if (t->contrast == 0 || !sample(t, pyramid, level_under(t, pyramid, warp), warp, samples))
+        return (ps_part_scores){0};
+    lanes blocks[BLOCKS][BLOCKS];
+    for (int y = 0; y < BLOCKS; y++)
+        for (int x = 0; x < BLOCKS; x++) {
+            lanes columns[PART_SUMS] = {0};
+            for (int row = y * BLOCK; row < (y + 1) * BLOCK; row++) {
+                lanes seen, own;
+                memcpy(&seen, samples + row * SIDE + x * BLOCK, sizeof seen);
+                memcpy(&own, t->patch.values + row * SIDE + x * BLOCK, sizeof own);
+                const lanes d = seen - t->contrast * own, s = seen + t->contrast * own;
+                columns[DIFFERENCE] += d;
+                columns[SUM] += s;
+                columns[DIFFERENCE_SQUARED] += d * d;
+                columns[SUM_SQUARED] += s * s;
+            }
+            for (int k = 0; k < PART_SUMS; k++)
+                blocks[y][x][k] = (columns[k][0] + columns[k][1]) + (columns[k][2] + columns[k][3]);
+        }
+    ps_part_scores scores = {.corner = -1};
+    for (int i = 0; i < 4; i++) {
+        const float corner = score_part(blocks, i % 2, i / 2, BLOCKS - 1, &scores.misfit);
+        scores.corner = PS_MAX(scores.corner, corner);
+    }
+    scores.middle = score_part(blocks, 1, 1, BLOCKS - 2, &scores.misfit);
+    return scores;
 }
 
 bool ps_template_pins(const ps_template *t, float score, float spacing)

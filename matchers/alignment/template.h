@@ -35,6 +35,18 @@ float ps_align_quickly(const ps_template *template, const ps_pyramid *pyramid, p
 void ps_template_slide(const ps_template *template, const ps_pyramid *pyramid, const ps_warp *warp,
                        float scores[PS_TEMPLATE_SIDE]);
 
+/* How alike parts of a patch and of a picture are, from -1 to 1. Unlike the score of the whole,
+ * these stay high while something covers the patch's edge. */
+typedef struct {
+    float middle; /* of the middle 8 x 8 samples */
+    float corner; /* of the best 12 x 12, which are in a corner */
+    float misfit; /* the variance of the difference in the middle, in square greys */
+} ps_part_scores;
+
+/* All are 0 if the template is too plain, or if the warp leaves the picture. */
+ps_part_scores ps_template_score_parts(const ps_template *template, const ps_pyramid *pyramid,
+                                       const ps_warp *warp);
+
 /* Whether an alignment with this score fixes a place. One of a faint edge can slide along it. A
  * `spacing` in pixels, unless it is 0, also asks for a precision in pixels. */
 bool ps_template_pins(const ps_template *template, float score, float spacing);

@@ -101,6 +101,22 @@ static float align(const ps_template *template, const ps_dense_picture *picture,
     return score;
 }
 
+/* What covers the edge of a patch spoils its score, and drags its alignment. So its parts are
+ * scored too, both where the alignment has ended and where the point was expected. */
+static void examine_parts(const ps_candidate *c, const ps_dense_trial *t,
+                          const ps_template *template, ps_warp warp, ps_point offset, notes *n)
+{
+    const ps_point places[] = {ps_point_plus(c->seed, offset),
+                               ps_apart(t->expected, c->seed) < MAX_OFFSET ? t->expected : c->seed};
+    for (int i = 0; i < PS_COUNT(places); i++) {
+        warp.centre = to_full(t->now, places[i]);
+        const ps_part_scores parts = ps_template_score_parts(template, t->now->pyramid, &warp);
+        note_correlation(n, parts.middle);
+        note_correlation(n, parts.corner);
+        note(n, logf(1 + parts.misfit) / 2);
+    }
+}
+
 /* Returns its score, or 0 unless it fits rigidly. `rival` is that of the narrower patch. */
 static float examine_patch(ps_candidate *c, const ps_dense_trial *t, int index, float rival,
                            notes *n)
@@ -141,6 +157,9 @@ static void examine_alignments(ps_candidate *c, const ps_dense_trial *t, notes *
     c->pull = 0;
     examine_patch(c, t, 1, examine_patch(c, t, 0, 0, n), n);
     note(n, logf(t->point->width));
+    examine_parts(c, t, t->windows, window_at(t->now, 0, c->seed), c->offsets[PS_BY_NARROW_FLOW],
+                  n);
+    examine_parts(c, t, t->point->patches, t->point->shape, c->offsets[PS_BY_PATCH], n);
 }
 
 static void examine_features(ps_candidate *c, const ps_dense_trial *t, const ps_dense_feature *here,

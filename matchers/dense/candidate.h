@@ -16,7 +16,7 @@ enum {
 
 /* The reader's inputs; and its outputs, which are a logit for the weight of each estimate, and
  * those of the confidence, the precision and the nearness. */
-enum { PS_EVIDENCE = 99 };
+enum { PS_EVIDENCE = 111 };
 enum { PS_READ_CONFIDENCE = PS_ESTIMATES, PS_READ_PRECISION, PS_READ_NEARNESS, PS_READINGS };
 
 typedef enum {

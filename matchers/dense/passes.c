@@ -102,7 +102,7 @@ static void seek_hidden(ps_dense_search *search, int count)
         start_trial(search, e, &trial);
         const bool near = is_within(e->expected, search->now.size, MARGIN) ||
                           is_within(trial.predicted.place, search->now.size, 0);
-        if (e->point.guessed || (near && budget-- > 0)) {
+        if (near && budget-- > 0) {
             ps_seek_nearby(&search->seeker, &trial, &e->finding);
             e->point.waited[PS_NEARBY] = 0;
         }
@@ -185,7 +185,6 @@ static void settle(const ps_dense_search *search, entry *e)
     point->confidence = here ? fminf(found->confidence, taken ? SUREST : UNSEEN) : 0;
     point->precision = here ? found->precision : 0;
     point->nearness = here ? found->nearness : 0;
-    point->guessed = false;
     const float pace = *point->usual > 0 ? MEAN_PACE * found->confidence : 1;
     count_frame(&point->hidden);
     count_frame(&point->age);

@@ -43,8 +43,7 @@ typedef struct {
     ps_point place, velocity, trend; /* the last is a running mean of the velocity */
     ps_point straying; /* and this, while it is sure, of its motion against the scene */
     ps_point in_scene; /* where the scene has taken its recent places */
-    bool helper, guessed;
-    ps_point guess;         /* for the next frame, in pixels of the full picture */
+    bool helper;
     float precision;        /* the chance that it is within PS_DENSE_PRECISE */
     int age, hidden;        /* frames since its birth, and since it was last visible */
     int waited[2];          /* and since it was last sought nearby, and anywhere */

@@ -193,12 +193,6 @@ void ps_dense_search_remove(ps_dense_point *point)
     ps_dense_origin_release(&point->origin);
 }
 
-void ps_dense_search_guess(ps_dense_point *point, ps_point position)
-{
-    point->guess = position;
-    point->guessed = isfinite(position.x) && isfinite(position.y);
-}
-
 int ps_dense_search_place(ps_dense_search *search, ps_dense_point *point, ps_point position,
                           float confidence, ps_error *error)
 {

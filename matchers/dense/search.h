@@ -29,9 +29,6 @@ int ps_dense_search_add_helper(ps_dense_search *search, ps_point position, ps_de
 
 void ps_dense_search_remove(ps_dense_point *point);
 
-/* Gives the next step one more place to try, which is judged like any other. */
-void ps_dense_search_guess(ps_dense_point *point, ps_point position);
-
 /* Puts a point at a place in the frame of the last step. If the confidence makes it visible, it
  * takes a view there. A confidence of 1, which the search never gives, is a correction: the point
  * is then held to this view as it was to that of its birth, and remembers the older one too. */

@@ -125,15 +125,11 @@ void ps_seek_by_flow(const ps_seeker *seeker, ps_dense_trial *trial, ps_finding 
 void ps_seek_nearby(const ps_seeker *seeker, ps_dense_trial *trial, ps_finding *finding)
 {
     const ps_dense_picture *now = trial->now;
-    const ps_dense_point *point = trial->point;
     candidates list;
     list.count = 0;
     const ps_point flowed = ps_dense_trial_flow(trial);
     if (ps_apart(flowed, trial->expected) > 0)
         propose(&list, inside(flowed, now->size), PS_FROM_FLOW);
-    if (point->guessed)
-        propose(&list, inside(ps_point_resized(point->guess, now->full, now->size), now->size),
-                PS_FROM_NEARBY);
     trial->rival = propose_peaks(
         seeker, trial, PS_DENSE_COARSE,
         ps_cells_around(now->maps, PS_DENSE_COARSE, trial->expected, REACH), PS_FROM_NEARBY, &list);

@@ -193,10 +193,11 @@ TEST(the_gate_keeps_what_helps_and_the_folder_resumes)
     PS_SCOPED(ps_dense_model) *first = open_dense(0.5f), *other = open_dense(0);
     ps_thread_pool *pool;
     OK(ps_thread_pool_create(&pool, 1, &problem));
-    ps_dense_learner *learner = open_learner(first, pool, "learn.dense_rate=1");
+    /* Steps so long can only harm a good net, though they may help a noisy one. */
+    ps_dense_learner *learner = open_learner(other, pool, "learn.dense_rate=1");
     feed(mine(), learner, NULL);
     CHECK(!publish_after(learner, 2) &&
-          ps_dense_model_equals(ps_dense_learner_published(learner), first));
+          ps_dense_model_equals(ps_dense_learner_published(learner), other));
     OK(ps_dense_learner_save(learner, &problem));
     CHECK(!ps_file_exists(PS_DENSE_FILE));
     ps_dense_learner_destroy(learner);

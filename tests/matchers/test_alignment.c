@@ -153,8 +153,38 @@ TEST(flow_follows_a_large_motion_and_not_into_another_scene)
     BETWEEN(followed, 0, 0.05);
 }
 
+TEST(parts_of_a_patch_fit_while_its_edge_is_covered)
+{
+    enum { SIDE = 64 };
+    ps_random random = {5};
+    uint8_t *pixels = random_bytes((size_t)SIDE * SIDE, &random);
+    const ps_image picture = {pixels, SIDE, SIDE, SIDE};
+    const ps_warp warp = ps_warp_upright((ps_point){31.5f, 31.5f}, 1);
+    ps_pyramid pyramid = pyramid_of(&picture, PS_ISA_AUTO);
+    ps_template template;
+    CHECK(ps_template_cut(&template, &pyramid, &warp, PS_AFFINE));
+    /* The patch spans the columns 24 to 39, and smoothing reaches one further. */
+    const struct {
+        int covered;
+        bool fits;
+    } cases[] = {{0, true}, {27, true}, {36, false}};
+    for (int i = 0; i < PS_COUNT(cases); i++) {
+        for (int y = 0; y < SIDE; y++)
+            memset(pixels + y * SIDE, 255, (size_t)cases[i].covered);
+        OK(ps_pyramid_build(&pyramid, &picture, 1, PS_ISA_AUTO, &problem));
+        const ps_part_scores parts = ps_template_score_parts(&template, &pyramid, &warp);
+        BETWEEN(parts.middle, cases[i].fits ? 0.999 : -1, cases[i].fits ? 1 : 0.5);
+        BETWEEN(parts.corner, cases[i].fits ? 0.999 : -1, cases[i].fits ? 1 : 0.5);
+        CHECK((parts.misfit < 0.1f) == cases[i].fits);
+        ps_warp whole = warp;
+        CHECK((ps_align(&template, &pyramid, &whole, 0) > 0.9f) == !cases[i].covered);
+    }
+    ps_pyramid_free(&pyramid);
+}
+
 TEST_MAIN(CASE(pyramids_are_equal_at_every_size_and_instruction_set),
           CASE(samples_and_moments_agree_with_plain_c),
           CASE(a_rough_guess_is_aligned_to_a_tenth_of_a_pixel_in_other_light),
+          CASE(parts_of_a_patch_fit_while_its_edge_is_covered),
           CASE(a_plain_patch_or_an_edge_fixes_no_place),
           CASE(flow_follows_a_large_motion_and_not_into_another_scene))

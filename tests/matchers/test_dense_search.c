@@ -150,9 +150,6 @@ TEST(a_cut_hides_them_and_only_helpers_stay_lost)
     OK(ps_dense_search_add_helper(r->search, birthplace(4), r->points, &problem));
     step(r, shifted_scene(JUMP), false);
     CHECK(!holds(*r->points, place, 4));
-    ps_dense_search_guess(*r->points, ps_point_plus(place, (ps_point){1, -1}));
-    step(r, shifted_scene(JUMP), true);
-    CHECK(holds(*r->points, place, 0.3f));
     end(r);
 }
 

@@ -50,6 +50,7 @@ TEST(new_dense_weights_reach_the_targets_and_the_folder_is_a_model)
            "--set learn.publish_every=2 --set pipeline.window=3");
     CHECK(strstr(read_file("err.txt", NULL), "the points held"));
     json_t *plain = read_frames("plain.jsonl"), *learned = read_frames("learned.jsonl");
+    bool changed = false; /* in any frame, since aligned places may well be equal in one */
     for (size_t frame = 26; frame < 48; frame++)
         for (size_t id = 0; id < 2; id++) {
             const json_t *a = json_array_get(field(plain, frame, "followed"), id),
@@ -57,8 +58,9 @@ TEST(new_dense_weights_reach_the_targets_and_the_folder_is_a_model)
             CHECK(json_is_true(json_object_get(b, "visible")));
             NEAR(json_number_value(json_object_get(a, "x")),
                  json_number_value(json_object_get(b, "x")), 1);
+            changed |= !json_equal(a, b);
         }
-    CHECK(!json_equal(field(plain, 47, "followed"), field(learned, 47, "followed")));
+    CHECK(changed);
     json_decref(plain);
     json_decref(learned);
 
