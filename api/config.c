@@ -459,7 +459,7 @@ static const ps_key keys[] = {
     {KEY(dense_training.rate), REAL(0, 1), "0.008", "The net's highest learning rate."},
     {KEY(dense_training.real), REAL(0, 1), "0.8",
      "The share of the last pairs whose background is a real chain. It rises to this from 0."},
-    {KEY(dense_training.videos), INTEGER(1, 100000), "700",
+    {KEY(dense_training.videos), INTEGER(1, 100000), "1500",
      "How many invented videos the reader learns from, after the net's updates."},
     {0},
 };

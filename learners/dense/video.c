@@ -19,7 +19,7 @@ enum {
 #define TRAVEL 130.f
 #define SPARSE_SHARE 0.1f /* of the videos, whose points have hardly any companions */
 #define SPOT_SHARE 0.35f
-#define ZOOM_SHARE 0.15f
+#define ZOOM_SHARE 0.4f
 #define DISGUISE_SHARE 0.15f
 #define CUT_SHARE 0.2f
 #define CLUSTER 14.f /* the farthest that a point of a cluster is from the one before */

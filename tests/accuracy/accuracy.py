@@ -96,7 +96,7 @@ def chosen_targets(program: str) -> Iterator[Figure]:
     for name, limit in {"jaccard": 62, "position": 75, "visibility": 81}.items():
         yield f"points: {name}", forward[name], ">=", limit
     os.environ["BOTH_WAYS"] = "1"
-    yield "points both ways: jaccard", scorer("score_points.py", program)["jaccard"], ">=", 67
+    yield "points both ways: jaccard", scorer("score_points.py", program)["jaccard"], ">=", 68
     del os.environ["BOTH_WAYS"]
     yield "boxes: overlap", boxes["overlap"], ">=", 61
     yield "boxes: astray", boxes["astray"], "<=", 8.4
