@@ -47,12 +47,12 @@ int ps_detections_find_gaps(ps_detections *d, const ps_gaps *gaps, ps_error *err
     return status;
 }
 
-/* Describes those that lack a descriptor, but for the `excused`, which may be NULL. */
-static int describe(ps_detections *d, const bool *excused, ps_error *error)
+/* Describes those that lack a descriptor, or only those of them that are not taken. */
+static int describe(ps_detections *d, bool only_gaps, ps_error *error)
 {
     bool *skipped = d->taken + d->features.count; /* the last third of the flags */
     for (int j = 0; j < d->features.count; j++) {
-        skipped[j] = d->described[j] || (excused && excused[j]);
+        skipped[j] = d->described[j] || (only_gaps && d->taken[j]);
         d->described[j] |= !skipped[j];
     }
     return ps_describe_points(d, &d->features, skipped, error);
@@ -61,12 +61,12 @@ static int describe(ps_detections *d, const bool *excused, ps_error *error)
 int ps_detections_describe(ps_detections *d, ps_error *error)
 {
     PS_TRY(ps_detections_find(d, error));
-    return describe(d, NULL, error);
+    return describe(d, false, error);
 }
 
 int ps_detections_describe_gaps(ps_detections *d, ps_error *error)
 {
-    return describe(d, d->taken, error);
+    return describe(d, true, error);
 }
 
 int ps_detections_sample(ps_detections *d, int cells, ps_error *error)
